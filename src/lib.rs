@@ -1,0 +1,8 @@
+//! Whether a Linux machine's clocks can be trusted.
+
+// Without the application, the parts of the measuring core that only it uses stay idle.
+#![cfg_attr(not(feature = "app"), allow(dead_code))]
+
+mod sys;
+mod text;
+mod units;

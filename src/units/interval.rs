@@ -1,0 +1,41 @@
+/// A closed range of ticks that is proved to hold a shift.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interval {
+    pub low: i64,
+    pub high: i64,
+}
+
+impl Interval {
+    pub fn contains(self, ticks: i64) -> bool {
+        self.low <= ticks && ticks <= self.high
+    }
+
+    pub fn width(self) -> i64 {
+        self.high.saturating_sub(self.low)
+    }
+
+    pub fn middle(self) -> i64 {
+        self.low.midpoint(self.high)
+    }
+
+    /// The largest shift, either way, that the interval allows.
+    pub fn reach(self) -> i64 {
+        self.high.max(self.low.saturating_neg())
+    }
+
+    /// What both allow, or `None` if they contradict each other.
+    pub fn intersect(self, other: Self) -> Option<Self> {
+        let common = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
+        (common.low <= common.high).then_some(common)
+    }
+
+    /// Holds the sum of any value in `self` and any in `other`.
+    pub fn plus(self, other: Self) -> Self {
+        Self { low: self.low.saturating_add(other.low), high: self.high.saturating_add(other.high) }
+    }
+
+    /// The same shift seen from the other CPU.
+    pub fn reversed(self) -> Self {
+        Self { low: self.high.saturating_neg(), high: self.low.saturating_neg() }
+    }
+}
