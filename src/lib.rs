@@ -3,6 +3,10 @@
 // Without the application, the parts of the measuring core that only it uses stay idle.
 #![cfg_attr(not(feature = "app"), allow(dead_code))]
 
+mod clock;
+pub mod metrics;
 mod sys;
 mod text;
 mod units;
+
+pub use clock::{Clock, Instant, Mock};

@@ -1,0 +1,146 @@
+//! The map from ticks to time, which readers use without a lock while a writer replaces it.
+//!
+//! This is a sequence lock whose readers never wait. An odd version announces a new line. Whoever sees that
+//! first, the writer or a reader, fixes the tick at which the old line hands over, so all agree on one rising
+//! function of the counter however long any of them is held up.
+//!
+//! tests/loom.rs compiles this file too, so it imports nothing but its atomics.
+
+use super::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use super::atomic::{AtomicI64, AtomicU64, fence};
+
+/// Time as a straight line through one reading of the counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Line {
+    pub ticks: u64,
+    pub nanos: i64,
+    /// Nanoseconds per tick, times 2^[`Line::SHIFT`].
+    pub mult: i64,
+}
+
+impl Line {
+    /// Rounds a 10 GHz rate by under 0.0001 ppb, and leaves room for counters down to 31 kHz.
+    pub const SHIFT: u32 = 48;
+
+    /// Right on both sides of the line's own reading, and across a wrap of the counter.
+    #[inline(always)]
+    pub fn at(self, ticks: u64) -> i64 {
+        let since = ticks.wrapping_sub(self.ticks) as i64;
+        self.nanos.wrapping_add(((i128::from(since) * i128::from(self.mult)) >> Self::SHIFT) as i64)
+    }
+
+    /// The line to follow from `pivot` on: `target`, raised if it would step time back there.
+    fn handed_to(self, target: Self, pivot: u64) -> Self {
+        // One more nanosecond makes up for the fraction that `at` drops.
+        let floor = self.at(pivot).wrapping_add(1);
+        Self { ticks: pivot, nanos: target.at(pivot).max(floor), mult: target.mult }
+    }
+}
+
+#[derive(Debug)]
+struct SharedLine {
+    ticks: AtomicU64,
+    nanos: AtomicI64,
+    mult: AtomicI64,
+}
+
+impl SharedLine {
+    fn new(line: Line) -> Self {
+        Self {
+            ticks: AtomicU64::new(line.ticks),
+            nanos: AtomicI64::new(line.nanos),
+            mult: AtomicI64::new(line.mult),
+        }
+    }
+
+    #[inline(always)]
+    fn load(&self) -> Line {
+        Line {
+            ticks: self.ticks.load(Relaxed),
+            nanos: self.nanos.load(Relaxed),
+            mult: self.mult.load(Relaxed),
+        }
+    }
+
+    fn store(&self, line: Line) {
+        self.ticks.store(line.ticks, Relaxed);
+        self.nanos.store(line.nanos, Relaxed);
+        self.mult.store(line.mult, Relaxed);
+    }
+}
+
+/// Aligned so that the words of the quick path share one cache line, which nothing else writes.
+#[derive(Debug)]
+#[repr(C, align(128))]
+pub struct Timeline {
+    version: AtomicU64,
+    current: SharedLine,
+    /// These three count while the version is odd.
+    old: SharedLine,
+    target: SharedLine,
+    /// The odd version itself until somebody fixes the pivot, which is always even.
+    pivot: AtomicU64,
+}
+
+impl Timeline {
+    /// Without a line, `try_now` never reads the counter and nothing else may be called.
+    pub fn new(line: Option<Line>) -> Self {
+        let shared = || SharedLine::new(line.unwrap_or_default());
+        let version = AtomicU64::new(line.is_none().into());
+        Self { version, current: shared(), old: shared(), target: shared(), pivot: AtomicU64::new(0) }
+    }
+
+    /// The quick path: the time, unless there is no line or it is being replaced.
+    #[inline(always)]
+    pub fn try_now(&self, read: impl Fn() -> u64) -> Option<i64> {
+        let version = self.version.load(Acquire);
+        if version % 2 == 1 {
+            return None;
+        }
+        let ticks = read();
+        let line = self.current.load();
+        fence(Acquire);
+        (self.version.load(Relaxed) == version).then(|| line.at(ticks))
+    }
+
+    /// A reading of the counter, and the line that holds for it.
+    pub fn read(&self, read: impl Fn() -> u64) -> (u64, Line) {
+        loop {
+            let version = self.version.load(Acquire);
+            let ticks = read();
+            let line = if version % 2 == 1 {
+                let (old, pivot) = (self.old.load(), self.agree_on_pivot(version, ticks));
+                let is_before = (ticks.wrapping_sub(pivot) as i64) < 0;
+                if is_before { old } else { old.handed_to(self.target.load(), pivot) }
+            } else {
+                self.current.load()
+            };
+            fence(Acquire);
+            if self.version.load(Relaxed) == version {
+                return (ticks, line);
+            }
+        }
+    }
+
+    /// Follows `target` from now on, without a step back. Writers must take turns.
+    pub fn replace(&self, target: Line, read: impl Fn() -> u64) {
+        let (announced, old) = (self.version.load(Relaxed) + 1, self.current.load());
+        // A reader still busy with the last replacement must find its version gone if it sees these.
+        fence(Release);
+        self.old.store(old);
+        self.target.store(target);
+        self.pivot.store(announced, Relaxed);
+        self.version.store(announced, Release);
+        // The announcement must be out before the counter is read, and before `current` changes.
+        fence(SeqCst);
+        let pivot = self.agree_on_pivot(announced, read());
+        self.current.store(old.handed_to(target, pivot));
+        self.version.store(announced + 1, Release);
+    }
+
+    fn agree_on_pivot(&self, version: u64, ticks: u64) -> u64 {
+        let even = ticks.wrapping_add(ticks % 2);
+        // Released, so that a straggler who sees a later pivot also sees the later version.
+        self.pivot.compare_exchange(version, even, Release, Relaxed).map_or_else(|agreed| agreed, |_| even)
+    }
+}

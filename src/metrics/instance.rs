@@ -1,0 +1,173 @@
+//! One set of metrics, and the thread that processes it.
+
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use super::inbox::Inbox;
+use super::lanes::Junction;
+use super::ledger::Ledger;
+use super::points::{Counter, Gauge, Timer};
+use super::processor::{Processor, Published};
+use super::registry::Registry;
+use super::settings::Settings;
+use super::snapshot::Snapshot;
+use crate::clock::Clock;
+use crate::sys::counter;
+use crate::units::{self, Nanos};
+
+/// A set of metrics with a processing thread of its own, which ends when this is dropped.
+///
+/// A name is created at its first use, which takes a lock and allocates, as does a thread's first event.
+/// A name is refused if it is over the limit, malformed, or in use for another kind of metric. Its measuring
+/// point then only counts events, in [`Snapshot::refused`].
+pub struct Metrics {
+    registry: Arc<Registry>,
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    /// Held while waiting for the processor, so that its busy thread cannot keep others out for ever.
+    turnstile: Mutex<()>,
+    processor: Mutex<Processor>,
+    published: Published,
+    is_stopping: AtomicBool,
+}
+
+impl Metrics {
+    /// With the default settings, and a clock of its own from [`Clock::new`].
+    pub fn new() -> Self {
+        Self::with(Settings::default(), Clock::system())
+    }
+
+    /// With these settings, and the time from `clock`.
+    ///
+    /// If the system refuses another thread, events are processed whenever a snapshot is asked for.
+    pub fn with(settings: Settings, clock: Clock) -> Self {
+        let (mut metrics, junction) = Self::without_thread(&settings, clock);
+        let shared = metrics.shared.clone();
+        let thread = thread::Builder::new().name("metrics".into());
+        metrics.thread = thread.spawn(move || shared.run(&settings.sleeps)).ok();
+        if let Some(thread) = &metrics.thread {
+            junction.processor.get_or_init(|| thread.thread().clone());
+        }
+        metrics
+    }
+
+    pub(super) fn without_thread(settings: &Settings, clock: Clock) -> (Self, Arc<Junction>) {
+        let (junction, arrivals) = Junction::new(settings.queue_capacity, settings.most_threads);
+        let junction = Arc::new(junction);
+        let registry = Arc::new(Registry::new(settings.most_metrics, clock.clone(), junction.clone()));
+        let inbox = Inbox::new(junction.clone(), arrivals);
+        let ledger = Ledger::new(registry.clone(), settings.clone());
+        let shared = Arc::new(Shared {
+            turnstile: Mutex::new(()),
+            processor: Mutex::new(Processor::new(clock, inbox, ledger, settings)),
+            published: Published::default(),
+            is_stopping: false.into(),
+        });
+        shared.step();
+        (Self { registry, shared, thread: None }, junction)
+    }
+
+    /// The counter of this name. Clone it for a handle that borrows nothing.
+    #[inline(always)]
+    pub fn counter(&self, name: &str) -> &Counter {
+        self.registry.counter(name)
+    }
+
+    /// The gauge of this name. Clone it for a handle that borrows nothing.
+    #[inline(always)]
+    pub fn gauge(&self, name: &str) -> &Gauge {
+        self.registry.gauge(name)
+    }
+
+    /// The timer of this name. Clone it for a handle that borrows nothing.
+    #[inline(always)]
+    pub fn timer(&self, name: &str) -> &Timer {
+        self.registry.timer(name)
+    }
+
+    /// A new snapshot with every event sent before the call, by any thread. It waits for them to be processed.
+    pub fn snapshot(&self) -> Snapshot {
+        self.shared.processor().snapshot()
+    }
+
+    /// The snapshot published last, without waiting. `None` if `metrics-dump` is turned off.
+    pub fn latest(&self) -> Option<Arc<Snapshot>> {
+        self.published().snapshot.load_full()
+    }
+
+    /// The JSON published last, without waiting. `None` if `json-dump` is turned off.
+    pub fn latest_json(&self) -> Option<Arc<String>> {
+        self.published().json.load_full()
+    }
+
+    /// Ends the processing thread, and gives a last snapshot with every event sent before the call.
+    ///
+    /// Handles that live on stay safe to use, and their events go nowhere.
+    pub fn shutdown(mut self) -> Snapshot {
+        self.stop();
+        self.snapshot()
+    }
+
+    fn published(&self) -> &Published {
+        if self.thread.is_none() {
+            self.shared.step();
+        }
+        &self.shared.published
+    }
+
+    fn stop(&mut self) {
+        self.shared.is_stopping.store(true, Ordering::Release);
+        if let Some(thread) = self.thread.take() {
+            thread.thread().unpark();
+            _ = thread.join();
+        }
+    }
+}
+
+impl Shared {
+    fn processor(&self) -> MutexGuard<'_, Processor> {
+        let _turn = self.turnstile.lock();
+        self.processor.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn step(&self) -> bool {
+        self.processor().step(&self.published)
+    }
+
+    fn run(&self, sleeps: &[Nanos]) {
+        // Parking reads the system clock, which faults where the counter may not be read.
+        let sleep = if counter::is_readable() { thread::park_timeout } else { thread::sleep };
+        let mut idle_rounds = 0;
+        while !self.is_stopping.load(Ordering::Acquire) {
+            if self.step() {
+                idle_rounds = 0;
+            } else {
+                sleep(units::duration(sleeps[idle_rounds]));
+                idle_rounds = (idle_rounds + 1).min(sleeps.len() - 1);
+            }
+        }
+    }
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Metrics {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Metrics").finish_non_exhaustive()
+    }
+}

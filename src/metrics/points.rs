@@ -1,0 +1,188 @@
+//! The measuring points.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::lanes::{self, Action, Event, Junction, MetricId};
+use super::spill::Spill;
+use crate::clock::{Clock, Instant, saturating_nanos};
+use crate::units::Nanos;
+
+#[derive(Clone, Debug)]
+pub struct Point {
+    clock: Clock,
+    /// A copy of the junction's id, which saves the quick path a step.
+    junction_id: u64,
+    metric: MetricId,
+    junction: Arc<Junction>,
+    spill: Arc<Spill>,
+}
+
+impl Point {
+    pub fn new(clock: Clock, junction: Arc<Junction>, metric: MetricId, spill: Arc<Spill>) -> Self {
+        Self { clock, junction_id: junction.id, metric, junction, spill }
+    }
+
+    #[inline(always)]
+    fn send(&self, action: Action, value: u64) {
+        self.send_at(self.clock.now().0, action, value);
+    }
+
+    #[inline(always)]
+    fn send_at(&self, at: Nanos, action: Action, value: u64) {
+        if !lanes::send_quickly(self.junction_id, self.event(at, action, value)) {
+            self.send_slowly(at, action, value);
+        }
+    }
+
+    #[inline(always)]
+    fn event(&self, at: Nanos, action: Action, value: u64) -> Event {
+        let lost_starts =
+            if matches!(action, Action::Start | Action::Stop) { self.spill.lost_starts() } else { 0 };
+        Event { at, value, lost_starts, metric: self.metric, action }
+    }
+
+    #[cold]
+    fn send_slowly(&self, at: Nanos, action: Action, value: u64) {
+        if self.junction.send(self.event(at, action, value)) {
+            return;
+        }
+        match action {
+            Action::Add => self.spill.add(value as i64, at),
+            Action::Set => self.spill.set(f64::from_bits(value), at),
+            Action::Start => self.spill.lose_start(at),
+            Action::Record | Action::Heartbeat | Action::Stop | Action::Discard => self.spill.count(at),
+        }
+    }
+}
+
+/// A total that starts at zero and moves either way. It stays exact even when samples are lost.
+///
+/// ```
+/// let metrics = clockscope::metrics::Metrics::new();
+/// let connections = metrics.counter("connections");
+/// connections.add(5);
+/// connections.decrement();
+///
+/// let snapshot = metrics.snapshot();
+/// let connections = snapshot.counter("connections").unwrap();
+/// assert_eq!((connections.value, connections.values.max), (4, Some(5.0)));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Counter(pub(super) Point);
+
+impl Counter {
+    /// Changes the total by `delta`. The total wraps at the ends of `i64`.
+    #[inline(always)]
+    pub fn add(&self, delta: i64) {
+        self.0.send(Action::Add, delta as u64);
+    }
+
+    /// Adds one.
+    #[inline(always)]
+    pub fn increment(&self) {
+        self.add(1);
+    }
+
+    /// Takes one away.
+    #[inline(always)]
+    pub fn decrement(&self) {
+        self.add(-1);
+    }
+}
+
+/// A level, with statistics of the values that it was set to.
+#[derive(Clone, Debug)]
+pub struct Gauge(pub(super) Point);
+
+impl Gauge {
+    /// Sets the level. NaN and the infinities are counted as lost, and change nothing else.
+    #[inline(always)]
+    pub fn set(&self, value: f64) {
+        self.0.send(Action::Set, value.to_bits());
+    }
+}
+
+/// Statistics of durations, in nanoseconds.
+///
+/// Time a scope with [`span`](Self::span). For work that overlaps or moves between threads, give each instance
+/// an id:
+///
+/// ```
+/// use std::time::Duration;
+/// use clockscope::metrics::{Metrics, Settings};
+///
+/// let (clock, mock) = clockscope::Clock::mock();
+/// let metrics = Metrics::with(Settings::default(), clock);
+/// let timer = metrics.timer("request").clone();
+///
+/// timer.start(17);
+/// mock.advance(Duration::from_micros(250));
+/// std::thread::spawn(move || timer.stop(17)).join().unwrap();
+///
+/// assert_eq!(metrics.snapshot().timer("request").unwrap().value, Some(250_000));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Timer(pub(super) Point);
+
+impl Timer {
+    /// Times from now until the guard is dropped. A span never times out.
+    #[inline(always)]
+    pub fn span(&self) -> Span<'_> {
+        Span { timer: self, start: self.0.clock.now() }
+    }
+
+    /// Adds a duration that was measured some other way.
+    #[inline(always)]
+    pub fn record(&self, duration: Duration) {
+        self.0.send(Action::Record, saturating_nanos(duration) as u64);
+    }
+
+    /// Starts instance `id`, afresh if it is running.
+    #[inline(always)]
+    pub fn start(&self, id: u64) {
+        self.0.send(Action::Start, id);
+    }
+
+    /// Tells that instance `id` is alive. One that is idle past the timeout is dropped without a sample.
+    #[inline(always)]
+    pub fn heartbeat(&self, id: u64) {
+        self.0.send(Action::Heartbeat, id);
+    }
+
+    /// Ends instance `id`, from any thread, and adds its duration.
+    #[inline(always)]
+    pub fn stop(&self, id: u64) {
+        self.0.send(Action::Stop, id);
+    }
+
+    /// Ends instance `id` without a sample.
+    #[inline(always)]
+    pub fn discard(&self, id: u64) {
+        self.0.send(Action::Discard, id);
+    }
+}
+
+/// Adds the time since [`Timer::span`] to its timer when it is dropped, on any thread.
+#[derive(Debug)]
+#[must_use = "a span ends when it is dropped, so bind it to a name such as `_span`"]
+pub struct Span<'a> {
+    timer: &'a Timer,
+    start: Instant,
+}
+
+impl Span<'_> {
+    /// Ends the span without a sample.
+    pub fn discard(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Span<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let point = &self.timer.0;
+        let end = point.clock.now().0;
+        point.send_at(end, Action::Record, end.wrapping_sub(self.start.0).max(0) as u64);
+    }
+}
