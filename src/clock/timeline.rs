@@ -106,20 +106,25 @@ impl Timeline {
     /// A reading of the counter, and the line that holds for it.
     pub fn read(&self, read: impl Fn() -> u64) -> (u64, Line) {
         loop {
-            let version = self.version.load(Acquire);
-            let ticks = read();
-            let line = if version % 2 == 1 {
-                let (old, pivot) = (self.old.load(), self.agree_on_pivot(version, ticks));
-                let is_before = (ticks.wrapping_sub(pivot) as i64) < 0;
-                if is_before { old } else { old.handed_to(self.target.load(), pivot) }
-            } else {
-                self.current.load()
-            };
-            fence(Acquire);
-            if self.version.load(Relaxed) == version {
-                return (ticks, line);
+            if let Some(reading) = self.try_read(&read) {
+                return reading;
             }
         }
+    }
+
+    /// `None` only if the writer has moved on meanwhile.
+    pub fn try_read(&self, read: impl Fn() -> u64) -> Option<(u64, Line)> {
+        let version = self.version.load(Acquire);
+        let ticks = read();
+        let line = if version % 2 == 1 {
+            let (old, pivot) = (self.old.load(), self.agree_on_pivot(version, ticks));
+            let is_before = (ticks.wrapping_sub(pivot) as i64) < 0;
+            if is_before { old } else { old.handed_to(self.target.load(), pivot) }
+        } else {
+            self.current.load()
+        };
+        fence(Acquire);
+        (self.version.load(Relaxed) == version).then_some((ticks, line))
     }
 
     /// Follows `target` from now on, without a step back. Writers must take turns.
