@@ -4,6 +4,8 @@
 #![cfg_attr(not(feature = "app"), allow(dead_code))]
 
 mod clock;
+#[cfg(feature = "cpi")]
+mod cpi;
 pub mod metrics;
 mod sys;
 mod text;

@@ -4,3 +4,11 @@
 pub mod affinity;
 pub mod clocks;
 pub mod counter;
+#[cfg(feature = "cpi")]
+pub mod maps;
+#[cfg(feature = "cpi")]
+pub mod perf;
+#[cfg(feature = "cpi")]
+pub mod routine;
+#[cfg(feature = "cpi")]
+pub mod spawned;

@@ -1,0 +1,129 @@
+//! What this machine's performance events can do, found by trying them.
+
+use std::io;
+
+use super::period::Period;
+use crate::sys::perf::{self, Event, Record, Source, THIS_THREAD};
+use crate::sys::routine;
+
+/// Each gives a few thousand samples a second.
+const CYCLE_PERIOD: Period = Period::randomised(1_000_000);
+const INSTRUCTION_PERIOD: Period = Period::randomised(1_000_000);
+const BRANCH_PERIOD: Period = Period::randomised(100_000);
+/// Nanoseconds. The spread is wide because programs have rhythms as long as the period, such as a 1 ms tick.
+const TIMER_PERIOD: Period = Period { base: 250_000, spread: 500_000 };
+/// Raw codes for taken branches: Intel's large cores, two generations of its small ones, and AMD.
+const TAKEN_BRANCH_CODES: [u64; 4] = [0x20c4, 0xc0c4, 0x80c4, 0xc4];
+const TRIAL_PERIOD: u64 = 100_000;
+const TRIAL_EVENTS: u64 = 20 * TRIAL_PERIOD;
+
+/// An event to open on each thread, and how often it samples. With no period it only counts.
+pub type Request = (Source, Option<Period>);
+
+/// The best that the machine offers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capability {
+    BranchStacks {
+        code: u64,
+    },
+    Counters,
+    /// No hardware events, for the reason given.
+    Timer(String),
+    /// No events at all, for the reason given.
+    Nothing(String),
+}
+
+impl Capability {
+    pub fn find() -> Self {
+        if let Err(error) = Event::counter(Source::Timer, THIS_THREAD) {
+            return Self::Nothing(refusal(&error, perf::paranoia()));
+        }
+        let spin = || (0..TRIAL_EVENTS).for_each(|step| _ = std::hint::black_box(step));
+        for source in [Source::Cycles, Source::Instructions] {
+            match trial(source, spin) {
+                Ok((count, samples)) if count > 0 && !samples.is_empty() => {}
+                Ok(_) => {
+                    return Self::Timer("this machine's performance counters deliver no samples".to_owned());
+                }
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    return Self::Timer(refusal(&error, perf::paranoia()));
+                }
+                Err(_) => {
+                    return Self::Timer(
+                        "this machine has no performance counters that can sample".to_owned(),
+                    );
+                }
+            }
+        }
+        let code = TAKEN_BRANCH_CODES.into_iter().find(|&code| counts_taken_branches(code));
+        code.map_or(Self::Counters, |code| Self::BranchStacks { code })
+    }
+
+    /// The event that measures time comes first.
+    pub fn requests(&self) -> Vec<Request> {
+        let cycles = (Source::Cycles, Some(CYCLE_PERIOD));
+        match *self {
+            Self::BranchStacks { code } => {
+                vec![cycles, (Source::Instructions, None), (Source::TakenBranches(code), Some(BRANCH_PERIOD))]
+            }
+            Self::Counters => vec![cycles, (Source::Instructions, Some(INSTRUCTION_PERIOD))],
+            Self::Timer(_) | Self::Nothing(_) => vec![(Source::Timer, Some(TIMER_PERIOD))],
+        }
+    }
+
+    /// Why there are no hardware events, if there are none.
+    pub fn lack(&self) -> Option<&str> {
+        match self {
+            Self::BranchStacks { .. } | Self::Counters => None,
+            Self::Timer(reason) | Self::Nothing(reason) => Some(reason),
+        }
+    }
+}
+
+/// Samples `work` on this thread. Some hypervisors let an event open and then never count.
+fn trial(source: Source, work: impl FnOnce()) -> io::Result<(u64, Vec<Record>)> {
+    let mut event = Event::sampler(source, THIS_THREAD, TRIAL_PERIOD)?;
+    work();
+    let count = event.read()?.count;
+    let samples = event.drain().into_iter().filter(|record| matches!(record, Record::Sample { .. }));
+    Ok((count, samples.collect()))
+}
+
+/// A raw code means something else on another model, so it must count a known loop rightly to be believed.
+fn counts_taken_branches(code: u64) -> bool {
+    let Some(take_branches) = routine::branch_ruler() else { return false };
+    let has_stack = |record: &Record| matches!(record, Record::Sample { branches, .. } if branches.len() > 1);
+    trial(Source::TakenBranches(code), || take_branches(TRIAL_EVENTS)).is_ok_and(|(count, samples)| {
+        count.abs_diff(TRIAL_EVENTS) < TRIAL_EVENTS / 20 && samples.iter().any(has_stack)
+    })
+}
+
+/// Why the kernel would not open an event, and what would allow it.
+pub fn refusal(error: &io::Error, paranoia: Option<i32>) -> String {
+    match (error.kind(), paranoia) {
+        (io::ErrorKind::PermissionDenied, Some(level @ 3..)) => format!(
+            "kernel.perf_event_paranoid is {level}, which refuses performance events; \
+             `sudo sysctl kernel.perf_event_paranoid=2` would allow them"
+        ),
+        (io::ErrorKind::PermissionDenied, _) => {
+            "a seccomp filter or security module refuses performance events; \
+             in a container, `--cap-add PERFMON` would allow them"
+                .to_owned()
+        }
+        (io::ErrorKind::Unsupported, _) => "this kernel or sandbox has no performance events".to_owned(),
+        _ => format!("performance events cannot be opened: {error}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_the_setting_that_would_allow_it() {
+        let refused = |code, level| refusal(&io::Error::from_raw_os_error(code), Some(level));
+        assert!(refused(libc::EACCES, 3).contains("sysctl kernel.perf_event_paranoid=2"));
+        assert!(refused(libc::EPERM, 2).contains("PERFMON"));
+        assert!(refused(libc::ENOSYS, 2).contains("no performance events"));
+    }
+}

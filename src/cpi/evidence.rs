@@ -1,0 +1,233 @@
+//! What was observed, summed by address as it arrives, so that a long run needs no more memory than a short one.
+
+use std::collections::BTreeMap;
+
+use super::layout::{Space, Spot};
+use super::profile::{self, hex};
+use crate::sys::perf::Branch;
+
+const MOST_RUNS_LISTED: usize = 1000;
+
+/// An estimate, and how many samples stand behind it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Weight {
+    pub amount: f64,
+    pub samples: f64,
+}
+
+impl Weight {
+    pub fn times(self, share: f64) -> Self {
+        Self { amount: self.amount * share, samples: self.samples * share }
+    }
+}
+
+impl std::ops::AddAssign for Weight {
+    fn add_assign(&mut self, other: Self) {
+        self.amount += other.amount;
+        self.samples += other.samples;
+    }
+}
+
+/// Samples of the running address.
+#[derive(Clone, Debug, Default)]
+pub struct Hits {
+    pub at: BTreeMap<Spot, Weight>,
+    pub samples: u64,
+    pub amount: f64,
+}
+
+impl Hits {
+    pub fn add(&mut self, spot: Spot, amount: f64) {
+        *self.at.entry(spot).or_default() += Weight { amount, samples: 1.0 };
+        self.samples += 1;
+        self.amount += amount;
+    }
+
+    /// Makes the samples stand for `total` events between them.
+    pub fn scale_to(&mut self, total: f64) {
+        self.at.values_mut().for_each(|weight| weight.amount *= total / self.amount);
+        self.amount = total;
+    }
+}
+
+/// Every instruction from `start` to `end`, inclusive, ran once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Run {
+    pub space: Space,
+    pub start: u64,
+    pub end: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunTally {
+    pub seen: u64,
+    /// Executions. A stack's runs share one sample, since they are not independent.
+    pub weight: Weight,
+    /// Executions, by the branch that led here.
+    pub entered_from: BTreeMap<u64, f64>,
+    /// The executions that the processor timed, and their cycles.
+    timed: f64,
+    cycles: f64,
+}
+
+impl RunTally {
+    pub fn mean_cycles(&self) -> Option<f64> {
+        (self.timed > 0.0).then(|| self.cycles / self.timed)
+    }
+}
+
+/// How many executions each run of a stack stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum Worth {
+    /// The sample came after this many taken branches, which its runs share.
+    TakenBranches(f64),
+    /// The sample came after this many cycles. Slow stretches are sampled more often, so they count for less.
+    Cycles(f64),
+    /// Only itself.
+    Once,
+}
+
+/// Last-branch stacks, as runs.
+#[derive(Clone, Debug, Default)]
+pub struct Stacks {
+    pub runs: BTreeMap<Run, RunTally>,
+    pub samples: u64,
+    pub entries: u64,
+}
+
+impl Stacks {
+    /// Adds a stack, newest entry first.
+    pub fn add(&mut self, space: Space, stack: &[Branch], worth: Worth) {
+        let filled = |entry: &Branch| entry.from != 0 || entry.to != 0;
+        self.samples += 1;
+        self.entries += stack.iter().filter(|entry| filled(entry)).count() as u64;
+        let pairs = || {
+            let neighbours = stack.iter().zip(stack.iter().skip(1));
+            neighbours.filter(|(newer, older)| filled(newer) && filled(older) && older.to <= newer.from)
+        };
+        let runs = pairs().count() as f64;
+        let executions = match worth {
+            Worth::TakenBranches(period) => period / runs,
+            Worth::Cycles(period) => {
+                let timed = pairs().filter(|(newer, _)| newer.cycles > 0).count() as f64;
+                let cycles: f64 = pairs().map(|(newer, _)| f64::from(newer.cycles)).sum();
+                if timed > 0.0 { period / (cycles / timed * runs) } else { 0.0 }
+            }
+            Worth::Once => 1.0,
+        };
+        for (newer, older) in pairs() {
+            let tally = self.runs.entry(Run { space, start: older.to, end: newer.from }).or_default();
+            tally.seen += 1;
+            tally.weight += Weight { amount: executions, samples: 1.0 / runs };
+            *tally.entered_from.entry(older.from).or_default() += executions;
+            if newer.cycles > 0 {
+                tally.timed += executions;
+                tally.cycles += executions * f64::from(newer.cycles);
+            }
+        }
+    }
+
+    /// Makes the runs stand for `taken_branches` executions between them.
+    pub fn scale_to(&mut self, taken_branches: f64) {
+        let factor = taken_branches / self.runs.values().map(|tally| tally.weight.amount).sum::<f64>();
+        for tally in self.runs.values_mut() {
+            let amounts = [&mut tally.weight.amount, &mut tally.timed, &mut tally.cycles];
+            amounts.into_iter().chain(tally.entered_from.values_mut()).for_each(|amount| *amount *= factor);
+        }
+    }
+
+    pub fn is_timed(&self) -> bool {
+        self.runs.values().any(|tally| tally.timed > 0.0)
+    }
+
+    pub fn runs_seen(&self) -> u64 {
+        self.runs.values().map(|tally| tally.seen).sum()
+    }
+
+    /// The most frequent runs, with those at the same addresses in different processes taken together.
+    pub fn most_frequent(&self) -> Vec<profile::Run> {
+        let mut merged: BTreeMap<_, RunTally> = BTreeMap::new();
+        for (run, tally) in &self.runs {
+            let sum = merged.entry((run.start, run.end)).or_default();
+            sum.seen += tally.seen;
+            sum.timed += tally.timed;
+            sum.cycles += tally.cycles;
+        }
+        let mut runs: Vec<_> = merged.into_iter().collect();
+        runs.sort_by_key(|(_, tally)| std::cmp::Reverse(tally.seen));
+        let all = self.runs_seen() as f64;
+        let listed = |((start, end), tally): (_, RunTally)| profile::Run {
+            start: hex(start),
+            end: hex(end),
+            times_seen: tally.seen,
+            share: tally.seen as f64 / all,
+            mean_cycles: tally.mean_cycles(),
+        };
+        runs.into_iter().take(MOST_RUNS_LISTED).map(listed).collect()
+    }
+}
+
+/// How often code ran.
+#[derive(Clone, Copy, Debug)]
+pub enum Counts<'a> {
+    Unknown,
+    /// From single-stepping: free of sampling error.
+    Exact(&'a Stacks),
+    Stacks(&'a Stacks),
+    InstructionSamples(&'a Hits),
+}
+
+/// Where the time went.
+#[derive(Clone, Copy, Debug)]
+pub enum Time<'a> {
+    Unknown,
+    /// Interrupts, which report the instruction after the one that held the processor up.
+    Interrupts(&'a Hits),
+    /// Samples that name the instruction itself.
+    Precise(&'a Hits),
+    /// The cycles in the entries of [`Counts::Stacks`].
+    BranchCycles,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Evidence<'a> {
+    pub counts: Counts<'a>,
+    pub time: Time<'a>,
+    /// What all of the time comes to, on the scale of the counts. [`Time::BranchCycles`] brings its own cycles.
+    pub cycles: Option<f64>,
+    pub time_ns: Option<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stack(entries: &[(u64, u64, u16)]) -> Vec<Branch> {
+        entries.iter().map(|&(from, to, cycles)| Branch { from, to, cycles }).collect()
+    }
+
+    #[test]
+    fn runs_lie_between_neighbours_and_share_the_period() {
+        let mut stacks = Stacks::default();
+        // A doubled forward branch on top, two runs, then a gap that no run may cross.
+        let entries =
+            [(0x28, 0x50, 0), (0x28, 0x50, 7), (0x18, 0x20, 3), (0x8, 0x10, 9), (0, 0, 0), (0x2, 0x4, 1)];
+        stacks.add(0, &stack(&entries), Worth::TakenBranches(1000.0));
+        let found: Vec<_> = stacks
+            .runs
+            .iter()
+            .map(|(run, tally)| (run.start, run.end, tally.weight.amount, tally.mean_cycles()))
+            .collect();
+        assert_eq!(found, [(0x10, 0x18, 500.0, Some(3.0)), (0x20, 0x28, 500.0, Some(7.0))]);
+        assert_eq!((stacks.samples, stacks.entries), (1, 5));
+    }
+
+    #[test]
+    fn stacks_sampled_on_cycles_count_a_slow_loop_as_fewer_executions() {
+        let mut stacks = Stacks::default();
+        stacks.add(0, &stack(&[(0x18, 0x10, 2); 5]), Worth::Cycles(1000.0));
+        stacks.add(0, &stack(&[(0x38, 0x30, 50); 5]), Worth::Cycles(1000.0));
+        let executions: Vec<_> = stacks.runs.values().map(|tally| tally.weight.amount).collect();
+        assert_eq!(executions, [500.0, 20.0]);
+    }
+}

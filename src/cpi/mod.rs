@@ -1,0 +1,67 @@
+//! Cycles per instruction, for a clock read, a command or a recording.
+//!
+//! Each input is turned into [`evidence`] of how often code ran and where time went, and one pure [`analysis`]
+//! makes a [`Profile`] of it.
+
+// Until the command and the screen call into it.
+#![allow(dead_code, unused_imports)]
+
+mod analysis;
+mod capability;
+mod capture;
+mod command;
+mod decode;
+mod evidence;
+mod files;
+mod image;
+mod import;
+mod layout;
+mod period;
+mod profile;
+mod routine;
+mod script;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::path::{Path, PathBuf};
+
+pub use command::profile_command;
+pub use period::{BlockShare, Period, sample_loop};
+pub use profile::{Block, Figures, Function, Method, Profile, Subject};
+pub use routine::{Chain, profile_chain, profile_clock};
+pub use script::parse_script;
+
+use crate::text::{self, MIB};
+
+/// About 700,000 samples with 32 branches each.
+const LARGEST_SCRIPT: u64 = 1024 * MIB;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// What the user gave is at fault.
+    #[error("{0}")]
+    Input(String),
+    /// This machine cannot make the measurement.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("could not measure: {0}")]
+    System(#[from] std::io::Error),
+}
+
+/// Profiles `perf script` text from a file, or standard input for `-`, with the programs that were recorded.
+pub fn profile_import(file: &Path, binaries: &[PathBuf]) -> Result<Profile, Error> {
+    let unusable = |path: &Path, reason: String| {
+        Error::Input(format!("cannot use {}: {reason}", text::printable(&path.to_string_lossy())))
+    };
+    let text = text::read(file, LARGEST_SCRIPT).map_err(|error| unusable(file, error.to_string()))?;
+    let mut script = parse_script(&text).map_err(|reason| unusable(file, reason))?;
+    for binary in binaries {
+        files::read_image(binary)
+            .and_then(|image| import::attach(&mut script, &binary.to_string_lossy(), image))
+            .map_err(|reason| unusable(binary, reason))?;
+    }
+    import::profile(&script, layout::file_name(&file.to_string_lossy()))
+        .map_err(|reason| unusable(file, reason))
+}

@@ -1,0 +1,150 @@
+//! Watching a short routine from inside: timing it, stepping through it and sampling it.
+//!
+//! None of this needs performance counters or any permission. Each job runs in a [`Child`] of its own.
+
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "other.rs")]
+mod arch;
+mod child;
+mod signals;
+
+use std::hint::black_box;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use arch::{add_chain, branch_ruler, multiply_chain};
+pub use child::Child;
+use child::{Log, now};
+
+use super::counter;
+use crate::units::{self, CpuId, MICROSECOND, MILLISECOND, Nanos, SECOND};
+
+/// Operations in one call of [`add_chain`] or [`multiply_chain`].
+pub const CHAIN_LENGTH: u64 = 1000;
+/// Core cycles in each use of the ruler.
+pub const RULER_CYCLES: u64 = 64 * 4096;
+/// Short enough that most batches meet no interrupt.
+const BATCH_TIME: Nanos = 100 * MICROSECOND;
+/// What a job may overrun on a starved machine.
+const PATIENCE: Nanos = 20 * SECOND;
+
+/// Runs some work one instruction at a time, logging each.
+type Stepper = fn(&'static Log, &dyn Fn());
+
+/// Batches of the routine, taking turns with a known number of core cycles.
+pub struct Timing {
+    pub counter_hz: f64,
+    pub calls_per_batch: u64,
+    pub batch_ticks: Vec<i64>,
+    /// Ticks for [`RULER_CYCLES`] after each batch. Empty where there is no ruler.
+    pub ruler_ticks: Vec<i64>,
+}
+
+/// One instruction about to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub address: u64,
+    pub stack: u64,
+}
+
+/// The same machine code serves every job. Its limit is read anew each time round, so it is never unrolled.
+#[inline(never)]
+fn measuring_loop(routine: impl Fn() -> u64, log: &Log) {
+    let mut calls = 0;
+    while calls < log.repeats.load(Relaxed) {
+        black_box(routine());
+        calls += 1;
+    }
+}
+
+/// A routine that takes no lock and does not allocate, and the CPU to watch it on.
+pub struct Routine<'a> {
+    looped: Box<dyn Fn(&Log) + 'a>,
+    cpu: CpuId,
+}
+
+impl<'a> Routine<'a> {
+    pub fn new(routine: impl Fn() -> u64 + Copy + 'a, cpu: CpuId) -> Self {
+        // The first call may bind a symbol, under a lock that a child must not need.
+        black_box(routine());
+        Self { looped: Box::new(move |log| measuring_loop(routine, log)), cpu }
+    }
+
+    fn repeat(&self, log: &Log, calls: u64) {
+        log.repeats.store(calls, Relaxed);
+        (self.looped)(log);
+    }
+
+    pub fn time(&self, duration: Nanos) -> io::Result<Timing> {
+        let work = |log: &Log| {
+            let batch_time = |calls| {
+                let start = now();
+                self.repeat(log, calls);
+                now() - start
+            };
+            let mut calls = 1;
+            while calls < 1 << 20 && (0..3).any(|_| batch_time(calls) < BATCH_TIME) {
+                calls *= 2;
+            }
+            let (start, start_ticks) = (now(), counter::read_ordered());
+            loop {
+                let before = counter::read_ordered();
+                self.repeat(log, calls);
+                let between = counter::read_ordered();
+                arch::cycle_ruler().inspect(|spend| spend(RULER_CYCLES));
+                let after = counter::read_ordered();
+                log.push(&[between.wrapping_sub(before), after.wrapping_sub(between)]);
+                if now() - start >= duration {
+                    break;
+                }
+            }
+            log.push(&[(now() - start) as u64, counter::read_ordered().wrapping_sub(start_ticks), calls]);
+        };
+        let words = Child::start(self.cpu, duration + PATIENCE, work)?.finish()?;
+        let Some((pairs, &[nanos, ticks, calls_per_batch])) = words.split_last_chunk() else {
+            return Err(io::Error::other("the measuring process reported nothing"));
+        };
+        let column = |first| pairs.iter().skip(first).step_by(2).map(|&ticks| ticks as i64).collect();
+        Ok(Timing {
+            counter_hz: ticks as i64 as f64 / nanos as f64 * SECOND as f64,
+            calls_per_batch,
+            batch_ticks: column(0),
+            ruler_ticks: arch::cycle_ruler().map_or_else(Vec::new, |_| column(1)),
+        })
+    }
+
+    /// Every instruction of `calls` calls, with the way into the loop and out. It ends early if the log fills.
+    pub fn step(&self, calls: u64) -> io::Result<Vec<Step>> {
+        let stepped = arch::stepping().ok_or_else(|| io::Error::other("it is built for x86-64 only"))?;
+        let work = |log| stepped(log, &|| self.repeat(log, calls));
+        let words = Child::start(self.cpu, PATIENCE, work)?.finish()?;
+        Ok(words.as_chunks().0.iter().map(|&[address, stack]| Step { address, stack }).collect())
+    }
+
+    /// Where the routine was at random moments.
+    pub fn sample(&self, duration: Nanos) -> io::Result<Vec<u64>> {
+        let work = |log: &'static Log| {
+            log.repeats.store(u64::MAX, Relaxed);
+            signals::start_sampling(log, duration);
+            (self.looped)(log);
+        };
+        Child::start(self.cpu, duration + PATIENCE, work)?.finish()
+    }
+
+    /// A process that makes `calls` calls once it is released, so that events can be attached to it first.
+    pub fn held(&self, calls: u64) -> io::Result<Child> {
+        Child::start(self.cpu, PATIENCE, |log| {
+            while !log.released.load(Relaxed) {
+                std::thread::sleep(units::duration(MILLISECOND));
+            }
+            self.repeat(log, calls);
+        })
+    }
+}
+
+impl Child {
+    /// Starts the calls of [`Routine::held`].
+    pub fn release(&self) {
+        self.log().released.store(true, Relaxed);
+    }
+}
