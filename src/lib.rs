@@ -7,6 +7,9 @@ mod clock;
 #[cfg(feature = "cpi")]
 mod cpi;
 pub mod metrics;
+mod analysis;
+mod observation;
+mod probe;
 mod sys;
 mod text;
 mod units;

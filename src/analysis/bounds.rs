@@ -1,0 +1,193 @@
+//! The tightest bounds that the evidence proves: shortest paths over the measured pairs.
+
+use super::pair_table::PairTable;
+use super::tournament::ALL_PAIRS_LIMIT;
+use crate::units::{CpuId, CpuSet, Interval};
+
+/// No path joins the two CPUs.
+pub const UNBOUNDED: i64 = i64::MAX;
+
+/// No constant shifts explain the evidence: some path returns to its start at an earlier time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Contradiction;
+
+/// What counts as evidence.
+#[derive(Clone, Copy, Debug)]
+pub struct Standard {
+    /// The counter's step in ticks. Every measured bound is widened by it.
+    pub step: u32,
+    pub min_loops: u64,
+}
+
+/// For each ordered pair `(a, b)`, the most that `b` can be ahead of `a`. CPUs are counted by position.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    cpus: CpuSet,
+    paths: Paths,
+    from_reference: Vec<i64>,
+    to_reference: Vec<i64>,
+}
+
+#[derive(Clone, Debug)]
+enum Paths {
+    /// Every shortest path, row by row.
+    All(Vec<i64>),
+    /// The measured pairs alone, since all paths would take cubic time and square memory.
+    Measured(Graph),
+}
+
+type Graph = Vec<Vec<(u32, i64)>>;
+
+impl Bounds {
+    /// Bounds among `cpus`, which are taken to keep their shifts. `reference` is one of them.
+    pub fn tighten(
+        table: &PairTable,
+        cpus: &CpuSet,
+        reference: CpuId,
+        standard: Standard,
+    ) -> Result<Self, Contradiction> {
+        let edges_from = |from| {
+            let established =
+                table.row(from).iter().filter(|edge| table.is_established(from, edge, standard.min_loops));
+            let widened = |least: i64| least.saturating_add(standard.step.into());
+            established
+                .filter_map(|edge| Some((cpus.position(edge.to)? as u32, widened(edge.least))))
+                .collect()
+        };
+        let graph: Graph = cpus.iter().map(edges_from).collect();
+        let reference = cpus.position(reference).unwrap_or(0);
+        let count = cpus.len();
+        let (from_reference, to_reference, paths) = if count <= ALL_PAIRS_LIMIT {
+            let all = all_paths(&graph)?;
+            let to_reference = all.iter().skip(reference).step_by(count.max(1)).copied().collect();
+            (all[reference * count..][..count].to_vec(), to_reference, Paths::All(all))
+        } else {
+            (paths_at(&graph, reference, true)?, paths_at(&graph, reference, false)?, Paths::Measured(graph))
+        };
+        Ok(Self { cpus: cpus.clone(), paths, from_reference, to_reference })
+    }
+
+    pub fn cpus(&self) -> &CpuSet {
+        &self.cpus
+    }
+
+    /// The CPU's shift against the reference, if it is bounded both ways.
+    pub fn interval(&self, cpu: CpuId) -> Option<Interval> {
+        let position = self.cpus.position(cpu)?;
+        let (ahead, behind) = (self.from_reference[position], self.to_reference[position]);
+        (ahead != UNBOUNDED && behind != UNBOUNDED)
+            .then(|| Interval { low: behind.saturating_neg(), high: ahead })
+    }
+
+    /// The most that each CPU can be ahead of the one at position `from`, or [`UNBOUNDED`].
+    pub fn row(&self, from: usize) -> Vec<i64> {
+        match &self.paths {
+            Paths::All(all) => all[from * self.cpus.len()..][..self.cpus.len()].to_vec(),
+            Paths::Measured(graph) => {
+                let mut row: Vec<_> =
+                    self.from_reference.iter().map(|&on| joined(self.to_reference[from], on)).collect();
+                for &(via, first) in graph[from].iter().chain(&[(from as u32, 0)]) {
+                    for &(to, second) in &graph[via as usize] {
+                        row[to as usize] = row[to as usize].min(joined(first, second));
+                    }
+                }
+                row[from] = 0;
+                row
+            }
+        }
+    }
+
+    /// The most that any CPU can be ahead of any other. `None` if some pair is unbounded, or there is no pair.
+    pub fn worst_pair(&self) -> Option<i64> {
+        let worst = (0..self.cpus.len()).flat_map(|from| self.row(from)).max()?;
+        (self.cpus.len() > 1 && worst != UNBOUNDED).then_some(worst)
+    }
+}
+
+#[inline]
+fn joined(first: i64, second: i64) -> i64 {
+    if first == UNBOUNDED || second == UNBOUNDED { UNBOUNDED } else { first.saturating_add(second) }
+}
+
+/// Floyd and Warshall's algorithm.
+fn all_paths(graph: &Graph) -> Result<Vec<i64>, Contradiction> {
+    let count = graph.len();
+    let mut all = vec![UNBOUNDED; count * count];
+    for (from, edges) in graph.iter().enumerate() {
+        edges.iter().for_each(|&(to, bound)| all[from * count + to as usize] = bound);
+        all[from * count + from] = 0;
+    }
+    for via in 0..count {
+        let onward = all[via * count..][..count].to_vec();
+        for (from, row) in all.chunks_exact_mut(count).enumerate() {
+            let first = row[via];
+            row.iter_mut()
+                .zip(&onward)
+                .for_each(|(bound, &second)| *bound = joined(first, second).min(*bound));
+            if row[from] < 0 {
+                return Err(Contradiction);
+            }
+        }
+    }
+    Ok(all)
+}
+
+/// Shortest paths out of `hub` or into it, by Bellman and Ford's algorithm.
+fn paths_at(graph: &Graph, hub: usize, outward: bool) -> Result<Vec<i64>, Contradiction> {
+    // Any two CPUs are two pairs apart, so paths that still shorten after this many passes run in a circle.
+    const MOST_PASSES: usize = 64;
+    let mut bounds = vec![UNBOUNDED; graph.len()];
+    bounds[hub] = 0;
+    for _ in 0..MOST_PASSES {
+        let mut shortened = false;
+        for (from, edges) in graph.iter().enumerate() {
+            for &(to, bound) in edges {
+                let (near, far) = if outward { (from, to as usize) } else { (to as usize, from) };
+                let through = joined(bounds[near], bound);
+                shortened |= through < bounds[far];
+                bounds[far] = bounds[far].min(through);
+            }
+        }
+        if !shortened {
+            return Ok(bounds);
+        }
+    }
+    Err(Contradiction)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::pair_table::tests::measured;
+
+    const STANDARD: Standard = Standard { step: 1, min_loops: 10 };
+
+    #[test]
+    fn a_slow_pair_is_bounded_through_a_third_cpu() {
+        let (table, cpus) = measured(&[0, 0, 500], |a, b| if a + b == 2 { 9_000 } else { 100 });
+        let bounds = Bounds::tighten(&table, &cpus, 0, STANDARD).unwrap();
+        assert_eq!(bounds.interval(2), Some(Interval { low: 298, high: 702 }));
+        assert_eq!(bounds.worst_pair(), Some(702));
+    }
+
+    #[test]
+    fn the_headline_counts_the_reference_itself() {
+        let (table, cpus) = measured(&[0, 2_000_000_000, 2_000_000_000], |_, _| 100);
+        assert_eq!(Bounds::tighten(&table, &cpus, 0, STANDARD).unwrap().worst_pair(), Some(2_000_000_101));
+    }
+
+    #[test]
+    fn too_few_loops_bound_nothing() {
+        let (table, cpus) = measured(&[0, 0], |_, _| 100);
+        let bounds = Bounds::tighten(&table, &cpus, 0, Standard { min_loops: 11, ..STANDARD }).unwrap();
+        assert_eq!((bounds.interval(1), bounds.worst_pair()), (None, None));
+    }
+
+    #[test]
+    fn a_circle_back_in_time_is_a_contradiction() {
+        for count in [3, ALL_PAIRS_LIMIT + 1] {
+            let (table, cpus) = measured(&vec![0; count], |a, b| if a + b == 3 { -50 } else { 100 });
+            assert_eq!(Bounds::tighten(&table, &cpus, 0, STANDARD).err(), Some(Contradiction));
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The counter's frequency from ties to a reference clock, with an error bar.
+
+use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
+use statrs::statistics::Statistics;
+
+use crate::observation::{CalibrationMethod, Tie};
+use crate::units::{MICROSECOND, Nanos};
+
+/// The ties of a default `fit`, and the time over which each is averaged: 20 ms in all.
+pub const FIT_TIES: u32 = 64;
+pub const FIT_SLOT: Nanos = 312 * MICROSECOND;
+
+/// Above the 95% that the error bar promises, since noise is not quite normal.
+const CONFIDENCE: f64 = 0.99;
+/// Neighbouring ties err alike, so the error of a fit is judged from this many groups of them.
+const GROUPS: usize = 6;
+/// Fewer ties say nothing about their own scatter.
+const FEWEST_FOR_STATISTICS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Estimate {
+    pub hz: f64,
+    /// The frequency against the reference is within this many parts per billion in at least 95% of runs.
+    pub error_ppb: f64,
+}
+
+/// `None` unless the counter and the reference both advanced.
+pub fn estimate(method: CalibrationMethod, ties: &[Tie]) -> Option<Estimate> {
+    let (first, last) = (ties.first()?, ties.last()?);
+    let (ticks, nanos) = (last.ticks_since(first), last.nanos_since(first));
+    if ticks <= 0.0 || nanos <= 0.0 {
+        return None;
+    }
+    let end_to_end = ticks / nanos;
+    let statistical = match method {
+        _ if ties.len() < FEWEST_FOR_STATISTICS => None,
+        CalibrationMethod::Fit => fit(ties, end_to_end),
+        CalibrationMethod::Mean => mean(&window_rates(ties)),
+        CalibrationMethod::Median => median(window_rates(ties)),
+    };
+    // Each end is known to within its bracket, a tick and a nanosecond, whatever the noise.
+    let certain = (f64::from(first.width + last.width) + 2.0 + 2.0 * end_to_end) / nanos;
+    let (rate, error) = statistical.unwrap_or((end_to_end, certain));
+    let estimate = Estimate { hz: rate * 1e9, error_ppb: error / rate * 1e9 };
+    (estimate.hz > 0.0 && estimate.hz.is_finite() && estimate.error_ppb.is_finite()).then_some(estimate)
+}
+
+/// Ticks per nanosecond and its error, as from each method below.
+type Rate = Option<(f64, f64)>;
+
+fn fit(ties: &[Tie], guess: f64) -> Rate {
+    let first = &ties[0];
+    // Fitting what the guess leaves over keeps the sums small and exact.
+    let points: Vec<(f64, f64)> = ties
+        .iter()
+        .map(|tie| (tie.nanos_since(first), tie.ticks_since(first) - guess * tie.nanos_since(first)))
+        .collect();
+    let line = Line::through(&points)?;
+    let groups: Vec<(f64, f64)> = (points.chunks(points.len().div_ceil(GROUPS)))
+        .map(|group| (group.iter().map(|point| point.0).mean(), group.iter().map(|point| point.1).mean()))
+        .collect();
+    let scatter = Line::through(&groups)?.slope_error * student(groups.len() - 2)?;
+    // When the core changes pace, the reference read moves within its bracket. That looks like a slope
+    // and leaves little scatter, but shows in the brackets' width.
+    let widths: Vec<(f64, f64)> =
+        points.iter().zip(ties).map(|(point, tie)| (point.0, tie.width.into())).collect();
+    let wander = Line::through(&widths)?.slope.abs() / 2.0;
+    let rounding = 0.05 * guess / points[points.len() - 1].0;
+    Some((guess + line.slope, scatter + wander + rounding))
+}
+
+fn window_rates(ties: &[Tie]) -> Vec<f64> {
+    let rates = ties.windows(2).map(|ends| ends[1].ticks_since(&ends[0]) / ends[1].nanos_since(&ends[0]));
+    rates.filter(|rate| rate.is_finite()).collect()
+}
+
+fn mean(rates: &[f64]) -> Rate {
+    let (centre, deviation) = (rates.mean(), rates.std_dev());
+    let kept: Vec<f64> = rates.iter().copied().filter(|rate| (rate - centre).abs() <= deviation).collect();
+    // The deviation of all windows: that of the kept ones is small by construction.
+    let error = student(kept.len().checked_sub(1)?)? * deviation / (kept.len() as f64).sqrt();
+    Some((kept.mean(), error)).filter(|_| error > 0.0)
+}
+
+fn median(mut rates: Vec<f64>) -> Rate {
+    rates.sort_unstable_by(f64::total_cmp);
+    let last = rates.len().checked_sub(1)?;
+    let centre = rates[last / 2].midpoint(rates[last.div_ceil(2)]);
+    // The true median lies between these ranks, whatever the shape of the noise.
+    let below = Binomial::new(0.5, rates.len() as u64).ok()?;
+    let rank = (0..=last / 2)
+        .take_while(|&rank| below.cdf(rank as u64) <= (1.0 - CONFIDENCE) / 2.0)
+        .last()
+        .unwrap_or(0);
+    Some((centre, (centre - rates[rank]).max(rates[last - rank] - centre))).filter(|rate| rate.1 > 0.0)
+}
+
+fn student(freedom: usize) -> Option<f64> {
+    Some(StudentsT::new(0.0, 1.0, freedom as f64).ok()?.inverse_cdf(0.5 + CONFIDENCE / 2.0))
+}
+
+/// A least-squares line.
+pub struct Line {
+    pub slope: f64,
+    pub slope_error: f64,
+    /// The sum of the squared residuals.
+    pub misfit: f64,
+}
+
+impl Line {
+    pub fn through(points: &[(f64, f64)]) -> Option<Self> {
+        let (mean_x, mean_y) =
+            (points.iter().map(|point| point.0).mean(), points.iter().map(|point| point.1).mean());
+        let centred = || points.iter().map(|&(x, y)| (x - mean_x, y - mean_y));
+        let spread: f64 = centred().map(|(x, _)| x * x).sum();
+        let slope = centred().map(|(x, y)| x * y).sum::<f64>() / spread;
+        let misfit: f64 = centred().map(|(x, y)| (y - slope * x).powi(2)).sum();
+        let slope_error = (misfit / (points.len() as f64 - 2.0) / spread).sqrt();
+        slope.is_finite().then_some(Self { slope, slope_error, misfit })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HZ: f64 = 2_599_998_971.0;
+
+    /// Ties whose errors are correlated, as real ones are.
+    fn noisy_ties(seed: u64, count: i64, spacing: Nanos) -> Vec<Tie> {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut error = 0.0;
+        let tie = |index: i64| {
+            error = 0.6 * error + (random.f64() - 0.5) * 4.0;
+            let ticks = 1e6 + (index * spacing) as f64 * HZ / 1e9 + error;
+            Tie {
+                ticks: ticks as u64,
+                nanos: index * spacing,
+                width: 80.0,
+                fractions: (ticks.fract() as f32, 0.0),
+            }
+        };
+        (0..count).map(tie).collect()
+    }
+
+    #[test]
+    fn every_error_bar_holds_the_truth_and_is_of_use() {
+        for (method, count, spacing, widest_ppb) in [
+            (CalibrationMethod::Fit, 64, FIT_SLOT, 1_000.0),
+            (CalibrationMethod::Mean, 31, 500_000_000, 2.0),
+            (CalibrationMethod::Median, 16, 1_000_000, 2_000.0),
+            (CalibrationMethod::Fit, 2, 1_000_000, 70_000.0),
+        ] {
+            let estimates = (0..200).map(|seed| estimate(method, &noisy_ties(seed, count, spacing)).unwrap());
+            let held = estimates.filter(|found| {
+                (found.hz / HZ - 1.0).abs() * 1e9 <= found.error_ppb && found.error_ppb < widest_ppb
+            });
+            assert!(held.count() >= 190, "{method:?}");
+        }
+    }
+
+    #[test]
+    fn a_counter_that_stands_still_has_no_frequency() {
+        let ties: Vec<_> = (0..9).map(|nanos| Tie { ticks: 7, nanos, ..Tie::default() }).collect();
+        assert!(CalibrationMethod::ALL.iter().all(|&method| estimate(method, &ties).is_none()));
+    }
+}

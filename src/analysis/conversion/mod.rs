@@ -1,0 +1,275 @@
+//! Ticks to nanoseconds: each scheme's parameters, its exact error, and where it overflows.
+
+pub mod solve;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{Nanos, SECOND, Ticks, show};
+
+const NANOS_PER_SECOND: u128 = SECOND as u128;
+pub const DEFAULT_MODULUS: Nanos = 10 * SECOND;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Scheme {
+    /// Whole moduli and the remainder are converted apart, in 64 bits.
+    #[default]
+    Split,
+    /// One 64-bit multiply and shift, which overflows past the modulus.
+    Single,
+    /// `split`, from a frequency held as whole ticks per millisecond.
+    PerMs,
+    /// One multiply and shift with a 32-bit multiplier, as Linux clocksources do.
+    Kernel,
+    /// A 128-bit product.
+    Wide,
+    Float,
+    /// A 128-bit division: the truth, rounded down.
+    Exact,
+}
+
+impl Scheme {
+    pub const ALL: [Self; 7] =
+        [Self::Split, Self::Single, Self::PerMs, Self::Kernel, Self::Wide, Self::Float, Self::Exact];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Split => "split",
+            Self::Single => "single",
+            Self::PerMs => "per-ms",
+            Self::Kernel => "kernel",
+            Self::Wide => "wide",
+            Self::Float => "float",
+            Self::Exact => "exact",
+        }
+    }
+
+    pub fn has_modulus(self) -> bool {
+        matches!(self, Self::Split | Self::Single | Self::PerMs | Self::Kernel)
+    }
+}
+
+/// Why no parameters exist for a request.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConversionError {
+    /// The frequency is zero, or less than the scheme can hold.
+    #[error("the frequency is too low: this scheme needs at least {0} Hz")]
+    FrequencyTooLow(u64),
+    /// The modulus is shorter than one tick.
+    #[error("the modulus is shorter than one tick")]
+    ModulusTooShort,
+    /// The modulus has more ticks than the scheme's product can hold.
+    #[error("a modulus of {} would overflow 64 bits at this frequency; choose a shorter one", show::time(*.0 as f64))]
+    ModulusTooLong(i64),
+    /// The multiplier or its product would overflow.
+    #[error("shift {asked} would overflow the product; the largest that fits is {largest}")]
+    ShiftTooLarge {
+        /// The shift asked for.
+        asked: u32,
+        /// The largest that fits.
+        largest: u32,
+    },
+    /// The multiplier rounds down to zero.
+    #[error(
+        "shift {0} rounds the multiplier down to 0, so every result would be 0; choose a larger shift or a shorter modulus"
+    )]
+    ShiftTooSmall(u32),
+    /// A shift was given for a scheme without one.
+    #[error("this scheme has no shift")]
+    NoShift,
+}
+
+/// The arithmetic of a scheme, with its constants.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Formula {
+    Split { mult: u64, shift: u32, remainder_bits: u32, ns_per_modulus: u64 },
+    Single { mult: u64, shift: u32 },
+    Wide { mult: u64, shift: u32 },
+    Float { ns_per_tick: f64 },
+    Exact { hz: u64 },
+}
+
+impl Formula {
+    /// The conversion as a program would run it, wrapping where that would.
+    #[inline(always)]
+    pub fn wrapping(self, ticks: Ticks) -> u64 {
+        match self {
+            Self::Split { mult, shift, remainder_bits, ns_per_modulus } => {
+                let remainder = ticks & ((1 << remainder_bits) - 1);
+                (ticks >> remainder_bits)
+                    .wrapping_mul(ns_per_modulus)
+                    .wrapping_add(remainder.wrapping_mul(mult) >> shift)
+            }
+            Self::Single { mult, shift } => ticks.wrapping_mul(mult) >> shift,
+            Self::Wide { mult, shift } => ((u128::from(ticks) * u128::from(mult)) >> shift) as u64,
+            Self::Float { ns_per_tick } => (ticks as f64 * ns_per_tick) as u64,
+            Self::Exact { hz } => (u128::from(ticks) * NANOS_PER_SECOND / u128::from(hz)) as u64,
+        }
+    }
+
+    fn overflows(self, ticks: Ticks) -> bool {
+        let wide = u128::from(ticks);
+        let needed = match self {
+            Self::Split { remainder_bits, ns_per_modulus, .. } => {
+                let remainder = self.wrapping(ticks & ((1 << remainder_bits) - 1));
+                (wide >> remainder_bits) * u128::from(ns_per_modulus) + u128::from(remainder)
+            }
+            Self::Single { mult, .. } => wide * u128::from(mult),
+            Self::Wide { mult, shift } => (wide * u128::from(mult)) >> shift,
+            Self::Float { ns_per_tick } => (ticks as f64 * ns_per_tick) as u128,
+            Self::Exact { hz } => wide * NANOS_PER_SECOND / u128::from(hz),
+        };
+        needed > u64::MAX.into()
+    }
+
+    pub fn mult_and_shift(self) -> Option<(u64, u32)> {
+        match self {
+            Self::Split { mult, shift, .. } | Self::Single { mult, shift } | Self::Wide { mult, shift } => {
+                Some((mult, shift))
+            }
+            Self::Float { .. } | Self::Exact { .. } => None,
+        }
+    }
+}
+
+/// A scheme set up for one frequency.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Converter {
+    pub scheme: Scheme,
+    pub hz: u64,
+    pub modulus: Nanos,
+    pub formula: Formula,
+}
+
+impl Converter {
+    /// Without a `shift`, takes the largest that the scheme's rule allows for the modulus.
+    pub fn new(scheme: Scheme, hz: u64, modulus: Nanos, shift: Option<u32>) -> Result<Self, ConversionError> {
+        let least_hz = if scheme == Scheme::PerMs { 1_000 } else { 1 };
+        if hz < least_hz {
+            return Err(ConversionError::FrequencyTooLow(least_hz));
+        }
+        let held_hz = u128::from(hz - hz % least_hz);
+        let span = modulus.max(0) as u128 * held_hz / NANOS_PER_SECOND;
+        let too_long = ConversionError::ModulusTooLong(modulus);
+        if scheme.has_modulus() && span == 0 {
+            return Err(ConversionError::ModulusTooShort);
+        }
+        if scheme.has_modulus() && span > u64::MAX.into() {
+            return Err(too_long);
+        }
+        let rounding = if scheme == Scheme::Kernel { held_hz / 2 } else { 0 };
+        let mult_for = |shift: u32| ((NANOS_PER_SECOND << shift) + rounding) / held_hz;
+        // `limit` is the most that the multiplier may be.
+        let choose = |limit: u128, widest: u32, usual: Option<u32>| {
+            let largest =
+                (0..=widest).rev().find(|&shift| mult_for(shift) <= limit).ok_or(too_long.clone())?;
+            match shift.or(usual).unwrap_or(largest) {
+                asked if asked > largest => Err(ConversionError::ShiftTooLarge { asked, largest }),
+                chosen if mult_for(chosen) == 0 => Err(ConversionError::ShiftTooSmall(chosen)),
+                chosen => Ok((mult_for(chosen) as u64, chosen)),
+            }
+        };
+        let max = u128::from(u64::MAX);
+        let usual = || (max / span * held_hz / NANOS_PER_SECOND).checked_ilog2().map(|shift| shift.min(63));
+        let formula = match scheme {
+            Scheme::Split | Scheme::PerMs => {
+                let remainder_bits = span.ilog2();
+                let (mult, shift) = choose(max >> remainder_bits, 63, usual())?;
+                Formula::Split {
+                    mult,
+                    shift,
+                    remainder_bits,
+                    ns_per_modulus: (mult << remainder_bits) >> shift,
+                }
+            }
+            Scheme::Single => {
+                choose(max / span, 63, usual()).map(|(mult, shift)| Formula::Single { mult, shift })?
+            }
+            Scheme::Kernel => {
+                let limit = u128::from(u32::MAX) >> (span >> 32).checked_ilog2().map_or(0, |top| top + 1);
+                choose(limit, 32, None).map(|(mult, shift)| Formula::Single { mult, shift })?
+            }
+            Scheme::Wide => choose(max, 64, None).map(|(mult, shift)| Formula::Wide { mult, shift })?,
+            Scheme::Float | Scheme::Exact if shift.is_some() => return Err(ConversionError::NoShift),
+            Scheme::Float => Formula::Float { ns_per_tick: 1e9 / hz as f64 },
+            Scheme::Exact => Formula::Exact { hz },
+        };
+        Ok(Self { scheme, hz, modulus, formula })
+    }
+
+    /// Nanoseconds, or `None` if the scheme overflows.
+    pub fn convert(&self, ticks: Ticks) -> Option<u64> {
+        (!self.formula.overflows(ticks)).then(|| self.formula.wrapping(ticks))
+    }
+
+    /// The largest count that converts without overflow.
+    pub fn last_ticks(&self) -> Ticks {
+        (0..64)
+            .rev()
+            .map(|bit| 1 << bit)
+            .fold(0, |last, bit| if self.formula.overflows(last | bit) { last } else { last | bit })
+    }
+
+    /// The longest interval that converts, in nanoseconds.
+    pub fn range(&self) -> f64 {
+        self.last_ticks() as f64 * 1e9 / self.hz as f64
+    }
+
+    /// The ticks in an interval, if 64 bits hold them.
+    pub fn ticks_in(&self, interval: Nanos) -> Option<Ticks> {
+        (interval.max(0) as u128 * u128::from(self.hz) / NANOS_PER_SECOND).try_into().ok()
+    }
+
+    /// The result minus the truth in nanoseconds, from exact arithmetic. `None` on overflow.
+    pub fn error_at(&self, ticks: Ticks) -> Option<f64> {
+        let scaled = u128::from(self.convert(ticks)?) * u128::from(self.hz);
+        Some(difference(scaled, u128::from(ticks) * NANOS_PER_SECOND) / self.hz as f64)
+    }
+
+    pub fn error_after(&self, interval: Nanos) -> Option<f64> {
+        self.error_at(self.ticks_in(interval)?)
+    }
+
+    /// The error that builds up over long intervals, in nanoseconds a second: parts per billion.
+    pub fn error_ppb(&self) -> f64 {
+        match self.formula {
+            Formula::Split { remainder_bits, ns_per_modulus, .. } => {
+                self.slope_error(ns_per_modulus, remainder_bits)
+            }
+            Formula::Single { mult, shift } | Formula::Wide { mult, shift } => self.slope_error(mult, shift),
+            Formula::Float { ns_per_tick } => ns_per_tick.mul_add(self.hz as f64, -1e9),
+            Formula::Exact { .. } => 0.0,
+        }
+    }
+
+    fn slope_error(&self, nanos: u64, per_ticks_log2: u32) -> f64 {
+        let scaled = u128::from(nanos) * u128::from(self.hz);
+        difference(scaled, NANOS_PER_SECOND << per_ticks_log2) / 2_f64.powi(per_ticks_log2 as i32)
+    }
+
+    /// No interval up to this long errs by more nanoseconds. `None` if one overflows.
+    pub fn worst_error(&self, interval: Nanos) -> Option<f64> {
+        self.convert(self.ticks_in(interval)?)?;
+        let other_ppb = match self.formula {
+            Formula::Split { mult, shift, .. } => self.slope_error(mult, shift).abs(),
+            // The count, the factor and the product are each rounded to 53 bits.
+            Formula::Float { .. } => 1.5 * f64::EPSILON * 1e9,
+            _ => 0.0,
+        };
+        // The result is cut to a whole nanosecond.
+        Some(self.error_ppb().abs().max(other_ppb) * interval as f64 / 1e9 + 1.0)
+    }
+}
+
+fn difference(a: u128, b: u128) -> f64 {
+    if a >= b { (a - b) as f64 } else { -((b - a) as f64) }
+}
+
+/// Seconds until a counter that shows `now` passes its largest value.
+pub fn seconds_to_wrap(now: Ticks, hz: f64) -> f64 {
+    (u64::MAX - now) as f64 / hz
+}

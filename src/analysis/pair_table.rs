@@ -1,0 +1,131 @@
+//! The direct evidence for each ordered pair of CPUs, and which CPUs agree.
+
+use std::collections::BTreeMap;
+
+use crate::observation::{PairBurst, Tally};
+use crate::units::{CpuId, CpuSet};
+
+/// Round trips that a pair needs before it may vouch for a pass, unless the user asks otherwise.
+pub const DEFAULT_MIN_LOOPS: u64 = 10;
+
+/// All reads on one CPU that are known to precede reads on another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub to: CpuId,
+    /// The least difference: `to` is at most this far ahead. Below zero, time went backwards.
+    pub least: i64,
+    pub reads: u64,
+    pub violations: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PairTable {
+    /// Each row is sorted by `to`.
+    rows: BTreeMap<CpuId, Vec<Edge>>,
+}
+
+impl PairTable {
+    pub fn add(&mut self, burst: &PairBurst) {
+        self.add_way(burst.cpus.0, burst.cpus.1, &burst.there);
+        self.add_way(burst.cpus.1, burst.cpus.0, &burst.back);
+    }
+
+    fn add_way(&mut self, from: CpuId, to: CpuId, tally: &Tally) {
+        let Some(least) = tally.least() else { return };
+        let row = self.rows.entry(from).or_default();
+        let index = row.binary_search_by_key(&to, |edge| edge.to).unwrap_or_else(|index| {
+            row.insert(index, Edge { to, least, reads: 0, violations: 0 });
+            index
+        });
+        let edge = &mut row[index];
+        edge.least = edge.least.min(least);
+        edge.reads += u64::from(tally.reads);
+        edge.violations += u64::from(tally.violations);
+    }
+
+    pub fn row(&self, from: CpuId) -> &[Edge] {
+        self.rows.get(&from).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn edge(&self, from: CpuId, to: CpuId) -> Option<&Edge> {
+        let row = self.row(from);
+        row.binary_search_by_key(&to, |edge| edge.to).ok().map(|index| &row[index])
+    }
+
+    /// Every edge, with the CPU that it leaves.
+    pub fn edges(&self) -> impl Iterator<Item = (CpuId, &Edge)> {
+        self.rows.iter().flat_map(|(&from, row)| row.iter().map(move |edge| (from, edge)))
+    }
+
+    /// Whether a pair has made `min_loops` round trips. A violation is a proof, and needs no repeating.
+    pub fn is_established(&self, from: CpuId, edge: &Edge, min_loops: u64) -> bool {
+        let back = || self.edge(edge.to, from);
+        edge.least < 0 || back().is_some_and(|back| back.least < 0 || back.reads.min(edge.reads) >= min_loops)
+    }
+
+    /// The largest group among `cpus` within which time never went backwards; on a tie, the one with the lowest CPU.
+    pub fn majority(&self, cpus: &CpuSet) -> CpuSet {
+        let mut rivals = vec![Vec::new(); cpus.len()];
+        for (from, edge) in self.edges().filter(|(_, edge)| edge.least < 0) {
+            if let (Some(a), Some(b)) = (cpus.position(from), cpus.position(edge.to)) {
+                rivals[a].push(b);
+                rivals[b].push(a);
+            }
+        }
+        for list in &mut rivals {
+            list.sort_unstable();
+            list.dedup();
+        }
+        // Members of the smallest group have the most rivals, so they leave first.
+        let mut rivals_left: Vec<usize> = rivals.iter().map(Vec::len).collect();
+        let mut members: Vec<usize> = (0..cpus.len()).collect();
+        while let Some(&lowest) = members.first() {
+            let opposes_lowest = |member| rivals[lowest].binary_search(&member).is_ok();
+            let most = members.iter().map(|&member| rivals_left[member]).max().unwrap_or(0);
+            let worst = members.iter().copied().filter(|&member| most > 0 && rivals_left[member] == most);
+            let Some(leaving) = worst.max_by_key(|&member| (opposes_lowest(member), member)) else { break };
+            members.retain(|&member| member != leaving);
+            rivals[leaving].iter().for_each(|&rival| rivals_left[rival] -= 1);
+        }
+        members.into_iter().map(|member| cpus.as_slice()[member]).collect()
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// All pairs of CPUs with these shifts, measured with a one-way delay that `delay` gives.
+    pub fn measured(shifts: &[i64], delay: impl Fn(usize, usize) -> i64) -> (PairTable, CpuSet) {
+        let mut table = PairTable::default();
+        for (a, b) in (0..shifts.len()).flat_map(|a| (0..a).map(move |b| (a, b))) {
+            let way = |from: usize, to: usize| {
+                let mut tally = Tally::default();
+                (0..10).for_each(|_| tally.note(shifts[from] as u64, (shifts[to] + delay(from, to)) as u64));
+                tally
+            };
+            table.add(&PairBurst {
+                cpus: (a as CpuId, b as CpuId),
+                took: 0,
+                there: way(a, b),
+                back: way(b, a),
+            });
+        }
+        (table, (0..shifts.len() as CpuId).collect())
+    }
+
+    #[test]
+    fn the_largest_group_wins_and_ties_go_to_the_lowest_cpu() {
+        for (shifts, majority) in [
+            (&[0, 0, 0][..], "0-2"),
+            (&[900, 0, 0], "1-2"),
+            (&[0, 900], "0"),
+            (&[0, 900, 900, 0], "0,3"),
+            (&[0, 900, -900, 900, -900], "1,3"),
+            (&[5000, 0, 900, 900, 0, 900], "2-3,5"),
+        ] {
+            let (table, cpus) = measured(shifts, |_, _| 100);
+            assert_eq!(table.majority(&cpus).to_string(), majority, "{shifts:?}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What the processor, the kernel and the hypervisor claim.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::units::{CpuId, CpuSet, Nanos};
+
+/// `None` always means that the fact could not be had.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HostFacts {
+    pub architecture: String,
+    pub kernel: Option<String>,
+    pub cpu_model: Option<String>,
+    pub virtual_machine: bool,
+    pub hypervisor: Option<String>,
+    /// Whether the processor promises one rate in every power state.
+    pub invariant: Option<bool>,
+    pub counter_flags: Vec<String>,
+    /// The CPUs of each socket.
+    pub sockets: BTreeMap<u32, CpuSet>,
+    pub clocksource: Option<String>,
+    pub available_clocksources: Vec<String>,
+    /// Only those that concern clocks.
+    pub boot_parameters: Vec<String>,
+    pub ntp: Option<Ntp>,
+    /// Who claims which counter frequency, in hertz.
+    pub claimed_hz: Vec<(String, f64)>,
+    /// Only the lines that concern clocks.
+    pub kernel_log: Option<Vec<String>>,
+    /// The resolution of MONOTONIC_RAW.
+    pub reference_step: Option<Nanos>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
+pub struct Ntp {
+    pub synchronized: bool,
+    /// How much faster than MONOTONIC_RAW the kernel runs MONOTONIC.
+    pub correction_ppm: f64,
+    pub max_error_us: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
+pub struct Coverage {
+    pub tested: CpuSet,
+    pub untested: Vec<Untested>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
+pub struct Untested {
+    pub cpu: CpuId,
+    pub reason: Omission,
+}
+
+/// Why a CPU is left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Omission {
+    Isolated,
+    Offline,
+    /// Outside the affinity mask or the cpuset.
+    NotAllowed,
+    /// Outside `--cpus`.
+    NotSelected,
+    /// The system refused a thread for it.
+    NoThread,
+}
+
+impl Omission {
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Isolated => "isolated",
+            Self::Offline => "offline",
+            Self::NotAllowed => "not allowed to this process",
+            Self::NotSelected => "not selected",
+            Self::NoThread => "refused a thread",
+        }
+    }
+}
+
+impl Coverage {
+    /// The CPUs left out, by reason.
+    pub fn omissions(&self) -> BTreeMap<Omission, CpuSet> {
+        let mut by_reason: BTreeMap<Omission, Vec<CpuId>> = BTreeMap::new();
+        for untested in &self.untested {
+            by_reason.entry(untested.reason).or_default().push(untested.cpu);
+        }
+        by_reason.into_iter().map(|(reason, cpus)| (reason, cpus.into())).collect()
+    }
+}

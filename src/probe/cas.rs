@@ -1,0 +1,71 @@
+//! The `cas` method: both CPUs race to claim sequence numbers, reading the counter before each claim.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::deadline::Deadline;
+use super::watch::Watch;
+use crate::observation::Tally;
+use crate::units::Ticks;
+
+const TRIES_PER_DEADLINE_CHECK: u32 = 256;
+
+/// A sequence number, and the counter between loading and claiming it.
+pub type Claim = (u32, Ticks);
+
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Race {
+    next: AtomicU32,
+    arrived: AtomicU32,
+}
+
+impl Race {
+    pub fn take_part(&self, probes: u32, mut deadline: Deadline, watch: &mut Watch) -> Vec<Claim> {
+        // Filled now, so that no page fault falls inside the race.
+        let mut claims = vec![(u32::MAX, 0); probes as usize];
+        self.arrived.fetch_add(1, Ordering::Relaxed);
+        while self.arrived.load(Ordering::Relaxed) < 2 {
+            if deadline.has_passed() {
+                return Vec::new();
+            }
+        }
+        let (mut won, mut tries) = (0, 0_u32);
+        while won < claims.len() {
+            let number = self.next.load(Ordering::Acquire);
+            let ticks = watch.read();
+            if self.next.compare_exchange(number, number + 1, Ordering::AcqRel, Ordering::Relaxed).is_ok() {
+                claims[won] = (number, ticks);
+                won += 1;
+            }
+            tries = tries.wrapping_add(1);
+            if tries % TRIES_PER_DEADLINE_CHECK == 0 && deadline.has_passed() {
+                break;
+            }
+        }
+        claims.truncate(won);
+        claims
+    }
+}
+
+/// The hand-overs from one CPU to the other: claims of `to` that directly follow one of `from`.
+pub fn handovers(from: &[Claim], to: &[Claim]) -> Tally {
+    let mut tally = Tally::default();
+    for &(number, earlier) in from {
+        if let Ok(found) = to.binary_search_by_key(&(number + 1), |claim| claim.0) {
+            tally.note(earlier, to[found].1);
+        }
+    }
+    tally
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_change_of_cpu_is_evidence() {
+        let (first, second) = ([(0, 100), (1, 110), (4, 400)], [(2, 105), (3, 300), (5, 450)]);
+        assert_eq!(handovers(&first, &second), Tally { reads: 2, violations: 1, closest: (110, 105) });
+        assert_eq!(handovers(&second, &first), Tally { reads: 1, violations: 0, closest: (300, 400) });
+    }
+}

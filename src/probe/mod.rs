@@ -1,0 +1,13 @@
+//! Bounded measurements on real CPUs, one to a file, and the pinned workers that run them.
+
+pub mod bend;
+mod cas;
+pub mod cost;
+pub mod crew;
+mod deadline;
+pub mod local;
+pub mod pairs;
+mod stream;
+mod switch;
+pub mod ties;
+mod watch;

@@ -1,0 +1,99 @@
+//! The `stream` method: one CPU publishes its counter without pause, the other samples it.
+//!
+//! The value is fresh when its cache line moves, so only one transfer lies between the two reads.
+
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use super::deadline::Deadline;
+use super::watch::{Watch, dawdle};
+use crate::observation::Tally;
+use crate::units::Ticks;
+
+/// The way between two cores depends on which cache slice owns the line, so several are tried.
+const LINES: usize = 16;
+/// The reader leaves the line alone for this many cycles, while the writer's stale stores drain.
+/// The wait is random so that samples fall at every point of the writer's loop.
+const PAUSE_TURNS: std::ops::Range<u32> = 100..500;
+const STORES_PER_LOOK: u32 = 32;
+const LOOKS_PER_DEADLINE_CHECK: u32 = 64;
+const UNWRITTEN: Ticks = 0;
+
+/// Two lines, since processors fetch neighbours together.
+#[derive(Default)]
+#[repr(align(128))]
+struct Alone<T>(T);
+
+/// What the two CPUs share. They swap roles at each leg.
+#[derive(Default)]
+pub struct Exchange {
+    leg: Alone<AtomicUsize>,
+    lines: [Alone<AtomicU64>; 2 * LINES],
+}
+
+impl Exchange {
+    /// Plays side 0 or 1, and returns the other side's reads that preceded this side's.
+    ///
+    /// `publish` needs no fence, since the store depends on its value. `sample` must wait for earlier loads.
+    pub fn take_part(
+        &self,
+        side: usize,
+        probes: u32,
+        mut deadline: Deadline,
+        watch: &mut Watch,
+        publish: impl Fn() -> Ticks,
+        sample: impl Fn() -> Ticks,
+    ) -> Tally {
+        let mut seen = Tally::default();
+        let mut random = fastrand::Rng::new();
+        let lines = LINES.min(probes as usize);
+        for (leg, line) in self.lines.iter().enumerate().take(2 * lines) {
+            let in_time = if leg % 2 == side {
+                self.write(leg, &mut deadline, || {
+                    line.0.store(watch.bend.apply(publish()), Ordering::Release)
+                })
+            } else {
+                let goal = (u64::from(probes) * (leg as u64 / 2 + 1) / lines as u64) as u32;
+                let (mut last, mut stale) = (UNWRITTEN, 0_u32);
+                while seen.reads < goal {
+                    dawdle(random.u32(PAUSE_TURNS));
+                    let theirs = line.0.load(Ordering::Acquire);
+                    let ours = sample();
+                    let ours = watch.bend.apply(ours);
+                    watch.note(ours);
+                    if theirs == last {
+                        stale = stale.wrapping_add(1);
+                    } else {
+                        seen.note(theirs, ours);
+                        last = theirs;
+                    }
+                    if stale.wrapping_add(seen.reads) % LOOKS_PER_DEADLINE_CHECK == 0 && deadline.has_passed()
+                    {
+                        break;
+                    }
+                }
+                self.leg.0.store(leg + 1, Ordering::Relaxed);
+                seen.reads >= goal
+            };
+            if !in_time {
+                break;
+            }
+        }
+        seen
+    }
+
+    /// Stores until the reader has had enough, or returns false at the deadline.
+    #[inline(always)]
+    fn write(&self, leg: usize, deadline: &mut Deadline, mut store: impl FnMut()) -> bool {
+        while !deadline.has_passed() {
+            for _ in 0..LOOKS_PER_DEADLINE_CHECK {
+                for _ in 0..STORES_PER_LOOK {
+                    store();
+                }
+                if self.leg.0.load(Ordering::Relaxed) > leg {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,91 @@
+//! Ties the counter to a reference clock, for calibration.
+
+use super::bend::Bend;
+use super::watch::Watch;
+use crate::observation::{CalibrationMethod, Tie};
+use crate::sys::{clocks, counter};
+use crate::units::{Nanos, SystemClock, Ticks, elapsed};
+
+/// Enough tries for one to escape interrupts and cold caches.
+const TRIES: usize = 16;
+/// More than the fastest machines take in a slot of usual length; it bounds a slot whatever the clocks do.
+const MOST_BRACKETS: usize = 16_384;
+
+/// A counter read, a reference read, and the ticks until the next counter read.
+#[derive(Clone, Copy)]
+struct Bracket {
+    before: Ticks,
+    nanos: Nanos,
+    width: i64,
+}
+
+/// Takes `count` ties as `method` wants them. For `fit`, each is the average over `slot` nanoseconds.
+pub fn collect(
+    method: CalibrationMethod,
+    reference: SystemClock,
+    count: u32,
+    slot: Nanos,
+    bend: &mut Bend,
+) -> Vec<Tie> {
+    let mut brackets = Vec::with_capacity(if method == CalibrationMethod::Fit { MOST_BRACKETS } else { 0 });
+    let mut take = || match method {
+        CalibrationMethod::Fit => averaged(reference, slot, bend, &mut brackets),
+        CalibrationMethod::Median => Some(tightest(reference, &mut Watch::new(bend))),
+        CalibrationMethod::Mean => Some(in_order(reference, bend)),
+    };
+    (0..count).filter_map(|_| take()).collect()
+}
+
+/// The narrowest of a few brackets.
+pub(super) fn tightest(reference: SystemClock, watch: &mut Watch) -> Tie {
+    let mut bracket = || Tie::between(watch.read(), clocks::now(reference), watch.read());
+    let first = bracket();
+    (1..TRIES).map(|_| bracket()).fold(first, |best, tie| if tie.width < best.width { tie } else { best })
+}
+
+/// The counter, then the reference, with no second try: the delay between them cancels over a window.
+fn in_order(reference: SystemClock, bend: &mut Bend) -> Tie {
+    clocks::now(reference);
+    let ticks = bend.apply(counter::read_ordered());
+    let tie = Tie::between(ticks, clocks::now(reference), bend.apply(counter::read_ordered()));
+    Tie { ticks, fractions: (0.0, 0.0), ..tie }
+}
+
+/// The average of the tightest quarter of all brackets in one slot.
+fn averaged(
+    reference: SystemClock,
+    slot: Nanos,
+    bend: &mut Bend,
+    brackets: &mut Vec<Bracket>,
+) -> Option<Tie> {
+    brackets.clear();
+    let end = clocks::now(reference).saturating_add(slot);
+    let mut before = bend.apply(counter::read_ordered());
+    while brackets.len() < MOST_BRACKETS {
+        let nanos = clocks::now(reference);
+        let after = bend.apply(counter::read_ordered());
+        brackets.push(Bracket { before, nanos, width: elapsed(before, after) });
+        before = after;
+        if nanos >= end {
+            break;
+        }
+    }
+    if brackets.iter().any(|bracket| bracket.width < 0) {
+        return None;
+    }
+    let (origin, quarter) = (brackets[0], brackets.len().div_ceil(4));
+    brackets.select_nth_unstable_by_key(quarter - 1, |bracket| bracket.width);
+    let mean = |part: &dyn Fn(&Bracket) -> i64| {
+        brackets[..quarter].iter().map(|bracket| i128::from(part(bracket))).sum::<i128>() as f64
+            / quarter as f64
+    };
+    let width = mean(&|bracket| bracket.width);
+    let ticks = mean(&|bracket| elapsed(origin.before, bracket.before)) + width / 2.0;
+    let nanos = mean(&|bracket| bracket.nanos - origin.nanos);
+    Some(Tie {
+        ticks: origin.before.wrapping_add_signed(ticks as i64),
+        nanos: origin.nanos + nanos as Nanos,
+        width: width as f32,
+        fractions: (ticks.fract() as f32, nanos.fract() as f32),
+    })
+}
