@@ -1,17 +1,51 @@
-//! Whether a Linux machine's clocks can be trusted.
+//! A fast clock that checks the machine before it trusts it, and runtime metrics on top of it.
+//!
+//! [`Clock::new`] tests whether the counters of the allowed CPUs agree, and calibrates them. If they are fit, reading
+//! the time costs little more than one counter read. If not, it uses the system clock and says why.
+//!
+//! ```
+//! use clockscope::Clock;
+//! use clockscope::metrics::{Metrics, Settings};
+//!
+//! let clock = Clock::new();
+//! println!("{clock}"); // counter: CPUs 0-7 agree within 61 ns
+//!
+//! let metrics = Metrics::with(Settings::default(), clock.clone());
+//! let start = clock.now();
+//! for _ in 0..1000 {
+//!     let _span = metrics.timer("step").span();
+//!     metrics.counter("steps").increment();
+//! }
+//! println!("{:?} in all", clock.elapsed(start));
+//! assert_eq!(metrics.shutdown().counter("steps").unwrap().value, 1000);
+//! ```
+//!
+//! - [`metrics`]: counters, gauges and timers, with statistics and JSON.
+//! - [`reliability`], [`Calibration`] and [`conversion`]: the clock's parts, each alone.
+//! - [`Clock::mock`]: a clock for your tests.
+//!
+//! The default features build the `clockscope` program, which shows the same measurements in a terminal. For the
+//! library alone, set `default-features = false`. It runs on Linux, on x86-64, aarch64 and ppc64.
 
 // Without the application, the parts of the measuring core that only it uses stay idle.
 #![cfg_attr(not(feature = "app"), allow(dead_code))]
 
+mod analysis;
 mod clock;
 #[cfg(feature = "cpi")]
 mod cpi;
 pub mod metrics;
-mod analysis;
 mod observation;
 mod probe;
 mod sys;
 mod text;
 mod units;
 
-pub use clock::{Clock, Instant, Mock};
+pub use clock::{
+    Builder, Calibration, Clock, Instant, Mock, Reason, Source, Uncertainty, conversion, reliability,
+};
+
+/// Runs the examples in the library's manual.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/metrics.md"))]
+struct Manual;

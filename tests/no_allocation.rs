@@ -7,7 +7,7 @@ use clockscope::metrics::{Metrics, Settings};
 
 #[test]
 fn reading_the_time_and_measuring_allocate_nothing() {
-    let clock = Clock::system();
+    let clock = Clock::new();
     // A small queue, so that events spill as well.
     let settings = Settings::from_json(r#"{"clockscope": {"message-queue": {"capacity": 16}}}"#).unwrap();
     let metrics = Metrics::with(settings, clock.clone());

@@ -39,7 +39,7 @@ struct Shared {
 impl Metrics {
     /// With the default settings, and a clock of its own from [`Clock::new`].
     pub fn new() -> Self {
-        Self::with(Settings::default(), Clock::system())
+        Self::with(Settings::default(), Clock::new())
     }
 
     /// With these settings, and the time from `clock`.

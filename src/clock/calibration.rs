@@ -1,0 +1,165 @@
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::reliability::Error;
+use super::survey::{ERROR_BARS, Survey, lacking};
+use super::timeline::Line;
+use crate::analysis::calibration::{Estimate, FIT_SLOT, FIT_TIES, estimate};
+use crate::observation::{CalibrationMethod, Tie};
+use crate::units::{CpuId, MICROSECOND, Nanos, show};
+
+/// Shorter slots hold too few readings to average.
+const SHORTEST_SLOT: Nanos = 20 * MICROSECOND;
+/// Enough for the fit to judge its own error.
+const FEWEST_TIES: Nanos = 12;
+/// Keeps a huge time budget from meaning a huge wait: 10 s.
+const MOST_TIES: Nanos = 32_000;
+/// No healthy counter fits this badly, unless the machine is far too busy.
+const WORST_ERROR_PPB: f64 = 100_000.0;
+/// A [`Line`] holds no slower rate.
+const SLOWEST_HZ: f64 = 1e5;
+
+/// The counter's frequency against `CLOCK_MONOTONIC_RAW`.
+///
+/// Save it with `serde` and give it to [`Builder::reuse`](crate::Builder::reuse) for a quick start:
+///
+/// ```
+/// use clockscope::{Calibration, Clock};
+///
+/// if let Some(calibration) = Clock::new().calibration() {
+///     let saved = serde_json::to_string(&calibration)?;
+///     let clock = Clock::builder().reuse(serde_json::from_str::<Calibration>(&saved)?).build();
+/// }
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Calibration {
+    hz: f64,
+    error_ppb: f64,
+    cpu: CpuId,
+    /// The ends of the baseline, which each refinement lengthens.
+    first: Tie,
+    latest: Tie,
+}
+
+impl Calibration {
+    /// Measures the frequency for about `duration`, at most 10 s, without checking the CPUs against each other.
+    ///
+    /// # Errors
+    ///
+    /// The counter is unavailable, or gave no steady rate.
+    pub fn measure(duration: Duration) -> Result<Self, Error> {
+        Self::fit(&Survey::of_this_cpu()?, super::saturating_nanos(duration))
+    }
+
+    /// Ticks per second.
+    pub fn hz(&self) -> f64 {
+        self.hz
+    }
+
+    /// The error of [`hz`](Self::hz) in parts per billion, or nanoseconds a second. It holds in 95% of runs.
+    pub fn error_ppb(&self) -> f64 {
+        self.error_ppb
+    }
+
+    pub(super) fn fit(survey: &Survey, duration: Nanos) -> Result<Self, Error> {
+        let slot = (duration / Nanos::from(FIT_TIES)).clamp(SHORTEST_SLOT, FIT_SLOT);
+        let cpu = survey.idle_cpu();
+        let ties = survey.ties(cpu, (duration / slot).clamp(FEWEST_TIES, MOST_TIES) as u32, slot);
+        let (Some(Estimate { hz, error_ppb }), &[first, .., latest]) =
+            (estimate(CalibrationMethod::Fit, &ties), &ties[..])
+        else {
+            return Err(lacking(format!("calibration on CPU {cpu} gave no rate")));
+        };
+        if hz < SLOWEST_HZ || error_ppb > WORST_ERROR_PPB {
+            let rate = format!("{} ± {}", show::frequency(hz), show::rate(error_ppb / 1e3));
+            return Err(lacking(format!("calibration on CPU {cpu} gave only {rate}")));
+        }
+        Ok(Self { hz, error_ppb, cpu, first, latest })
+    }
+
+    /// Brought up to date with one more tie. `None` if it no longer holds, as after a reboot or a suspend.
+    pub(super) fn refreshed(&self, survey: &Survey) -> Option<Self> {
+        self.extended_to(*survey.ties(self.cpu, 1, FIT_SLOT).first()?)
+    }
+
+    fn extended_to(&self, latest: Tie) -> Option<Self> {
+        let long = estimate(CalibrationMethod::Fit, &[self.first, latest])?;
+        let is_sane =
+            |rate: &Estimate| rate.hz >= SLOWEST_HZ && (0.0..=WORST_ERROR_PPB).contains(&rate.error_ppb);
+        let gap_ppb = (long.hz / self.hz - 1.0).abs() * 1e9;
+        let holds = is_sane(&long)
+            && is_sane(&self.estimate())
+            && gap_ppb <= long.error_ppb + ERROR_BARS * self.error_ppb;
+        let best = if long.error_ppb < self.error_ppb { long } else { self.estimate() };
+        holds.then_some(Self { hz: best.hz, error_ppb: best.error_ppb, latest, ..*self })
+    }
+
+    pub(super) fn cpu(&self) -> CpuId {
+        self.cpu
+    }
+
+    pub(super) fn estimate(&self) -> Estimate {
+        Estimate { hz: self.hz, error_ppb: self.error_ppb }
+    }
+
+    pub(super) fn latest(&self) -> Tie {
+        self.latest
+    }
+
+    pub(super) fn line(&self) -> Line {
+        let mult = (1e9 / self.hz * (1_u64 << Line::SHIFT) as f64).round() as i64;
+        Line { ticks: self.latest.ticks, nanos: self.latest.nanos, mult }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::{SECOND, YEAR};
+
+    fn tie(ticks: u64, nanos: Nanos) -> Tie {
+        Tie::between(ticks.wrapping_sub(50), nanos, ticks.wrapping_add(50))
+    }
+
+    /// 5 ppb too fast.
+    fn saved() -> Calibration {
+        Calibration {
+            hz: 2e9 + 10.0,
+            error_ppb: 6.0,
+            cpu: 0,
+            first: tie(0, 0),
+            latest: tie(40_000_000, 20_000_000),
+        }
+    }
+
+    #[test]
+    fn a_long_baseline_refines_the_rate_and_a_short_one_leaves_it() {
+        let refined = saved().extended_to(tie(2_000_000_000_000, 1000 * SECOND)).unwrap();
+        assert!(refined.hz == 2e9 && refined.error_ppb < 0.2, "{refined:?}");
+        let kept = saved().extended_to(tie(2_000_000_000, SECOND)).unwrap();
+        assert_eq!((kept.hz, kept.latest.nanos), (saved().hz, SECOND));
+    }
+
+    #[test]
+    fn parameters_that_no_longer_hold_are_refused() {
+        let now = tie(2_000_000_000_000, 1000 * SECOND);
+        assert_eq!(saved().extended_to(tie(now.ticks + 200_000, now.nanos)), None, "100 ppb off");
+        assert_eq!(Calibration { first: now, ..saved() }.extended_to(tie(2000, 1000)), None, "another boot");
+        for (hz, error_ppb) in [(0.0, 1.0), (f64::NAN, 1.0), (f64::INFINITY, 1.0), (1e9, 1e30), (2e9, -1.0)] {
+            assert_eq!(Calibration { hz, error_ppb, ..saved() }.extended_to(now), None);
+        }
+    }
+
+    #[test]
+    fn the_line_is_true_for_years_either_way_and_across_a_wrap() {
+        for hz in [1_000_000_u64, 24_000_000, 2_599_998_971, 6_000_000_000] {
+            let line = Calibration { hz: hz as f64, latest: tie(u64::MAX - 7, 0), ..saved() }.line();
+            for years in [-10, 10] {
+                let ticks = line.ticks.wrapping_add_signed(years * (YEAR / SECOND) * hz as i64);
+                assert!((line.at(ticks) - years * YEAR).abs() < 10 * MICROSECOND, "{hz} Hz");
+            }
+        }
+    }
+}

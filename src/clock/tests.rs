@@ -1,0 +1,234 @@
+//! On the real CPUs, through the real workers. Faults are planted by bending the values that they read.
+
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::thread;
+
+use super::reliability::{Check, Error, ShiftMethod};
+use super::*;
+use crate::metrics::Metrics;
+use crate::probe::bend::{Bend, Change};
+use crate::sys::affinity;
+use crate::units::{CpuId, MILLISECOND, SECOND};
+
+/// Minutes at the least, on any counter.
+const SHIFT: i64 = 1_000_000_000_000;
+
+fn raw() -> Nanos {
+    clocks::now(SystemClock::MonotonicRaw)
+}
+
+fn two_cpus() -> Option<[CpuId; 2]> {
+    affinity::allowed().unwrap().as_slice().first_chunk().copied()
+}
+
+fn planted(cpu: CpuId, change: Change) -> Bends {
+    vec![(cpu, Bend::new(counter::read(), [(0, change)]))]
+}
+
+/// Emulated counters are coarse, so the tolerance is wide.
+fn lenient() -> Builder {
+    Clock::builder().tolerance(Duration::from_micros(100)).time_budget(Duration::from_millis(60))
+}
+
+/// A busy machine may give no verdict, so this asks until there is one.
+fn conclusive(builder: impl Fn() -> Builder) -> Clock {
+    let is_conclusive =
+        |clock: &Clock| !matches!(clock.reason(), Reason::Unproven(Error::TooLittleEvidence { .. }));
+    (0..500).map(|_| builder().build()).find(is_conclusive).expect("no verdict")
+}
+
+fn on_counter() -> Clock {
+    let clock = conclusive(|| lenient().skip_check());
+    assert_eq!((clock.source(), clock.reason()), (Source::Counter, &Reason::Unchecked));
+    clock
+}
+
+/// The furthest that a hopping thread finds the clock from the reference, and whether time went back.
+fn hop(clock: &Clock, [healthy, shifted]: [CpuId; 2]) -> (Nanos, bool) {
+    let hopping = || {
+        let (mut furthest, mut went_back, mut last) = (0, false, Nanos::MIN);
+        for (cpu, shift) in [(healthy, 0), (shifted, SHIFT)].repeat(20) {
+            assert!(affinity::pin(cpu));
+            let (before, now, after) =
+                (raw(), clock.now_by(|| counter::read().wrapping_add_signed(shift)).0, raw());
+            furthest = furthest.max(before - now).max(now - after);
+            went_back |= now < std::mem::replace(&mut last, now);
+        }
+        (furthest, went_back)
+    };
+    thread::scope(|scope| scope.spawn(hopping).join().unwrap())
+}
+
+#[test]
+fn with_a_planted_shift_it_falls_back_and_a_hopping_thread_sees_steady_time() {
+    let Some(cpus) = two_cpus() else { return };
+    let shifted = || lenient().cpus(cpus).bent(planted(cpus[1], Change::Offset(SHIFT)));
+    let clock = conclusive(shifted);
+    assert!(matches!(clock.reason(), Reason::Shifted(found) if found.violations > 0), "{clock}");
+    assert_eq!((clock.source(), clock.uncertainty()), (Source::System, None));
+    assert_eq!(hop(&clock, cpus), (0, false));
+
+    // The same hops do upset a clock that trusts the counter.
+    let (furthest, went_back) = hop(&on_counter(), cpus);
+    assert!(furthest > 60 * SECOND && went_back);
+}
+
+#[test]
+fn a_counter_that_stops_goes_back_or_drifts_is_not_used() {
+    let cpus = affinity::allowed().unwrap();
+    let cpu = cpus.first().unwrap();
+    let period = (on_counter().calibration().unwrap().hz() * 20e-6) as i64;
+    for (change, cause) in
+        [(Change::Stuck, "stands still"), (Change::Glitch { size: -SHIFT, period }, "went back")]
+    {
+        let clock = conclusive(|| lenient().cpus([cpu]).bent(planted(cpu, change)));
+        assert!(
+            matches!(clock.reason(), Reason::Unproven(Error::Inconsistent { why }) if why.contains(cause)),
+            "{clock}"
+        );
+    }
+    let Some(cpus) = two_cpus() else { return };
+    let drift = Change::Drift { ppm: 50_000.0 };
+    let clock = conclusive(|| lenient().cpus(cpus).bent(planted(cpus[1], drift)));
+    assert_eq!(clock.source(), Source::System, "{clock}");
+}
+
+#[test]
+fn the_closing_check_finds_a_jump_after_calibration() {
+    let calibration = on_counter().calibration().unwrap();
+    let cpu = calibration.cpu();
+    let confirm = |bends| {
+        Survey::begin(Some(vec![cpu].into()), &bends)?.confirm(&calibration, MILLISECOND, 60 * SECOND)
+    };
+    assert_eq!(confirm(Bends::new()), Ok(()));
+    assert!(matches!(confirm(planted(cpu, Change::Offset(SHIFT))), Err(Error::Inconsistent { .. })));
+}
+
+#[test]
+fn every_method_bounds_a_planted_shift_from_both_sides() {
+    let Some(cpus) = two_cpus() else { return };
+    for method in ShiftMethod::ALL {
+        let mut check = Check::new().method(method).cpus(cpus).time_budget(Duration::from_secs(60));
+        check.bends = planted(cpus[0], Change::Offset(SHIFT));
+        let found = check.run().unwrap();
+        assert!(!found.is_monotonic(), "{method:?}");
+        assert!(
+            found.worst_violation_ticks <= SHIFT as u64 && found.max_shift_ticks >= Some(SHIFT as u64),
+            "{found:?}"
+        );
+    }
+}
+
+#[test]
+fn no_evidence_is_no_pass() {
+    let lacks_evidence = |result| matches!(result, Err(Error::TooLittleEvidence { .. }));
+    let brief = || Check::new().time_budget(Duration::from_millis(20));
+    assert!(lacks_evidence(brief().cpus([]).run()) && lacks_evidence(brief().cpus([60_000]).run()));
+    let Some(cpus) = two_cpus() else { return };
+    assert!(lacks_evidence(brief().cpus(cpus).min_loops(u64::MAX).run()));
+    assert_eq!(Clock::builder().tolerance(Duration::ZERO).build().source(), Source::System);
+}
+
+#[test]
+fn a_pinned_caller_stays_pinned_and_the_other_cpus_are_still_checked() {
+    let all = affinity::allowed().unwrap();
+    let pinned = move || {
+        let cpu = all.first().unwrap();
+        assert!(affinity::pin(cpu));
+        let clock = conclusive(lenient);
+        assert_eq!(affinity::allowed().unwrap().as_slice(), [cpu]);
+        if let Reason::Passed(found) | Reason::Shifted(found) = clock.reason() {
+            assert_eq!(found.cpus, all.as_slice());
+        }
+    };
+    thread::spawn(pinned).join().unwrap();
+}
+
+#[test]
+fn readings_ticks_and_wall_time_match_the_system_clocks() {
+    for clock in [on_counter(), Clock::system()] {
+        let (before, wall_before) = (raw(), SystemTime::now());
+        let readings = [clock.now(), clock.now_ordered(), clock.instant_at(clock.ticks())];
+        let wall = clock.system_time(readings[1]);
+        let (after, wall_after) = (raw(), SystemTime::now());
+        let stated = clock.uncertainty().map_or(0, |stated| stated.from_reference.as_nanos() as Nanos);
+        // The stated figure may fail in one run of twenty, and knows nothing of the unchecked CPUs.
+        let slack = 10 * stated + MILLISECOND / 10;
+        assert!(readings.iter().all(|now| (before - slack..=after + slack).contains(&now.0)), "{clock}");
+        let slack = units::duration(slack + after - before);
+        assert!((wall_before - slack..=wall_after + slack).contains(&wall), "{clock}");
+    }
+}
+
+#[test]
+fn wall_time_follows_a_step_once_the_offset_is_stale() {
+    let (clock, mock) = Clock::mock();
+    assert_eq!(clock.wall_offset(|_| 1000), 1000);
+    assert_eq!(clock.wall_offset(|_| -SECOND), 1000);
+    mock.advance(Duration::from_millis(10));
+    assert_eq!(clock.wall_offset(|_| -SECOND), -SECOND - 10 * MILLISECOND);
+}
+
+#[test]
+fn recalibration_corrects_a_wrong_rate_and_never_steps_back() {
+    let cpu = affinity::allowed().unwrap().first().unwrap();
+    let true_hz = on_counter().calibration().unwrap().hz();
+    for ppm in [-100_000.0, 100_000.0] {
+        let clock =
+            conclusive(|| lenient().cpus([cpu]).skip_check().bent(planted(cpu, Change::Drift { ppm })));
+        let error = || (clock.calibration().unwrap().hz() / true_hz - 1.0).abs();
+        assert!(error() > 0.05);
+        let (is_done, latest) = (AtomicBool::new(false), AtomicI64::new(0));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                affinity::pin(cpu);
+                while !is_done.load(Ordering::Relaxed) {
+                    let now = clock.now_ordered().0;
+                    assert!(latest.swap(now, Ordering::Relaxed) <= now);
+                }
+            });
+            let successes = (0..1000).filter(|_| clock.recalibrate().is_ok()).take(10).count();
+            is_done.store(true, Ordering::Relaxed);
+            assert_eq!(successes, 10);
+        });
+        assert!(error() < 0.001);
+    }
+}
+
+#[test]
+fn saved_parameters_are_reused_only_while_they_hold() {
+    let saved = serde_json::to_value(on_counter().calibration().unwrap()).unwrap();
+    let is_reused = |saved: &serde_json::Value| {
+        let clock =
+            conclusive(|| lenient().skip_check().reuse(serde_json::from_value(saved.clone()).unwrap()));
+        serde_json::to_value(clock.calibration()).unwrap()["first"] == saved["first"]
+    };
+    assert!((0..20).any(|_| is_reused(&saved)));
+    let mut stale = saved.clone();
+    stale["hz"] = (saved["hz"].as_f64().unwrap() * 1.01).into();
+    assert!(!is_reused(&stale));
+}
+
+#[test]
+fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
+    let forbidden = || {
+        if !counter::forbid_to_this_thread() {
+            return;
+        }
+        let clock = Clock::builder().skip_check().build();
+        assert_eq!(clock.reason(), &Reason::Unproven(Error::CounterUnavailable));
+        assert!(clock.now() <= clock.now_ordered() && clock.now() <= clock.instant_at(clock.ticks()));
+        assert!(clock.system_time(clock.now()) > SystemTime::UNIX_EPOCH);
+        assert_eq!((clock.recalibrate(), Check::new().run()), (Ok(()), Err(Error::CounterUnavailable)));
+        assert_eq!(Calibration::measure(Duration::ZERO), Err(Error::CounterUnavailable));
+
+        let metrics = Metrics::new();
+        let span = metrics.timer("nap").span();
+        // Long enough for the processing thread to go idle.
+        thread::sleep(Duration::from_millis(20));
+        drop(span);
+        assert!(metrics.latest().is_some());
+        assert!(metrics.shutdown().timer("nap").unwrap().value >= Some(19_000_000));
+    };
+    thread::spawn(forbidden).join().unwrap();
+}
