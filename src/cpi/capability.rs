@@ -9,13 +9,14 @@ use crate::sys::routine;
 /// Each gives a few thousand samples a second.
 const CYCLE_PERIOD: Period = Period::randomised(1_000_000);
 const INSTRUCTION_PERIOD: Period = Period::randomised(1_000_000);
-const BRANCH_PERIOD: Period = Period::randomised(100_000);
+const BRANCH_PERIOD: Period = Period::randomised(250_000);
 /// Nanoseconds. The spread is wide because programs have rhythms as long as the period, such as a 1 ms tick.
 const TIMER_PERIOD: Period = Period { base: 250_000, spread: 500_000 };
 /// Raw codes for taken branches: Intel's large cores, two generations of its small ones, and AMD.
 const TAKEN_BRANCH_CODES: [u64; 4] = [0x20c4, 0xc0c4, 0x80c4, 0xc4];
-const TRIAL_PERIOD: u64 = 100_000;
-const TRIAL_EVENTS: u64 = 20 * TRIAL_PERIOD;
+/// Long enough that the kernel does not pause the event, which would spoil its count.
+const TRIAL_PERIOD: u64 = 1_000_000;
+const TRIAL_EVENTS: u64 = 4 * TRIAL_PERIOD;
 
 /// An event to open on each thread, and how often it samples. With no period it only counts.
 pub type Request = (Source, Option<Period>);
@@ -27,6 +28,9 @@ pub enum Capability {
         code: u64,
     },
     Counters,
+    /// Two timers in place of the cycle and instruction counters, so that their code runs on any machine.
+    #[cfg(test)]
+    StandIns,
     /// No hardware events, for the reason given.
     Timer(String),
     /// No events at all, for the reason given.
@@ -67,6 +71,8 @@ impl Capability {
                 vec![cycles, (Source::Instructions, None), (Source::TakenBranches(code), Some(BRANCH_PERIOD))]
             }
             Self::Counters => vec![cycles, (Source::Instructions, Some(INSTRUCTION_PERIOD))],
+            #[cfg(test)]
+            Self::StandIns => vec![(Source::Timer, Some(TIMER_PERIOD)); 2],
             Self::Timer(_) | Self::Nothing(_) => vec![(Source::Timer, Some(TIMER_PERIOD))],
         }
     }
@@ -74,8 +80,8 @@ impl Capability {
     /// Why there are no hardware events, if there are none.
     pub fn lack(&self) -> Option<&str> {
         match self {
-            Self::BranchStacks { .. } | Self::Counters => None,
             Self::Timer(reason) | Self::Nothing(reason) => Some(reason),
+            _ => None,
         }
     }
 }

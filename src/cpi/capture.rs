@@ -216,3 +216,33 @@ impl Captured {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpi::capability::Capability;
+    use crate::sys::maps::Mapping;
+    use crate::sys::perf::Branch;
+
+    #[test]
+    fn a_stack_belongs_to_the_program_that_its_process_ran_at_the_time() {
+        let mut capture = Capture::new(Capability::BranchStacks { code: 0 }.requests(), Vec::new());
+        for (time, path) in [(10, "/bin/first"), (20, "/bin/second")] {
+            let mapping = Mapping { start: 0x1000, length: 0x1000, file_offset: 0, path: path.to_owned() };
+            capture.take(0, Record::Executed { pid: 7, time });
+            capture.take(0, Record::Mapped { pid: 7, time, mapping });
+        }
+        let branches = vec![Branch { from: 0x1018, to: 0x1010, cycles: 0 }; 4];
+        capture.take(2, Record::Sample { pid: 7, time: 15, address: 0x1010, branches });
+        capture.captured.streams[2].count = 6000.0;
+
+        let captured = capture.finish(10);
+        let (Method::BranchStacks, Counts::Stacks(stacks)) = captured.counts() else {
+            panic!("{captured:?}")
+        };
+        assert_eq!(stacks.runs.values().map(|tally| tally.weight.amount).collect::<Vec<_>>(), [600.0]);
+        let names: Vec<_> =
+            captured.busy_modules().into_iter().map(|at| captured.layout.modules[at].name()).collect();
+        assert_eq!(names, ["first"]);
+    }
+}

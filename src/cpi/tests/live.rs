@@ -15,14 +15,14 @@ fn monotonic() -> Routine<'static> {
     Routine::new(|| clocks::now(SystemClock::Monotonic) as u64, affinity::current().unwrap())
 }
 
-/// The software timer, then the hardware's best, as far as this machine has them.
+/// Software events, then the hardware's, as far as this machine has them.
 fn capabilities() -> Vec<Capability> {
     let timer = Capability::Timer("this is a test".to_owned());
     match Capability::find() {
         Capability::Nothing(_) => vec![],
-        Capability::Timer(_) => vec![timer],
-        Capability::Counters => vec![timer, Capability::Counters],
-        best => vec![timer, Capability::Counters, best],
+        Capability::Timer(_) => vec![timer, Capability::StandIns],
+        Capability::Counters => vec![timer, Capability::StandIns, Capability::Counters],
+        best => vec![timer, Capability::StandIns, Capability::Counters, best],
     }
 }
 
@@ -33,7 +33,8 @@ fn assert_shares_add_up(profile: &Profile) {
 
 #[test]
 fn a_clock_read_is_profiled_with_no_events_and_with_the_best_there_are() {
-    for capability in [Capability::Nothing("this is a test".to_owned()), Capability::find()] {
+    let counting = capabilities().into_iter().filter(|capability| capability.lack().is_none());
+    for capability in counting.chain([Capability::Nothing("this is a test".to_owned())]) {
         let subject = Subject::Clock { name: "monotonic".to_owned(), cpu: 0 };
         let profile = routine::profile(subject, &monotonic(), &capability, 200 * MILLISECOND).unwrap();
         assert_well_formed(&profile);
@@ -84,10 +85,17 @@ fn a_commands_forks_and_programs_are_followed() {
         assert_eq!(unplaced.count(), 0);
         let wanted = match capability {
             Capability::BranchStacks { .. } => Method::BranchStacks,
-            Capability::Counters => Method::PlainSampling,
+            Capability::Counters | Capability::StandIns => Method::PlainSampling,
             _ => Method::TimeOnly,
         };
         assert_eq!((profile.method, profile.total.cpi.is_some()), (wanted, wanted != Method::TimeOnly));
+        if capability == Capability::StandIns {
+            assert!(
+                (profile.total.cpi.unwrap() - 1.0).abs() < 0.5,
+                "two timers disagree: {:?}",
+                profile.total
+            );
+        }
     }
 }
 

@@ -168,6 +168,8 @@ fn attributes(source: Source) -> abi::perf_event_attr {
     };
     attr.set_exclude_kernel(1);
     attr.set_exclude_hv(1);
+    // Some counters, such as Apple's, open only with this.
+    attr.set_exclude_guest(1);
     attr.set_sample_id_all(1);
     attr.set_use_clockid(1);
     attr
@@ -175,8 +177,9 @@ fn attributes(source: Source) -> abi::perf_event_attr {
 
 /// Sleeps until one of `events` has records, and says of each whether its thread has ended.
 pub fn wait<'a>(events: impl Iterator<Item = &'a Event>, timeout_ms: i32) -> Vec<bool> {
-    let request =
-        |event: &Event| libc::pollfd { fd: event.file.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+    // An event with no ring always polls as hung up, and a negative descriptor is passed over.
+    let descriptor = |event: &Event| event.ring.as_ref().map_or(-1, |_| event.file.as_raw_fd());
+    let request = |event| libc::pollfd { fd: descriptor(event), events: libc::POLLIN, revents: 0 };
     let mut requests: Vec<_> = events.map(request).collect();
     // SAFETY: the pointer and the length are those of a live vector. An interrupted wait is only a short one.
     unsafe { libc::poll(requests.as_mut_ptr(), requests.len() as libc::nfds_t, timeout_ms) };
@@ -248,6 +251,14 @@ mod tests {
             assert!(times[times.len() - 1] <= clocks::now(SystemClock::Monotonic) as u64);
             assert!(event.read().unwrap().lost >= event.reported_lost);
         }
+    }
+
+    #[test]
+    fn a_counter_counts_and_does_not_look_like_an_ended_thread() {
+        let Ok(counter) = Event::counter(Source::Timer, THIS_THREAD) else { return };
+        work(MILLISECOND);
+        assert!(counter.read().unwrap().count > 0);
+        assert_eq!(wait([&counter].into_iter(), 0), [false]);
     }
 
     #[test]
