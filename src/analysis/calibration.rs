@@ -34,7 +34,7 @@ pub fn estimate(method: CalibrationMethod, ties: &[Tie]) -> Option<Estimate> {
     let end_to_end = ticks / nanos;
     let statistical = match method {
         _ if ties.len() < FEWEST_FOR_STATISTICS => None,
-        CalibrationMethod::Fit => fit(ties, end_to_end),
+        CalibrationMethod::Fit => fit(&tighter_half(ties), end_to_end),
         CalibrationMethod::Mean => mean(&window_rates(ties)),
         CalibrationMethod::Median => median(window_rates(ties)),
     };
@@ -47,6 +47,14 @@ pub fn estimate(method: CalibrationMethod, ties: &[Tie]) -> Option<Estimate> {
 
 /// Ticks per nanosecond and its error, as from each method below.
 type Rate = Option<(f64, f64)>;
+
+/// Ties from a stretch in which the core ran slowly are wide, and all lean the same way.
+fn tighter_half(ties: &[Tie]) -> Vec<Tie> {
+    let mut widths: Vec<f32> = ties.iter().map(|tie| tie.width).collect();
+    let last_kept = (ties.len() / 2).max(2 * GROUPS).min(ties.len() - 1);
+    let widest = *widths.select_nth_unstable_by(last_kept, f32::total_cmp).1;
+    ties.iter().copied().filter(|tie| tie.width.total_cmp(&widest).is_le()).collect()
+}
 
 fn fit(ties: &[Tie], guess: f64) -> Rate {
     let first = &ties[0];

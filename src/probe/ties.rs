@@ -11,6 +11,9 @@ const TRIES: usize = 16;
 /// More than the fastest machines take in a slot of usual length; it bounds a slot whatever the clocks do.
 const MOST_BRACKETS: usize = 16_384;
 
+/// While a sibling thread shares the core, only the few tightest brackets have their usual shape.
+const KEEP_ONE_IN: usize = 32;
+
 /// A counter read, a reference read, and the ticks until the next counter read.
 #[derive(Clone, Copy)]
 struct Bracket {
@@ -51,7 +54,7 @@ fn in_order(reference: SystemClock, bend: &mut Bend) -> Tie {
     Tie { ticks, fractions: (0.0, 0.0), ..tie }
 }
 
-/// The average of the tightest quarter of all brackets in one slot.
+/// The average of the tightest few of all brackets in one slot.
 fn averaged(
     reference: SystemClock,
     slot: Nanos,
@@ -73,11 +76,10 @@ fn averaged(
     if brackets.iter().any(|bracket| bracket.width < 0) {
         return None;
     }
-    let (origin, quarter) = (brackets[0], brackets.len().div_ceil(4));
-    brackets.select_nth_unstable_by_key(quarter - 1, |bracket| bracket.width);
+    let (origin, kept) = (brackets[0], brackets.len().div_ceil(KEEP_ONE_IN));
+    brackets.select_nth_unstable_by_key(kept - 1, |bracket| bracket.width);
     let mean = |part: &dyn Fn(&Bracket) -> i64| {
-        brackets[..quarter].iter().map(|bracket| i128::from(part(bracket))).sum::<i128>() as f64
-            / quarter as f64
+        brackets[..kept].iter().map(|bracket| i128::from(part(bracket))).sum::<i128>() as f64 / kept as f64
     };
     let width = mean(&|bracket| bracket.width);
     let ticks = mean(&|bracket| elapsed(origin.before, bracket.before)) + width / 2.0;
