@@ -5,7 +5,7 @@ mod common;
 use std::time::Instant;
 
 use clockscope::{Clock, Source};
-use common::{bare_read, contender, drifts, median, print, race};
+use common::{bare_read, contender, drifts, is_asked, median, print, race};
 
 const STARTS: usize = 20;
 
@@ -15,17 +15,20 @@ fn main() {
     println!("{clock}");
     let contenders = [
         bare_read(),
-        contender("clockscope: now().as_nanos()", || clock.now().as_nanos()),
-        contender("clockscope: now_ordered().as_nanos()", || clock.now_ordered().as_nanos()),
-        contender("clockscope: ticks()", || clock.ticks()),
-        contender("clockscope: system_time(now())", || clock.system_time(clock.now())),
-        contender("clockscope: now().as_nanos() after a fallback", || system.now().as_nanos()),
-        contender("quanta: now()", || peer.now()),
-        contender("quanta: delta_as_nanos(0, raw())", || peer.delta_as_nanos(0, peer.raw())),
-        contender("quanta: (now() - epoch).as_nanos()", || (peer.now() - peer_epoch).as_nanos() as u64),
-        contender("std: elapsed().as_nanos()", || epoch.elapsed().as_nanos() as u64),
+        contender!("clockscope: now().as_nanos()", clock.now().as_nanos()),
+        contender!("clockscope: now_ordered().as_nanos()", clock.now_ordered().as_nanos()),
+        contender!("clockscope: ticks()", clock.ticks()),
+        contender!("clockscope: system_time(now())", clock.system_time(clock.now())),
+        contender!("clockscope: now().as_nanos() after a fallback", system.now().as_nanos()),
+        contender!("quanta: now()", peer.now()),
+        contender!("quanta: delta_as_nanos(0, raw())", peer.delta_as_nanos(0, peer.raw())),
+        contender!("quanta: (now() - epoch).as_nanos()", (peer.now() - peer_epoch).as_nanos() as u64),
+        contender!("std: elapsed().as_nanos()", epoch.elapsed().as_nanos() as u64),
     ];
     print("Reading the time", &contenders, &race(&contenders, 1000, || ()));
+    if is_asked("costs") {
+        return;
+    }
 
     let started = starts("Clock::new()", Clock::new);
     if let Some(saved) = clock.calibration() {

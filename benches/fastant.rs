@@ -3,7 +3,7 @@
 mod common;
 
 use clockscope::Clock;
-use common::{bare_read, contender, drifts, print, race};
+use common::{bare_read, contender, drifts, is_asked, print, race};
 
 fn main() {
     let (clock, anchor, epoch) = (Clock::new(), fastant::Anchor::new(), fastant::Instant::now());
@@ -12,12 +12,15 @@ fn main() {
     let theirs = || epoch.elapsed().as_nanos() as u64;
     let contenders = [
         bare_read(),
-        contender("clockscope: now().as_nanos()", ours),
-        contender("fastant: now(), which gives only ticks", fastant::Instant::now),
-        contender("fastant: now().as_unix_nanos()", || fastant::Instant::now().as_unix_nanos(&anchor)),
-        contender("fastant: elapsed().as_nanos()", theirs),
+        contender!("clockscope: now().as_nanos()", clock.now().as_nanos()),
+        contender!("fastant: now(), which gives only ticks", fastant::Instant::now()),
+        contender!("fastant: now().as_unix_nanos()", fastant::Instant::now().as_unix_nanos(&anchor)),
+        contender!("fastant: elapsed().as_nanos()", epoch.elapsed().as_nanos() as u64),
     ];
     print("Reading the time", &contenders, &race(&contenders, 1000, || ()));
+    if is_asked("costs") {
+        return;
+    }
 
     let drifts = drifts(&[&ours as &dyn Fn() -> u64, &theirs]);
     println!("\nDrift from CLOCK_MONOTONIC_RAW, ns a second, one start");

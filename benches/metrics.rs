@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 
 use clockscope::Clock;
 use clockscope::metrics::{Metrics, Settings};
-use common::{bare_read, contender, print, race};
+use common::{bare_read, contender, is_asked, print, race};
 use metrics::{Key, KeyName, Metadata, SharedString, Unit};
 use metrics_util::registry::{AtomicStorage, Registry};
 
 const ROUNDS: usize = 150;
+const RATES: [f64; 5] = [2.0, 5.0, 10.0, 15.0, 20.0];
 const PACED_FOR: Duration = Duration::from_secs(1);
 
 /// The least that a recorder for the `metrics` crate can be: what its exporters are built on.
@@ -42,14 +43,15 @@ fn main() {
     println!("{clock}");
     let peer: &Peer = Box::leak(Box::new(Peer(Registry::atomic())));
     metrics::set_global_recorder(peer).expect("there is no recorder yet");
-    for threads in [1, 2] {
-        costs(&clock, peer, threads);
+    if !is_asked("rates") {
+        [1, 2].into_iter().for_each(|threads| costs(&clock, peer, threads));
     }
-    println!("\nCounter events, paced for {PACED_FOR:?}: the highest rate before the first with a loss");
-    for threads in [1, 2] {
-        let is_lossless = |&millions: &u32| paced(&clock, threads, f64::from(millions) * 1e6);
-        let best = [1, 2, 5, 10, 15, 20, 25, 30, 40, 50].into_iter().take_while(is_lossless).last();
-        println!("  {threads} sending: {} million a second", best.unwrap_or(0));
+    if !is_asked("costs") {
+        println!("\nCounter events, paced for {PACED_FOR:?}\n  threads  million a second     lost");
+        for (threads, millions) in [1, 2].into_iter().flat_map(|threads| RATES.map(|rate| (threads, rate))) {
+            let (reached, lost) = paced(&clock, threads, millions * 1e6);
+            println!("  {threads:>7}{:>18.1}{lost:>9}", reached / 1e6);
+        }
     }
 }
 
@@ -59,26 +61,26 @@ fn costs(clock: &Clock, peer: &Peer, threads: usize) {
     let (their_counter, their_histogram) = (metrics::counter!("counter"), metrics::histogram!("timer"));
     let contenders = [
         bare_read(),
-        contender("counter", || counter.increment()),
-        contender("counter by name", || ours.counter("server.requests").increment()),
-        contender("counter by a name not known when compiling", || {
+        contender!("counter", counter.increment()),
+        contender!("counter by name", ours.counter("server.requests").increment()),
+        contender!("counter by a name not known when compiling", {
             ours.counter(black_box("server.requests")).increment();
         }),
-        contender("gauge", || gauge.set(black_box(1.5))),
-        contender("gauge by name", || ours.gauge("server.load").set(black_box(1.5))),
-        contender("span", || drop(timer.span())),
-        contender("span by name", || drop(ours.timer("server.latency").span())),
-        contender("start and stop of an instance", || {
+        contender!("gauge", gauge.set(black_box(1.5))),
+        contender!("gauge by name", ours.gauge("server.load").set(black_box(1.5))),
+        contender!("span", drop(timer.span())),
+        contender!("span by name", drop(ours.timer("server.latency").span())),
+        contender!("start and stop of an instance", {
             // The address of a local tells the threads apart.
             let local = 0_u8;
             let id = (&raw const local).addr() as u64;
             timer.start(id);
             timer.stop(id);
         }),
-        contender("metrics crate: counter, a total alone", || their_counter.increment(1)),
-        contender("metrics crate: counter by name", || metrics::counter!("server.requests").increment(1)),
-        contender("metrics crate: gauge by name", || metrics::gauge!("server.load").set(black_box(1.5))),
-        contender("metrics crate: span with std's Instant", || {
+        contender!("metrics crate: counter, a total alone", their_counter.increment(1)),
+        contender!("metrics crate: counter by name", metrics::counter!("server.requests").increment(1)),
+        contender!("metrics crate: gauge by name", metrics::gauge!("server.load").set(black_box(1.5))),
+        contender!("metrics crate: span with std's Instant", {
             their_histogram.record(Instant::now().elapsed())
         }),
     ];
@@ -100,8 +102,8 @@ fn costs(clock: &Clock, peer: &Peer, threads: usize) {
     print(&format!("{threads} sending, {} events lost", ours.snapshot().lost), &contenders, &rounds);
 }
 
-/// Whether the threads together kept up `rate` events a second, and none was lost.
-fn paced(clock: &Clock, threads: usize, rate: f64) -> bool {
+/// The rate that the threads together reached when aiming at `rate`, and the events lost.
+fn paced(clock: &Clock, threads: usize, rate: f64) -> (f64, u64) {
     const BURST: u32 = 1000;
     let metrics = Metrics::with(Settings::default(), clock.clone());
     let gap = Duration::from_secs_f64(f64::from(BURST) * threads as f64 / rate);
@@ -114,5 +116,5 @@ fn paced(clock: &Clock, threads: usize, rate: f64) -> bool {
         }
     };
     thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(send)));
-    start.elapsed() < PACED_FOR.mul_f64(1.02) && metrics.shutdown().lost == 0
+    (rate * PACED_FOR.div_duration_f64(start.elapsed()), metrics.shutdown().lost)
 }

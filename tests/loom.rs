@@ -83,7 +83,7 @@ struct Machine {
 }
 
 fn line(nanos: i64, per_tick: i64) -> Line {
-    Line { ticks: 0, nanos, mult: per_tick << Line::SHIFT }
+    Line::through(0, nanos, per_tick << Line::SHIFT)
 }
 
 impl Machine {

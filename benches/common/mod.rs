@@ -5,30 +5,41 @@
 #[path = "../../src/sys/counter/mod.rs"]
 mod counter;
 
-use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clockscope::Clock;
 
-pub const CALLS: u32 = 4000;
-pub const BARE_READ: &str = "bare counter read";
+pub const CALLS: usize = 4000;
 
 /// A name, and a batch that gives nanoseconds for each call.
 pub type Contender<'a> = (&'static str, Box<dyn Fn() -> f64 + Sync + 'a>);
 
-pub fn contender<'a, T>(name: &'static str, call: impl Fn() -> T + Copy + Sync + 'a) -> Contender<'a> {
-    let batch = move || {
-        let (start, call) = (Instant::now(), call);
-        for _ in 0..CALLS {
-            black_box(call());
-        }
-        start.elapsed().as_nanos() as f64 / f64::from(CALLS)
+/// Each call is written out eight times in its loop. Where one copy happens to lie in memory moves its cost by
+/// a tenth of a counter read, and the copies average that out.
+macro_rules! contender {
+    ($name:expr, $call:expr) => {
+        $crate::common::contender!($name, $call; 1 2 3 4 5 6 7 8)
     };
-    (name, Box::new(batch))
+    ($name:expr, $call:expr; $($copy:literal)+) => {{
+        let batch = || {
+            let start = std::time::Instant::now();
+            for _ in 0..$crate::common::CALLS / [$($copy),+].len() {
+                $(let _ = ($copy, std::hint::black_box($call));)+
+            }
+            start.elapsed().as_nanos() as f64 / $crate::common::CALLS as f64
+        };
+        ($name, Box::new(batch) as Box<dyn Fn() -> f64 + Sync>)
+    }};
 }
+pub(crate) use contender;
 
 pub fn bare_read<'a>() -> Contender<'a> {
-    contender(BARE_READ, counter::read)
+    contender!("bare counter read", counter::read())
+}
+
+/// Whether one part alone was asked for, as in `cargo bench --bench clock -- costs`.
+pub fn is_asked(part: &str) -> bool {
+    std::env::args().any(|argument| argument == part)
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {

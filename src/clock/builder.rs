@@ -84,6 +84,7 @@ impl Builder {
     /// Checks, calibrates, and falls back to the system clock if the counter is not shown to be fit.
     pub fn build(&self) -> Clock {
         match self.examine() {
+            Ok((calibration, _)) if calibration.is_near_overflow() => Clock::on_system(Reason::NearOverflow),
             Ok((calibration, reason)) => Clock::on_counter(calibration, reason),
             Err(reason) => Clock::on_system(reason),
         }
@@ -105,7 +106,7 @@ impl Builder {
             min_loops: DEFAULT_MIN_LOOPS,
             tolerance: Some(tolerance),
             hurry_after: budget / 5,
-            give_up_after: budget / 5 * 4,
+            give_up_after: budget / 10 * 7,
         };
         let found = survey.compare(&plan).map_err(Reason::Unproven)?;
         if !found.is_monotonic() {
@@ -123,8 +124,8 @@ impl Builder {
 
     fn calibrate(&self, survey: &Survey, budget: Nanos) -> Result<Calibration, Reason> {
         let reused = self.saved.and_then(|saved| saved.refreshed(survey));
-        // The last tenth is for the closing check.
-        let fit = || Calibration::fit(survey, budget / 10 * 9 - survey.elapsed());
+        // The last fifth is for the arithmetic and the closing check.
+        let fit = || Calibration::fit(survey, budget / 5 * 4 - survey.elapsed());
         reused.map_or_else(fit, Ok).map_err(Reason::Unproven)
     }
 }

@@ -7,7 +7,7 @@ use super::survey::{ERROR_BARS, Survey, lacking};
 use super::timeline::Line;
 use crate::analysis::calibration::{Estimate, FIT_SLOT, FIT_TIES, estimate};
 use crate::observation::{CalibrationMethod, Tie};
-use crate::units::{CpuId, MICROSECOND, Nanos, show};
+use crate::units::{CpuId, MICROSECOND, Nanos, YEAR, show};
 
 /// Shorter slots hold too few readings to average.
 const SHORTEST_SLOT: Nanos = 20 * MICROSECOND;
@@ -19,6 +19,7 @@ const MOST_TIES: Nanos = 32_000;
 const WORST_ERROR_PPB: f64 = 100_000.0;
 /// A [`Line`] holds no slower rate.
 const SLOWEST_HZ: f64 = 1e5;
+const LONGEST_RUN: Nanos = 10 * YEAR;
 
 /// The counter's frequency against `CLOCK_MONOTONIC_RAW`.
 ///
@@ -110,14 +111,20 @@ impl Calibration {
 
     pub(super) fn line(&self) -> Line {
         let mult = (1e9 / self.hz * (1_u64 << Line::SHIFT) as f64).round() as i64;
-        Line { ticks: self.latest.ticks, nanos: self.latest.nanos, mult }
+        Line::through(self.latest.ticks, self.latest.nanos, mult)
+    }
+
+    /// Whether the counter could reach the break in its [`Line`] while the program runs.
+    pub(super) fn is_near_overflow(&self) -> bool {
+        let ticks_left = i64::MAX.abs_diff(self.latest.ticks as i64);
+        ticks_left as f64 / self.hz * 1e9 < LONGEST_RUN as f64
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::{SECOND, YEAR};
+    use crate::units::SECOND;
 
     fn tie(ticks: u64, nanos: Nanos) -> Tie {
         Tie::between(ticks.wrapping_sub(50), nanos, ticks.wrapping_add(50))
@@ -157,7 +164,7 @@ mod tests {
         for hz in [1_000_000_u64, 24_000_000, 2_599_998_971, 6_000_000_000] {
             let line = Calibration { hz: hz as f64, latest: tie(u64::MAX - 7, 0), ..saved() }.line();
             for years in [-10, 10] {
-                let ticks = line.ticks.wrapping_add_signed(years * (YEAR / SECOND) * hz as i64);
+                let ticks = (u64::MAX - 7).wrapping_add_signed(years * (YEAR / SECOND) * hz as i64);
                 assert!((line.at(ticks) - years * YEAR).abs() < 10 * MICROSECOND, "{hz} Hz");
             }
         }

@@ -29,6 +29,8 @@ pub enum Reason {
     Shifted(Reliability),
     /// The counter is unavailable or inconsistent, or could not be shown to be fit.
     Unproven(Error),
+    /// The counter is within ten years of 2^63, where the conversion to time would break.
+    NearOverflow,
     /// The system clock or a mock was asked for.
     Requested,
 }
@@ -61,6 +63,7 @@ impl fmt::Display for Reason {
             Self::Passed(found) | Self::Shifted(found) => found.fmt(f),
             Self::Unchecked => f.write_str("the check was skipped"),
             Self::Unproven(error) => error.fmt(f),
+            Self::NearOverflow => f.write_str("the counter is within ten years of 2^63"),
             Self::Requested => f.write_str("it was asked for"),
         }
     }

@@ -20,10 +20,12 @@ use crate::units::Nanos;
 pub struct Instant(pub(crate) Nanos);
 
 impl Instant {
-    /// Nanoseconds on the scale of `CLOCK_MONOTONIC_RAW`, which starts near boot. Anything earlier gives 0.
+    /// Nanoseconds on the scale of `CLOCK_MONOTONIC_RAW`, which starts near boot.
+    ///
+    /// An instant before that, which only subtraction can give, wraps.
     #[inline(always)]
     pub fn as_nanos(self) -> u64 {
-        self.0.max(0) as u64
+        self.0 as u64
     }
 
     /// The time since `earlier`, or zero if that is later.
@@ -106,7 +108,7 @@ mod tests {
     fn arithmetic_reaches_before_boot_and_refuses_to_overflow() {
         let (boot, hour) = (Instant(5), Duration::from_secs(3600));
         let mut before = boot - hour;
-        assert_eq!((boot - before, before.as_nanos()), (hour, 0));
+        assert_eq!(boot - before, hour);
         assert_eq!(before.checked_duration_since(boot), None);
         before += hour;
         assert_eq!(before, boot);

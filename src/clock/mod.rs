@@ -49,6 +49,8 @@ const WALL_TRIES: usize = 3;
 #[derive(Clone)]
 pub struct Clock(Arc<Shared>);
 
+/// The timeline comes first, where the shortest instructions reach it.
+#[repr(C)]
 struct Shared {
     timeline: Timeline,
     wall: WallOffset,
@@ -116,20 +118,8 @@ impl Clock {
 
     #[inline(always)]
     fn now_by(&self, read: impl Fn() -> Ticks + Copy) -> Instant {
-        Instant(self.0.timeline.try_now(read).unwrap_or_else(|| self.now_slowly(read)))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn now_slowly(&self, read: impl Fn() -> Ticks) -> Nanos {
-        match &self.0.backend {
-            Backend::Counter(_) => {
-                let (ticks, line) = self.0.timeline.read(read);
-                line.at(ticks)
-            }
-            Backend::System(read) => read(SystemClock::MonotonicRaw),
-            Backend::Mock(mock) => mock.now(),
-        }
+        let shared = &*self.0;
+        Instant(shared.timeline.try_now(read).unwrap_or_else(|| shared.now_slowly(read)))
     }
 
     /// The time since `earlier`.
@@ -147,7 +137,11 @@ impl Clock {
     /// ```
     #[inline(always)]
     pub fn ticks(&self) -> u64 {
-        if self.source() == Source::Counter { counter::read() } else { self.now().0 as u64 }
+        if self.source() == Source::Counter {
+            counter::read()
+        } else {
+            self.0.now_slowly(counter::read) as u64
+        }
     }
 
     /// The time of a reading from [`ticks`](Self::ticks), by the present calibration.
@@ -236,6 +230,21 @@ impl Clock {
     fn locked_calibration(&self) -> Option<MutexGuard<'_, Calibration>> {
         let Backend::Counter(calibration) = &self.0.backend else { return None };
         Some(calibration.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Shared {
+    #[cold]
+    #[inline(never)]
+    fn now_slowly(&self, read: impl Fn() -> Ticks) -> Nanos {
+        match &self.backend {
+            Backend::Counter(_) => {
+                let (ticks, line) = self.timeline.read(read);
+                line.at(ticks)
+            }
+            Backend::System(read) => read(SystemClock::MonotonicRaw),
+            Backend::Mock(mock) => mock.now(),
+        }
     }
 }
 

@@ -94,6 +94,14 @@ fn a_counter_that_stops_goes_back_or_drifts_is_not_used() {
 }
 
 #[test]
+fn a_counter_about_to_overflow_is_not_used() {
+    let cpu = affinity::allowed().unwrap().first().unwrap();
+    let nearly = Change::Offset((i64::MAX - SHIFT).wrapping_sub_unsigned(counter::read()));
+    let clock = conclusive(|| lenient().cpus([cpu]).bent(planted(cpu, nearly)));
+    assert_eq!((clock.source(), clock.reason()), (Source::System, &Reason::NearOverflow));
+}
+
+#[test]
 fn the_closing_check_finds_a_jump_after_calibration() {
     let calibration = on_counter().calibration().unwrap();
     let cpu = calibration.cpu();

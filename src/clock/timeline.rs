@@ -9,69 +9,62 @@
 use super::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::atomic::{AtomicI64, AtomicU64, fence};
 
-/// Time as a straight line through one reading of the counter.
+/// Time as a straight line in the counter. Two words, since each further load shows in the cost of a read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Line {
-    pub ticks: u64,
-    pub nanos: i64,
+    /// The time at which the counter shows zero.
+    offset: i64,
     /// Nanoseconds per tick, times 2^[`Line::SHIFT`].
-    pub mult: i64,
+    mult: i64,
 }
 
 impl Line {
     /// Rounds a 10 GHz rate by under 0.0001 ppb, and leaves room for counters down to 31 kHz.
     pub const SHIFT: u32 = 48;
 
-    /// Right on both sides of the line's own reading, and across a wrap of the counter.
+    pub fn through(ticks: u64, nanos: i64, mult: i64) -> Self {
+        Self { offset: nanos.wrapping_sub(Self { offset: 0, mult }.at(ticks)), mult }
+    }
+
+    /// Ticks count as signed, so the line runs on across the counter's wrap, and breaks at 2^63 instead.
     #[inline(always)]
     pub fn at(self, ticks: u64) -> i64 {
-        let since = ticks.wrapping_sub(self.ticks) as i64;
-        self.nanos.wrapping_add(((i128::from(since) * i128::from(self.mult)) >> Self::SHIFT) as i64)
+        self.offset.wrapping_add(((i128::from(ticks as i64) * i128::from(self.mult)) >> Self::SHIFT) as i64)
     }
 
     /// The line to follow from `pivot` on: `target`, raised if it would step time back there.
     fn handed_to(self, target: Self, pivot: u64) -> Self {
         // One more nanosecond makes up for the fraction that `at` drops.
         let floor = self.at(pivot).wrapping_add(1);
-        Self { ticks: pivot, nanos: target.at(pivot).max(floor), mult: target.mult }
+        Self::through(pivot, target.at(pivot).max(floor), target.mult)
     }
 }
 
 #[derive(Debug)]
 struct SharedLine {
-    ticks: AtomicU64,
-    nanos: AtomicI64,
+    offset: AtomicI64,
     mult: AtomicI64,
 }
 
 impl SharedLine {
     fn new(line: Line) -> Self {
-        Self {
-            ticks: AtomicU64::new(line.ticks),
-            nanos: AtomicI64::new(line.nanos),
-            mult: AtomicI64::new(line.mult),
-        }
+        Self { offset: AtomicI64::new(line.offset), mult: AtomicI64::new(line.mult) }
     }
 
     #[inline(always)]
     fn load(&self) -> Line {
-        Line {
-            ticks: self.ticks.load(Relaxed),
-            nanos: self.nanos.load(Relaxed),
-            mult: self.mult.load(Relaxed),
-        }
+        Line { offset: self.offset.load(Relaxed), mult: self.mult.load(Relaxed) }
     }
 
     fn store(&self, line: Line) {
-        self.ticks.store(line.ticks, Relaxed);
-        self.nanos.store(line.nanos, Relaxed);
+        self.offset.store(line.offset, Relaxed);
         self.mult.store(line.mult, Relaxed);
     }
 }
 
 /// Aligned so that the words of the quick path share one cache line, which nothing else writes.
 #[derive(Debug)]
-#[repr(C, align(128))]
+#[repr(C, align(64))]
 pub struct Timeline {
     version: AtomicU64,
     current: SharedLine,

@@ -10,7 +10,7 @@ pub const LONGEST_AGE_NS: u64 = 10_000_000;
 
 /// Whoever finds the offset stale measures it again, so no thread has to keep it fresh.
 #[derive(Debug)]
-#[repr(align(128))]
+#[repr(align(64))]
 pub struct WallOffset {
     offset: AtomicI64,
     measured_at: AtomicI64,
