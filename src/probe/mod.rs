@@ -4,7 +4,7 @@ pub mod bend;
 mod cas;
 pub mod cost;
 pub mod crew;
-mod deadline;
+pub mod deadline;
 pub mod local;
 pub mod pairs;
 mod stream;
