@@ -124,8 +124,8 @@ impl Builder {
 
     fn calibrate(&self, survey: &Survey, budget: Nanos) -> Result<Calibration, Reason> {
         let reused = self.saved.and_then(|saved| saved.refreshed(survey));
-        // The last fifth is for the arithmetic and the closing check.
-        let fit = || Calibration::fit(survey, budget / 5 * 4 - survey.elapsed());
+        // The last tenth is for the closing check.
+        let fit = || Calibration::fit(survey, budget / 10 * 9 - survey.elapsed());
         reused.map_or_else(fit, Ok).map_err(Reason::Unproven)
     }
 }

@@ -7,14 +7,14 @@ use super::survey::{ERROR_BARS, Survey, lacking};
 use super::timeline::Line;
 use crate::analysis::calibration::{Estimate, FIT_SLOT, FIT_TIES, estimate};
 use crate::observation::{CalibrationMethod, Tie};
-use crate::units::{CpuId, MICROSECOND, Nanos, YEAR, show};
+use crate::units::{CpuId, MICROSECOND, Nanos, SECOND, YEAR, show};
 
 /// Shorter slots hold too few readings to average.
 const SHORTEST_SLOT: Nanos = 20 * MICROSECOND;
 /// Enough for the fit to judge its own error.
-const FEWEST_TIES: Nanos = 12;
-/// Keeps a huge time budget from meaning a huge wait: 10 s.
-const MOST_TIES: Nanos = 32_000;
+const FEWEST_TIES: u32 = 12;
+/// Keeps a huge time budget from meaning a huge wait.
+const LONGEST_FIT: Nanos = 10 * SECOND;
 /// No healthy counter fits this badly, unless the machine is far too busy.
 const WORST_ERROR_PPB: f64 = 100_000.0;
 /// A [`Line`] holds no slower rate.
@@ -67,7 +67,7 @@ impl Calibration {
     pub(super) fn fit(survey: &Survey, duration: Nanos) -> Result<Self, Error> {
         let slot = (duration / Nanos::from(FIT_TIES)).clamp(SHORTEST_SLOT, FIT_SLOT);
         let cpu = survey.idle_cpu();
-        let ties = survey.ties(cpu, (duration / slot).clamp(FEWEST_TIES, MOST_TIES) as u32, slot);
+        let ties = survey.ties(cpu, FEWEST_TIES, slot, duration.clamp(0, LONGEST_FIT));
         let (Some(Estimate { hz, error_ppb }), &[first, .., latest]) =
             (estimate(CalibrationMethod::Fit, &ties), &ties[..])
         else {
@@ -82,7 +82,7 @@ impl Calibration {
 
     /// Brought up to date with one more tie. `None` if it no longer holds, as after a reboot or a suspend.
     pub(super) fn refreshed(&self, survey: &Survey) -> Option<Self> {
-        self.extended_to(*survey.ties(self.cpu, 1, FIT_SLOT).first()?)
+        self.extended_to(*survey.ties(self.cpu, 1, FIT_SLOT, 0).first()?)
     }
 
     fn extended_to(&self, latest: Tie) -> Option<Self> {
@@ -124,7 +124,6 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::SECOND;
 
     fn tie(ticks: u64, nanos: Nanos) -> Tie {
         Tie::between(ticks.wrapping_sub(50), nanos, ticks.wrapping_add(50))

@@ -11,6 +11,7 @@ use crate::analysis::tournament::Tournament;
 use crate::observation::{CalibrationMethod, LocalBurst, ShiftMethod, Tally, Tie};
 use crate::probe::bend::Bend;
 use crate::probe::crew::Crew;
+use crate::probe::deadline::Deadline;
 use crate::probe::pairs::{self, Effort};
 use crate::probe::{local, ties};
 use crate::sys::{affinity, clocks, counter};
@@ -173,13 +174,20 @@ impl Survey {
         affinity::current().filter(|&cpu| self.cpus.contains(cpu)).or(self.cpus.first()).unwrap_or(0)
     }
 
-    /// `count` ties to MONOTONIC_RAW on `cpu`, each averaged over `slot`.
-    pub fn ties(&self, cpu: CpuId, count: u32, slot: Nanos) -> Vec<Tie> {
+    /// Ties to MONOTONIC_RAW on `cpu`, each averaged over `slot`: `fewest`, and more until `duration` is up.
+    pub fn ties(&self, cpu: CpuId, fewest: u32, slot: Nanos, duration: Nanos) -> Vec<Tie> {
         let collect = move |bend: &mut Bend| {
-            ties::collect(CalibrationMethod::Fit, SystemClock::MonotonicRaw, count, slot, bend)
+            let mut take =
+                |count| ties::collect(CalibrationMethod::Fit, SystemClock::MonotonicRaw, count, slot, bend);
+            let mut deadline = Deadline::after(duration);
+            let mut ties = take(fewest);
+            while !deadline.has_passed() {
+                ties.extend(take(1));
+            }
+            ties
         };
-        // On a busy CPU each slot can take a turn of the scheduler.
-        let patience = 4 * slot * Nanos::from(count) + pairs::GRACE;
+        // On a busy CPU the fewest ties can take several turns of the scheduler.
+        let patience = duration + 4 * slot * Nanos::from(fewest) + pairs::GRACE;
         self.crew.run_one(cpu, patience, collect).unwrap_or_default()
     }
 
