@@ -1,7 +1,7 @@
 //! The receiving side: the events of all lanes, merged by time.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::sync::{Arc, mpsc};
 
 use rtrb::Consumer;
@@ -13,9 +13,13 @@ use crate::units::{MICROSECOND, Nanos};
 /// How far two threads' stamps can contradict the true order: unordered reads, and shifts within tolerance.
 const DISORDER: Nanos = 20 * MICROSECOND;
 
+/// Events leave a queue this many at a time. Singly, a sender that watches a full queue would slow every step.
+const BATCH: usize = 256;
+
 #[derive(Debug)]
 struct Lane {
     queue: Consumer<Event>,
+    batch: VecDeque<Event>,
     /// Events that this round must take.
     due: usize,
     /// Events that it may take.
@@ -61,20 +65,22 @@ impl Inbox {
     fn close_finished_lanes(&mut self) {
         let before = self.lanes.len();
         // In this order: a thread may send once more between the two questions.
-        self.lanes.retain(|lane| !(lane.queue.is_abandoned() && lane.queue.is_empty()));
+        self.lanes
+            .retain(|lane| !(lane.queue.is_abandoned() && lane.queue.is_empty() && lane.batch.is_empty()));
         if self.lanes.len() < before {
             self.junction.lanes_closed(before - self.lanes.len());
         }
     }
 
     fn look(&mut self) {
-        self.lanes.extend(self.arrivals.try_iter().map(|queue| Lane { queue, due: 0, visible: 0 }));
-        self.lanes.iter_mut().for_each(|lane| lane.visible = lane.queue.slots());
+        let lane = |queue| Lane { queue, batch: VecDeque::new(), due: 0, visible: 0 };
+        self.lanes.extend(self.arrivals.try_iter().map(lane));
+        self.lanes.iter_mut().for_each(|lane| lane.visible = lane.batch.len() + lane.queue.slots());
     }
 
     fn merge(&mut self, mut due: usize, ledger: &mut Ledger) {
         self.turns.clear();
-        self.turns.extend(self.lanes.iter().enumerate().filter_map(|(index, lane)| lane.turn(index)));
+        self.turns.extend(self.lanes.iter_mut().enumerate().filter_map(|(index, lane)| lane.turn(index)));
         let mut put_off = 0;
         while due > 0
             && let Some(Reverse(turn)) = self.turns.pop()
@@ -103,17 +109,21 @@ impl Inbox {
 }
 
 impl Lane {
-    fn first(&self) -> Option<&Event> {
-        if self.visible > 0 { self.queue.peek().ok() } else { None }
+    #[inline]
+    fn first(&mut self) -> Option<&Event> {
+        if self.batch.is_empty() {
+            self.batch.extend(self.queue.read_chunk(self.visible.min(BATCH)).ok()?);
+        }
+        self.batch.front()
     }
 
-    fn turn(&self, lane: usize) -> Option<Reverse<Turn>> {
+    fn turn(&mut self, lane: usize) -> Option<Reverse<Turn>> {
         self.first().map(|event| Reverse(Turn { at: event.at, put_off: 0, lane }))
     }
 
     /// Drops the first event, and tells whether it was due.
     fn advance(&mut self) -> bool {
-        _ = self.queue.pop();
+        self.batch.pop_front();
         self.visible -= 1;
         let was_due = self.due > 0;
         self.due -= usize::from(was_due);

@@ -1,4 +1,4 @@
-//! Counters, gauges and timers that cost a few nanoseconds each.
+//! Counters, gauges and timers that are cheap enough for hot paths.
 //!
 //! A measuring point stamps an event and puts it in its own thread's queue, with no lock and no allocation.
 //! A processing thread owns the statistics and publishes [`Snapshot`]s.
