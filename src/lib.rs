@@ -31,12 +31,22 @@
 #![cfg_attr(not(feature = "app"), allow(dead_code))]
 
 mod analysis;
+#[cfg(feature = "app")]
+mod cli;
 mod clock;
 #[cfg(feature = "cpi")]
 mod cpi;
+#[cfg(feature = "app")]
+mod engine;
 pub mod metrics;
+#[cfg(feature = "app")]
+mod model;
 mod observation;
 mod probe;
+#[cfg(feature = "app")]
+mod report;
+#[cfg(feature = "app")]
+mod source;
 mod sys;
 mod text;
 mod units;
@@ -49,3 +59,10 @@ pub use clock::{
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/metrics.md"))]
 struct Manual;
+
+/// The body of the `clockscope` program. It is no part of the library's interface.
+#[cfg(feature = "app")]
+#[doc(hidden)]
+pub fn run_program() -> std::process::ExitCode {
+    cli::run()
+}

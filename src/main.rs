@@ -1,3 +1,5 @@
 //! The `clockscope` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    clockscope::run_program()
+}

@@ -108,15 +108,13 @@ fn student(freedom: usize) -> Option<f64> {
 }
 
 /// A least-squares line.
-pub struct Line {
-    pub slope: f64,
-    pub slope_error: f64,
-    /// The sum of the squared residuals.
-    pub misfit: f64,
+struct Line {
+    slope: f64,
+    slope_error: f64,
 }
 
 impl Line {
-    pub fn through(points: &[(f64, f64)]) -> Option<Self> {
+    fn through(points: &[(f64, f64)]) -> Option<Self> {
         let (mean_x, mean_y) =
             (points.iter().map(|point| point.0).mean(), points.iter().map(|point| point.1).mean());
         let centred = || points.iter().map(|&(x, y)| (x - mean_x, y - mean_y));
@@ -124,7 +122,7 @@ impl Line {
         let slope = centred().map(|(x, y)| x * y).sum::<f64>() / spread;
         let misfit: f64 = centred().map(|(x, y)| (y - slope * x).powi(2)).sum();
         let slope_error = (misfit / (points.len() as f64 - 2.0) / spread).sqrt();
-        slope.is_finite().then_some(Self { slope, slope_error, misfit })
+        slope.is_finite().then_some(Self { slope, slope_error })
     }
 }
 

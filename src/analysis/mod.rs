@@ -1,8 +1,11 @@
 //! Pure functions from observations to figures. Nothing here reads a clock or a file.
 
+pub mod allan;
 pub mod bounds;
 pub mod calibration;
 pub mod conversion;
+pub mod kernel_log;
+pub mod motion;
 pub mod pair_table;
 pub mod step;
 pub mod tournament;

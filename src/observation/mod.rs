@@ -62,6 +62,28 @@ pub enum Seen {
     CrowdedCosts(Vec<(TimeReader, f32)>),
 }
 
+impl Seen {
+    /// Every piece of free text in it, for a reader of files to clean.
+    pub fn texts(&mut self) -> Box<dyn Iterator<Item = &mut String> + '_> {
+        match self {
+            Self::Clocksource(text) | Self::CounterUnavailable(text) => Box::new([text].into_iter()),
+            Self::Faults(faults) => Box::new(faults.iter_mut()),
+            Self::Host(facts) => {
+                let single =
+                    [&mut facts.kernel, &mut facts.cpu_model, &mut facts.hypervisor, &mut facts.clocksource];
+                let lists =
+                    [&mut facts.counter_flags, &mut facts.available_clocksources, &mut facts.boot_parameters];
+                let lists = lists.into_iter().chain(&mut facts.kernel_log).flatten();
+                let sources = facts.claimed_hz.iter_mut().map(|claim| &mut claim.0);
+                Box::new(
+                    single.into_iter().flatten().chain(lists).chain(sources).chain([&mut facts.architecture]),
+                )
+            }
+            _ => Box::new(std::iter::empty()),
+        }
+    }
+}
+
 /// How reads on two CPUs are put in a known order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "app", derive(schemars::JsonSchema))]
@@ -171,6 +193,17 @@ impl Tie {
         let width = elapsed(before, after);
         let ticks = before.wrapping_add_signed(width / 2);
         Self { ticks, nanos, width: width.unsigned_abs() as f32, fractions: ((width % 2) as f32 / 2.0, 0.0) }
+    }
+
+    /// The point that lies so many ticks and nanoseconds after `origin`.
+    pub fn after(origin: &Self, ticks: f64, nanos: f64, width: f64) -> Self {
+        let (ticks, nanos) = (ticks + f64::from(origin.fractions.0), nanos + f64::from(origin.fractions.1));
+        Self {
+            ticks: origin.ticks.wrapping_add_signed(ticks as i64),
+            nanos: origin.nanos.wrapping_add(nanos as Nanos),
+            width: width as f32,
+            fractions: (ticks.fract() as f32, nanos.fract() as f32),
+        }
     }
 
     pub fn ticks_since(&self, earlier: &Self) -> f64 {

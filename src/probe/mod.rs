@@ -1,5 +1,6 @@
 //! Bounded measurements on real CPUs, one to a file, and the pinned workers that run them.
 
+pub mod arithmetic;
 pub mod bend;
 mod cas;
 pub mod cost;

@@ -84,10 +84,10 @@ fn averaged(
     let width = mean(&|bracket| bracket.width);
     let ticks = mean(&|bracket| elapsed(origin.before, bracket.before)) + width / 2.0;
     let nanos = mean(&|bracket| bracket.nanos - origin.nanos);
-    Some(Tie {
-        ticks: origin.before.wrapping_add_signed(ticks as i64),
-        nanos: origin.nanos + nanos as Nanos,
-        width: width as f32,
-        fractions: (ticks.fract() as f32, nanos.fract() as f32),
-    })
+    Some(Tie::after(
+        &Tie { ticks: origin.before, nanos: origin.nanos, ..Tie::default() },
+        ticks,
+        nanos,
+        width,
+    ))
 }

@@ -20,6 +20,17 @@ pub fn allowed_to_process() -> io::Result<CpuSet> {
     mask_of(std::process::id() as libc::pid_t)
 }
 
+/// The CPUs that a thread could move to if it asked: the online part of the cpuset. `None` if no thread can be spared to try.
+pub fn reachable() -> Option<CpuSet> {
+    let widen = || {
+        let mask = vec![libc::c_ulong::MAX; 65_536 / WORD_BITS];
+        // SAFETY: the kernel reads at most the given number of bytes, which `mask` holds.
+        unsafe { libc::sched_setaffinity(0, size_of_val(&*mask), mask.as_ptr().cast()) };
+        allowed().ok()
+    };
+    std::thread::Builder::new().spawn(widen).ok()?.join().ok()?
+}
+
 fn mask_of(thread: libc::pid_t) -> io::Result<CpuSet> {
     let mut mask: Vec<libc::c_ulong> = vec![0; 1024 / WORD_BITS];
     loop {

@@ -4,6 +4,8 @@
 pub mod affinity;
 pub mod clocks;
 pub mod counter;
+pub mod files;
+pub mod host;
 #[cfg(feature = "cpi")]
 pub mod maps;
 #[cfg(feature = "cpi")]

@@ -96,6 +96,12 @@ impl TimeReader {
         Self::COUNTER_READS.contains(&self)
     }
 
+    /// Whether it is a system clock of elapsed time that must never go back.
+    pub fn promises_order(self) -> bool {
+        use SystemClock::{Boottime, Monotonic, MonotonicCoarse, MonotonicRaw};
+        matches!(self.clock(), Some(Monotonic | MonotonicRaw | MonotonicCoarse | Boottime))
+    }
+
     /// The system clock whose time it gives.
     pub fn clock(self) -> Option<SystemClock> {
         match self {

@@ -1,0 +1,122 @@
+//! The arguments that all commands share.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::output::OutputArgs;
+use super::{calibrate, check, convert, host, scenarios, shift, values};
+use crate::engine::Origin;
+use crate::source::BadInput;
+use crate::source::coverage::Selection;
+use crate::source::faults::Fault;
+use crate::source::simulator::scenario::Scenario;
+use crate::units::parse;
+
+const AFTER_HELP: &str = "\
+Without a command, clockscope opens the live explorer; without a terminal, it runs `check`.
+
+Exit codes: 0 pass, 1 warn, 2 fail, 3 inconclusive, 64 bad usage or input, 70 could not run.";
+
+/// Shows whether this machine's clocks can be trusted
+#[derive(Debug, Parser)]
+#[command(name = "clockscope", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub explore: check::Args,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Measure everything once and give a verdict
+    Check(check::Args),
+    /// Bound the shift between CPUs, and look for time going backwards
+    Shift(shift::Args),
+    /// Measure the counter's frequency
+    Calibrate(calibrate::Args),
+    /// Give parameters that turn ticks into nanoseconds, and their error
+    Convert(convert::Args),
+    /// Measure the cost, step and path of every way to read the time
+    Cost,
+    /// Show what the processor, the kernel and the hypervisor claim
+    Host(host::Args),
+    /// List the built-in simulated machines
+    Scenarios(scenarios::Args),
+}
+
+#[derive(Debug, Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "What to measure")]
+pub struct SourceArgs {
+    /// CPUs to probe, such as 0-3,8, or `all` [default: the affinity mask, less isolated CPUs]
+    #[arg(long, global = true, value_name = "LIST|all", value_parser = values::selection)]
+    pub cpus: Option<Selection>,
+    /// Probe a simulated machine: a built-in one or a scenario file
+    #[arg(long, global = true, value_name = "NAME|FILE")]
+    pub simulate: Option<String>,
+    /// The simulator's seed, in place of the scenario's
+    #[arg(long, global = true, value_name = "N", value_parser = parse::count)]
+    pub seed: Option<u64>,
+    /// Plant a fault, such as 1:offset=500ticks or 1:drift=5ppm; may be repeated
+    #[arg(long, global = true, value_name = "FAULT")]
+    pub inject: Vec<Fault>,
+    /// Save the raw observations
+    #[arg(long, global = true, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Let --record replace a file
+    #[arg(long, global = true)]
+    pub force: bool,
+    /// Use saved observations instead of probing
+    #[arg(long, global = true, value_name = "FILE")]
+    pub replay: Option<PathBuf>,
+}
+
+impl SourceArgs {
+    fn given(&self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            ("--cpus", self.cpus.is_some()),
+            ("--simulate", self.simulate.is_some()),
+            ("--seed", self.seed.is_some()),
+            ("--inject", !self.inject.is_empty()),
+            ("--record", self.record.is_some()),
+            ("--replay", self.replay.is_some()),
+        ];
+        flags.into_iter().filter(|flag| flag.1).map(|flag| flag.0)
+    }
+
+    /// Refuses every flag but those `allowed`, since `what` would silently ignore it.
+    pub fn allow_only(&self, allowed: &[&str], what: &str) -> anyhow::Result<()> {
+        match self.given().find(|flag| !allowed.contains(flag)) {
+            Some(flag) => Err(BadInput::from(format!("{flag} makes no sense with {what}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn origin(&self) -> anyhow::Result<Origin> {
+        let selection = self.cpus.clone().unwrap_or_default();
+        if let Some(path) = &self.replay {
+            self.allow_only(&["--replay"], "--replay")?;
+            return Ok(Origin::Replay(path.clone()));
+        }
+        let Some(name) = &self.simulate else {
+            self.allow_only(&["--cpus", "--inject", "--record"], "real CPUs; add --simulate")?;
+            return Ok(Origin::Live { selection, faults: self.inject.clone() });
+        };
+        let mut scenario =
+            Scenario::load(name).map_err(|error| BadInput::from(format!("scenario {name}: {error}")))?;
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
+        scenario.faults.extend(self.inject.iter().cloned());
+        Ok(Origin::Simulated { selection, scenario })
+    }
+}

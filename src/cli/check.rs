@@ -1,0 +1,46 @@
+//! `clockscope check`
+
+use super::args::Common;
+use super::{measure, values};
+use crate::engine::Origin;
+use crate::model::findings::Verdict;
+use crate::model::run::{Scope, Settings};
+use crate::source::plan::{CHECK_DURATION, Plan};
+use crate::units::{Nanos, parse};
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Args {
+    /// How long to watch [default: 300ms, or a scenario's own]
+    #[arg(long, value_name = "D", value_parser = values::run_time)]
+    pub duration: Option<Nanos>,
+    /// The error between CPUs that you accept [default: 1us]
+    #[arg(long, value_name = "D", value_parser = parse::duration)]
+    tolerance: Option<Nanos>,
+}
+
+impl Args {
+    pub fn is_given(&self) -> bool {
+        self.duration.is_some() || self.tolerance.is_some()
+    }
+
+    pub fn or(&self, other: &Self) -> Self {
+        Self { duration: self.duration.or(other.duration), tolerance: self.tolerance.or(other.tolerance) }
+    }
+
+    pub fn settings(&self, origin: &Origin) -> anyhow::Result<Settings> {
+        let settings = measure::settings(origin, Scope::Everything)?;
+        Ok(Settings { tolerance: self.tolerance.unwrap_or(settings.tolerance), ..settings })
+    }
+}
+
+pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    let origin = common.source.origin()?;
+    let usual = match &origin {
+        Origin::Simulated { scenario, .. } => scenario.duration,
+        _ => CHECK_DURATION,
+    };
+    // A fault that is planted for later must not be missed.
+    let last_fault = common.source.inject.iter().map(|fault| fault.at).max();
+    let duration = args.duration.unwrap_or(last_fault.map_or(usual, |at| usual.max(at + CHECK_DURATION)));
+    measure::and_report(common, &origin, Plan::Check { duration }, args.settings(&origin)?)
+}

@@ -1,0 +1,48 @@
+//! `clockscope host`
+
+use std::path::{Path, PathBuf};
+
+use super::args::Common;
+use super::measure;
+use crate::analysis::kernel_log;
+use crate::engine::Engine;
+use crate::model::findings::Verdict;
+use crate::model::run::{Provenance, Scope, Settings};
+use crate::observation::{HostFacts, Seen};
+use crate::report::Report;
+use crate::source::BadInput;
+use crate::source::plan::Plan;
+use crate::source::scheduler::Fixed;
+use crate::text::{self, MIB};
+
+/// The kernel's own buffer is at most 32 MiB.
+const LOG_LIMIT: u64 = 128 * MIB;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Judge a saved log instead of this machine: dmesg, journal or syslog, or `-` for standard input
+    #[arg(long, value_name = "FILE|-")]
+    kernel_log: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    if let Some(path) = &args.kernel_log {
+        common.source.allow_only(&[], "--kernel-log")?;
+        return common.output.report(&judge_log(path)?);
+    }
+    let origin = common.source.origin()?;
+    measure::and_report(common, &origin, Plan::usual_calibration(), measure::settings(&origin, Scope::Host)?)
+}
+
+fn judge_log(path: &Path) -> anyhow::Result<Report> {
+    let log = text::read(path, LOG_LIMIT)
+        .map_err(|error| BadInput::from(format!("cannot read {}: {error}", path.display())))?;
+    let facts = HostFacts { kernel_log: Some(kernel_log::clock_lines(&log)), ..HostFacts::default() };
+    let saved = Provenance { replayed: true, ..Provenance::default() };
+    let mut engine = Engine::new(
+        Box::new(Fixed(vec![Seen::Host(Box::new(facts))])),
+        Settings::new(Scope::KernelLog),
+        saved,
+    );
+    Ok(Report::of(&engine.run(|_| true)?))
+}

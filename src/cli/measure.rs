@@ -1,0 +1,122 @@
+//! Runs a plan to its end for a command, with progress, recording and interruption.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::args::Common;
+use super::tell;
+use crate::engine::{Engine, Origin};
+use crate::model::findings::Verdict;
+use crate::model::run::{Scope, Settings};
+use crate::model::snapshot::Snapshot;
+use crate::report::Report;
+use crate::source::plan::Plan;
+use crate::sys::{clocks, counter};
+use crate::units::{MILLISECOND, Nanos, SECOND, SystemClock, show};
+
+const PROGRESS_PERIOD: Nanos = 200 * MILLISECOND;
+
+/// The usual settings, or those that a recording was made with.
+pub fn settings(origin: &Origin, scope: Scope) -> anyhow::Result<Settings> {
+    Ok(match origin {
+        Origin::Replay(path) => Settings { scope, ..Engine::recorded_settings(path)? },
+        _ => Settings::new(scope),
+    })
+}
+
+pub fn start(common: &Common, origin: &Origin, plan: Plan, settings: Settings) -> anyhow::Result<Engine> {
+    let mut engine = Engine::start(origin, plan, settings)?;
+    if let Some(path) = &common.source.record {
+        engine.record(path, common.source.force)?;
+    }
+    Ok(engine)
+}
+
+/// Measures, and writes the usual report.
+pub fn and_report(
+    common: &Common,
+    origin: &Origin,
+    plan: Plan,
+    settings: Settings,
+) -> anyhow::Result<Verdict> {
+    and_then(common, origin, plan, settings, |snapshot| common.output.report(&Report::of(snapshot)))
+}
+
+/// Measures, and hands the result to `present`, even if the run is interrupted.
+pub fn and_then(
+    common: &Common,
+    origin: &Origin,
+    plan: Plan,
+    settings: Settings,
+    present: impl FnOnce(&Snapshot) -> anyhow::Result<Verdict>,
+) -> anyhow::Result<Verdict> {
+    let mut engine = start(common, origin, plan, settings)?;
+    let signal = Arc::new(AtomicUsize::new(0));
+    for number in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
+    }
+    let mut progress = Progress::new(plan.duration().filter(|_| !matches!(origin, Origin::Replay(_))));
+    let snapshot = engine.run(|time| {
+        progress.show(time);
+        signal.load(Ordering::Relaxed) == 0
+    });
+    drop(progress);
+    let is_recorded = engine.finish();
+    let verdict = present(&snapshot?)?;
+    engine.notice().iter().for_each(|notice| tell(notice));
+    // Ending by the signal keeps a script from taking a short run for a full one.
+    if let number @ 1.. = signal.load(Ordering::Relaxed) {
+        tell("interrupted: the report covers only the time so far");
+        signal_hook::low_level::emulate_default_handler(number as i32)?;
+    }
+    anyhow::ensure!(is_recorded, "the recording is incomplete");
+    Ok(verdict)
+}
+
+/// A line on the terminal for runs that take over a second.
+struct Progress {
+    total: Option<Nanos>,
+    /// `None` without a terminal.
+    next_at: Option<Nanos>,
+    is_shown: bool,
+}
+
+impl Progress {
+    fn new(total: Option<Nanos>) -> Self {
+        let is_wanted = std::io::stderr().is_terminal() && counter::is_readable();
+        Self {
+            total,
+            next_at: is_wanted.then(|| clocks::now(SystemClock::Monotonic) + SECOND / 2),
+            is_shown: false,
+        }
+    }
+
+    fn show(&mut self, time: Nanos) {
+        let Some(next_at) =
+            self.next_at.as_mut().filter(|next_at| clocks::now(SystemClock::Monotonic) >= **next_at)
+        else {
+            return;
+        };
+        *next_at = clocks::now(SystemClock::Monotonic) + PROGRESS_PERIOD;
+        let of_total = match self.total {
+            Some(total) if time <= total => {
+                format!(" of {} ({}%)", show::time(total as f64), (100.0 * time as f64 / total as f64) as u32)
+            }
+            Some(_) => ", gathering more evidence".into(),
+            None => String::new(),
+        };
+        _ = write!(std::io::stderr(), "\rmeasuring: {:.1} s{of_total}\x1b[K", time as f64 / 1e9);
+        self.is_shown = true;
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_shown {
+            _ = write!(std::io::stderr(), "\r\x1b[K");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The command line: arguments, one file for each command, and exit codes.
+
+mod args;
+mod calibrate;
+mod check;
+mod convert;
+mod cost;
+mod host;
+mod measure;
+mod output;
+mod scenarios;
+mod shift;
+mod values;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Cli, Command};
+use crate::model::findings::Verdict;
+use crate::source::BadInput;
+use crate::text;
+
+const BAD_INPUT: u8 = 64;
+const COULD_NOT_RUN: u8 = 70;
+
+/// The codes of monitoring plugins.
+fn exit_code(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Pass => 0,
+        Verdict::Warn => 1,
+        Verdict::Fail => 2,
+        Verdict::Inconclusive => 3,
+    }
+}
+
+/// Runs the program with the process's arguments.
+pub fn run() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            _ = error.print();
+            return ExitCode::from(if error.use_stderr() { BAD_INPUT } else { 0 });
+        }
+    };
+    // A panic has been reported by then. Its own code, 101, would mean nothing to a monitor.
+    ExitCode::from(match std::panic::catch_unwind(|| dispatch(&cli)) {
+        Ok(Ok(verdict)) => exit_code(verdict),
+        Ok(Err(error)) => {
+            tell(&format!("{error:#}"));
+            if error.is::<BadInput>() { BAD_INPUT } else { COULD_NOT_RUN }
+        }
+        Err(_) => COULD_NOT_RUN,
+    })
+}
+
+fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
+    let common = &cli.common;
+    match &cli.command {
+        None => check::run(&cli.explore, common),
+        Some(Command::Check(args)) => check::run(&args.or(&cli.explore), common),
+        Some(_) if cli.explore.is_given() => {
+            Err(BadInput::from("--duration and --tolerance go after the command"))
+        }
+        Some(Command::Shift(args)) => shift::run(args, common),
+        Some(Command::Calibrate(args)) => calibrate::run(args, common),
+        Some(Command::Convert(args)) => convert::run(args, common),
+        Some(Command::Cost) => cost::run(common),
+        Some(Command::Host(args)) => host::run(args, common),
+        Some(Command::Scenarios(args)) => scenarios::run(args, common),
+    }
+}
+
+/// One line on standard error, which may be closed.
+fn tell(message: &str) {
+    _ = writeln!(std::io::stderr(), "clockscope: {}", text::printable(message));
+}

@@ -1,0 +1,96 @@
+//! Where a report goes, and in which format.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{Args, ColorChoice, ValueEnum};
+
+use crate::model::findings::Verdict;
+use crate::report::Report;
+use crate::report::terminal::Look;
+use crate::sys::files;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// How to write the report [default: text]
+    #[arg(long, global = true, ignore_case = true)]
+    format: Option<Format>,
+    /// Short for --format json
+    #[arg(long, global = true, conflicts_with = "format")]
+    json: bool,
+    /// Write to this file instead, replacing it in one step
+    #[arg(long, global = true, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Use only ASCII characters
+    #[arg(long, global = true)]
+    pub ascii: bool,
+    /// When to use colour; `auto` heeds NO_COLOR
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", ignore_case = true)]
+    color: ColorChoice,
+}
+
+impl OutputArgs {
+    pub fn format(&self) -> Format {
+        if self.json { Format::Json } else { self.format.unwrap_or_default() }
+    }
+
+    /// Whether output goes to a terminal that can move its cursor, in no particular format.
+    pub fn is_interactive(&self) -> bool {
+        self.to_terminal() && !self.json && self.format.is_none()
+    }
+
+    fn to_terminal(&self) -> bool {
+        self.output.is_none()
+            && std::io::stdout().is_terminal()
+            && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    }
+
+    pub fn look(&self) -> Look {
+        let colour = match self.color {
+            ColorChoice::Auto => {
+                self.to_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+            }
+            choice => choice == ColorChoice::Always,
+        };
+        Look { colour, ascii: self.ascii }
+    }
+
+    pub fn report(&self, report: &Report) -> anyhow::Result<Verdict> {
+        self.write(&match self.format() {
+            Format::Text => self.look().render(&report.blocks()),
+            Format::Json => report.to_json(),
+        })?;
+        Ok(report.verdict)
+    }
+
+    pub fn write(&self, text: &str) -> anyhow::Result<()> {
+        let Some(path) = self.output.as_ref().filter(|path| path.as_os_str() != "-") else {
+            return print(text);
+        };
+        // A long measurement is not lost to a mistyped path or a full disk.
+        let written = files::replace(path, text.as_bytes()).inspect_err(|_| _ = print(text));
+        written.with_context(|| {
+            format!("cannot write {}, so the result went to standard output", path.display())
+        })
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn print(text: &str) -> anyhow::Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(error).context("cannot write to standard output")
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,99 @@
+//! What each way to read the time costs, and which path it takes.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::history::push_latest;
+use super::snapshot::{Cost, Path};
+use crate::observation::CostSample;
+use crate::units::{Nanos, TimeReader};
+
+const BATCHES_KEPT: usize = 1_000;
+const CROWDED_KEPT: usize = 512;
+/// The vDSO costs a half or less of the same clock by system call; a clock that falls back costs it all.
+const SYSCALL_SHARE: f64 = 0.75;
+/// A median of fewer batches could be one interrupt's doing.
+const FEWEST_BATCHES: usize = 5;
+
+#[derive(Clone, Debug, Default)]
+struct Record {
+    batches: VecDeque<f32>,
+    crowded: VecDeque<f32>,
+    calls_per_batch: u32,
+    reads: u64,
+    repeats: u64,
+    backward: u64,
+    step: Option<u64>,
+    claimed_step: Option<Nanos>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Costs {
+    records: BTreeMap<TimeReader, Record>,
+}
+
+impl Costs {
+    pub fn add(&mut self, sample: &CostSample) {
+        let record = self.records.entry(sample.reader).or_default();
+        sample.batches.iter().for_each(|&batch| push_latest(&mut record.batches, BATCHES_KEPT, batch));
+        (record.calls_per_batch, record.claimed_step) = (sample.calls_per_batch, sample.claimed_step);
+        record.reads += u64::from(sample.values.reads);
+        record.repeats += u64::from(sample.repeats);
+        record.backward += u64::from(sample.values.violations);
+        record.step = record.step.into_iter().chain(sample.step).min();
+    }
+
+    pub fn add_crowded(&mut self, reader: TimeReader, nanos: f32) {
+        push_latest(&mut self.records.entry(reader).or_default().crowded, CROWDED_KEPT, nanos);
+    }
+
+    /// Cheapest first.
+    pub fn view(&self, hz: Option<f64>) -> Vec<Cost> {
+        let measured = self.records.iter().filter(|(_, record)| record.batches.len() >= FEWEST_BATCHES);
+        let sorted: BTreeMap<TimeReader, Vec<f32>> =
+            measured.map(|(&reader, record)| (reader, sorted(&record.batches))).collect();
+        let cost = |(&reader, batches): (&TimeReader, &Vec<f32>)| {
+            let record = &self.records[&reader];
+            // The lower quartile: noise only adds.
+            let undisturbed = |reader| quantile(sorted.get(&reader)?, 0.25);
+            let path = match reader.clock() {
+                None => Path::Instruction,
+                Some(clock)
+                    if undisturbed(reader)? < SYSCALL_SHARE * undisturbed(TimeReader::Syscall(clock))? =>
+                {
+                    Path::Vdso
+                }
+                Some(_) => Path::Syscall,
+            };
+            let nanos_per_unit = if reader.reads_counter() { hz.map(|hz| 1e9 / hz) } else { Some(1.0) };
+            Some(Cost {
+                reader,
+                path,
+                median: quantile(batches, 0.5)?,
+                p99: quantile(batches, 0.99)?,
+                crowded_median: quantile(&self::sorted(&record.crowded), 0.5),
+                calls_per_batch: record.calls_per_batch,
+                batches: batches.clone(),
+                step: record.step.zip(nanos_per_unit).map(|(step, nanos)| step as f64 * nanos),
+                claimed_step: record.claimed_step,
+                reads: record.reads,
+                repeats: record.repeats,
+                backward: record.backward,
+            })
+        };
+        let mut costs: Vec<Cost> = sorted.iter().filter_map(cost).collect();
+        costs.sort_by(|a, b| a.median.total_cmp(&b.median));
+        costs
+    }
+}
+
+fn sorted(values: &VecDeque<f32>) -> Vec<f32> {
+    let mut sorted = Vec::from_iter(values.iter().copied());
+    sorted.sort_unstable_by(f32::total_cmp);
+    sorted
+}
+
+/// By nearest rank, to the hundredth that the probe keeps.
+fn quantile(sorted: &[f32], share: f64) -> Option<f64> {
+    let rank = (share * sorted.len() as f64).ceil() as usize;
+    Some((f64::from(*sorted.get(rank.checked_sub(1)?)?) * 100.0).round() / 100.0)
+}

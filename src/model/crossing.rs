@@ -1,0 +1,217 @@
+//! Evidence between CPUs: who agrees, by how much the others are off, and how that moves.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::history::{Buckets, Thinned, push_latest};
+use super::snapshot::{CpuShift, PairMap, PairViolations, Shifts, Violation};
+use crate::analysis::bounds::{Bounds, Standard, UNBOUNDED};
+use crate::analysis::motion::{self, Motion, Sighting};
+use crate::analysis::pair_table::PairTable;
+use crate::analysis::tournament::ALL_PAIRS_LIMIT;
+use crate::observation::{PairBurst, ShiftMethod, Tally};
+use crate::units::{CpuId, CpuSet, Interval, Nanos};
+
+const LATEST_SIGHTINGS: usize = 32;
+const LATEST_VIOLATIONS: usize = 64;
+const WORST_PAIRS: usize = 32;
+/// A shift spoils many reads of a burst, a misread one or two.
+const MOST_MISREADS_PER_BURST: u32 = 2;
+
+/// A sighting of a CPU against one partner.
+type Meeting = (CpuId, Sighting);
+
+#[derive(Clone, Debug, Default)]
+struct Track {
+    whole: Thinned<Meeting, 64>,
+    latest: VecDeque<Meeting>,
+}
+
+impl Track {
+    /// The meetings in time order, turned into shifts against the reference through partners whose own is known.
+    fn sightings(&self, step: u32, partner_shift: impl Fn(CpuId) -> Option<Interval>) -> Vec<Sighting> {
+        let cut = self.latest.front().map_or(Nanos::MAX, |meeting| meeting.1.at);
+        let meetings = self.whole.items().iter().filter(|meeting| meeting.1.at < cut).chain(&self.latest);
+        let widening = Interval { low: -i64::from(step), high: step.into() };
+        let against_reference = |&(partner, sighting): &Meeting| {
+            Some(Sighting { shift: sighting.shift.plus(widening).plus(partner_shift(partner)?), ..sighting })
+        };
+        meetings.filter_map(against_reference).collect()
+    }
+}
+
+/// The evidence of one method.
+#[derive(Clone, Debug, Default)]
+pub struct Crossing {
+    table: PairTable,
+    tracks: BTreeMap<CpuId, Track>,
+}
+
+/// Whether a burst has a violation that the other reads of the same burst contradict.
+pub fn is_misread(burst: &PairBurst, step: u32) -> bool {
+    let round_trip =
+        burst.there.least().zip(burst.back.least()).map(|(there, back)| there.saturating_add(back));
+    let isolated = |way: &Tally| way.violations <= MOST_MISREADS_PER_BURST && way.reads > 4 * way.violations;
+    round_trip.is_some_and(|ticks| ticks < -2 * i64::from(step))
+        && isolated(&burst.there)
+        && isolated(&burst.back)
+}
+
+impl Crossing {
+    pub fn add(&mut self, at: Nanos, burst: &PairBurst) {
+        self.table.add(burst);
+        let (Some(there), Some(back)) = (burst.there.least(), burst.back.least()) else { return };
+        let (shift, (first, second)) = (Interval { low: back.saturating_neg(), high: there }, burst.cpus);
+        for (cpu, partner, shift) in [(second, first, shift), (first, second, shift.reversed())] {
+            let (track, meeting) =
+                (self.tracks.entry(cpu).or_default(), (partner, Sighting { at, took: burst.took, shift }));
+            track.whole.push(meeting);
+            push_latest(&mut track.latest, LATEST_SIGHTINGS, meeting);
+        }
+    }
+
+    pub fn has_violations(&self) -> bool {
+        self.table.edges().any(|(_, edge)| edge.violations > 0)
+    }
+
+    /// The pairs in which time went backwards, by the furthest first.
+    pub fn worst_pairs(&self) -> Vec<PairViolations> {
+        let mut pairs: Vec<_> = (self.table.edges().filter(|(_, edge)| edge.violations > 0))
+            .map(|(from, edge)| PairViolations {
+                from,
+                to: edge.to,
+                worst: edge.least,
+                violations: edge.violations,
+                reads: edge.reads,
+            })
+            .collect();
+        pairs.sort_by_key(|pair| pair.worst);
+        pairs.truncate(WORST_PAIRS);
+        pairs
+    }
+
+    /// Judges `tested`, and any CPU that was measured earlier. Those `apart` have faults of their own, so nobody is blamed
+    /// for disagreeing with them.
+    pub fn shifts(&self, method: ShiftMethod, tested: &CpuSet, apart: &CpuSet, standard: Standard) -> Shifts {
+        let measured: CpuSet = self
+            .table
+            .edges()
+            .flat_map(|(from, edge)| [from, edge.to])
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let all: CpuSet = tested.iter().chain(measured.iter()).collect();
+        let comparable = measured.without(apart);
+        let majority = self.table.majority(&comparable);
+        let reference = majority.first().or(tested.without(apart).first()).or(tested.first()).unwrap_or(0);
+        let tighten = |cpus: &CpuSet| {
+            Bounds::tighten(&self.table, cpus, reference, standard).ok().filter(|_| !cpus.is_empty())
+        };
+        let agreed = tighten(&majority);
+        let agreed_shift = |cpu| agreed.as_ref()?.interval(cpu);
+        let sightings = |cpu| {
+            self.tracks
+                .get(&cpu)
+                .map(|track| track.sightings(standard.step, agreed_shift))
+                .unwrap_or_default()
+        };
+
+        let mut per_cpu: Vec<CpuShift> = (all.iter())
+            .map(|cpu| {
+                let mut shift = CpuShift {
+                    cpu,
+                    interval: agreed_shift(cpu),
+                    motion: Motion::Steady,
+                    drift_limit: None,
+                    blamed: false,
+                    apart: apart.contains(cpu),
+                };
+                if majority.contains(cpu) {
+                    shift.drift_limit = motion::drift_limit(&sightings(cpu));
+                } else {
+                    shift.blamed = comparable.contains(cpu);
+                    if let Some((motion, now)) = motion::classify(&sightings(cpu)) {
+                        (shift.motion, shift.interval) = (motion, Some(now));
+                    }
+                }
+                shift
+            })
+            .collect();
+
+        // Steady outsiders gain from all their pairs at once. Those that move have only their latest sighting.
+        let steady = per_cpu
+            .iter()
+            .filter(|shift| shift.blamed && shift.motion == Motion::Steady)
+            .map(|shift| shift.cpu);
+        let constant: CpuSet = majority.iter().chain(steady).collect();
+        let joint = if constant == majority { None } else { tighten(&constant) };
+        for shift in per_cpu.iter_mut().filter(|shift| shift.blamed) {
+            shift.interval = joint.as_ref().and_then(|joint| joint.interval(shift.cpu)).or(shift.interval);
+        }
+        // A CPU that has left is still blamed for what it did, but owes no further evidence.
+        per_cpu.retain(|shift| tested.contains(shift.cpu) || shift.interval.is_some() || shift.blamed);
+
+        let (map, worst_pair, agreed_within) = survey(&per_cpu, joint.as_ref().or(agreed.as_ref()));
+        let outsiders = per_cpu.iter().filter(|shift| shift.blamed).filter_map(|shift| shift.interval);
+        let floor = agreed_within.into_iter().chain(outsiders.map(|interval| interval.width() / 2)).max();
+        Shifts { method, reference, per_cpu, worst_pair, floor, map }
+    }
+}
+
+/// Goes through every ordered pair once: for the map, the worst bound of all, and the worst among those that agree.
+fn survey(per_cpu: &[CpuShift], bounds: Option<&Bounds>) -> (PairMap, Option<i64>, Option<i64>) {
+    let cpus_per_cell = per_cpu.len().div_ceil(ALL_PAIRS_LIMIT).max(1);
+    let side = per_cpu.len().div_ceil(cpus_per_cell);
+    let mut map = PairMap { cpus_per_cell, side, bounds: vec![i64::MIN; side * side] };
+    let positions: Vec<_> = per_cpu.iter().map(|shift| bounds?.cpus().position(shift.cpu)).collect();
+    let (mut worst, mut agreed) = (None, None);
+    for (a, from) in per_cpu.iter().enumerate() {
+        let row = bounds.zip(positions[a]).map(|(bounds, position)| bounds.row(position));
+        for (b, to) in per_cpu.iter().enumerate().filter(|&(b, _)| a != b) {
+            let bound = match (&row, positions[b], from.interval.zip(to.interval)) {
+                (Some(row), Some(position), _) => row[position],
+                (.., Some((from, to))) => to.high.saturating_sub(from.low),
+                _ => UNBOUNDED,
+            };
+            worst = worst.max(Some(bound));
+            if bound != UNBOUNDED && from.agrees() && to.agrees() {
+                agreed = agreed.max(Some(bound));
+            }
+            // A cell that stands for several pairs shows a proved backward step before anything else.
+            let cell = &mut map.bounds[a / cpus_per_cell * side + b / cpus_per_cell];
+            *cell = PairMap::graver(*cell, bound);
+        }
+    }
+    (map, worst.filter(|&worst| worst != UNBOUNDED), agreed)
+}
+
+/// Every ordered read of every method, and those that went backwards.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Order {
+    pub reads: u64,
+    pub cross_cpu_reads: u64,
+    pub violations: u64,
+    pub worst: Option<Violation>,
+    pub latest: VecDeque<Violation>,
+    pub over_time: Buckets<u64>,
+}
+
+impl Order {
+    pub fn add(&mut self, at: Nanos, from: CpuId, to: CpuId, tally: &Tally) {
+        self.reads += u64::from(tally.reads);
+        self.cross_cpu_reads += if from == to { 0 } else { u64::from(tally.reads) };
+        self.violations += u64::from(tally.violations);
+        self.over_time.add(at, tally.violations.into());
+        if tally.violations > 0 {
+            let violation = Violation { at, from, to, earlier: tally.closest.0, later: tally.closest.1 };
+            if self.worst.is_none_or(|worst| violation.size() > worst.size()) {
+                self.worst = Some(violation);
+            }
+            push_latest(&mut self.latest, LATEST_VIOLATIONS, violation);
+        }
+    }
+
+    pub fn add_burst(&mut self, at: Nanos, burst: &PairBurst) {
+        self.add(at, burst.cpus.0, burst.cpus.1, &burst.there);
+        self.add(at, burst.cpus.1, burst.cpus.0, &burst.back);
+    }
+}

@@ -1,0 +1,75 @@
+//! The counter, calibrated once, against three system clocks over a long time.
+
+use super::history::{Buckets, Extremes};
+use super::snapshot::Departure;
+use crate::analysis::allan::Allan;
+use crate::observation::{ClockSample, Tie};
+use crate::units::{DAY, MILLISECOND, Nanos, SystemClock};
+
+const CLOCKS: [SystemClock; 3] = [SystemClock::MonotonicRaw, SystemClock::Monotonic, SystemClock::Realtime];
+/// Allan deviation wants even spacing, so the quick cycles at the start are mostly passed over.
+const LEAST_SPACING: Nanos = 200 * MILLISECOND;
+
+#[derive(Clone, Debug, Default)]
+struct Series {
+    errors: Buckets<Extremes>,
+    allan: Allan,
+    /// The latest error, without the steps of wall time, which say nothing about tomorrow.
+    smooth: f64,
+    now: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct LongWatch {
+    hz: f64,
+    origin: (Tie, ClockSample),
+    span: f64,
+    last_spaced: Option<Nanos>,
+    series: [Series; 3],
+}
+
+impl LongWatch {
+    pub fn new(hz: f64, tie: Tie, clocks: ClockSample) -> Self {
+        Self { hz, origin: (tie, clocks), span: 0.0, last_spaced: None, series: Default::default() }
+    }
+
+    /// Takes a tie and a sample of the system clocks from about the same moment.
+    pub fn add(&mut self, at: Nanos, tie: &Tie, clocks: &ClockSample) {
+        let (first_tie, first) = &self.origin;
+        self.span = tie.nanos_since(first_tie);
+        let since = |read: fn(&ClockSample) -> Nanos| read(clocks).wrapping_sub(read(first)) as f64;
+        let against_raw = tie.ticks_since(first_tie) / self.hz * 1e9 - self.span;
+        let against =
+            |read| against_raw - (since(read) - since(|sample| sample.raw.0.midpoint(sample.raw.1)));
+        let (against_monotonic, against_wall) =
+            (against(|sample| sample.monotonic), against(|sample| sample.realtime));
+        let errors = [
+            (against_raw, against_raw),
+            (against_monotonic, against_monotonic),
+            (against_wall, against_monotonic),
+        ];
+
+        let spaced = self.last_spaced.is_none_or(|last| at - last >= LEAST_SPACING);
+        for (series, (error, smooth)) in self.series.iter_mut().zip(errors) {
+            (series.now, series.smooth) = (error, smooth);
+            series.errors.add(at, Extremes(error, error));
+            if spaced {
+                series.allan.add(self.span, error);
+            }
+        }
+        if spaced {
+            self.last_spaced = Some(at);
+        }
+    }
+
+    pub fn view(&self) -> Vec<Departure> {
+        let departure = |(clock, series): (SystemClock, &Series)| Departure {
+            clock,
+            now: series.now,
+            per_day: (self.span >= LEAST_SPACING as f64).then(|| series.smooth / self.span * DAY as f64),
+            errors: series.errors.clone(),
+            allan: series.allan.deviations(),
+        };
+        CLOCKS.into_iter().zip(&self.series).map(departure).collect()
+    }
+}

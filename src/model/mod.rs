@@ -1,0 +1,384 @@
+//! Observations in, snapshots out. Nothing here reads a clock or a file, so a replay gives the same answer.
+
+mod calibration;
+mod costs;
+mod crossing;
+pub mod findings;
+pub mod history;
+mod long_watch;
+pub mod run;
+pub mod snapshot;
+mod system_clocks;
+mod timeline;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use self::calibration::Calibrator;
+use self::costs::Costs;
+use self::crossing::Crossing;
+pub use self::crossing::Order;
+use self::findings::Verdict;
+use self::history::push_latest;
+use self::long_watch::LongWatch;
+use self::run::{Provenance, Settings};
+use self::snapshot::{Host, Snapshot};
+use self::system_clocks::SystemClocks;
+use self::timeline::{Timeline, Trust};
+use crate::analysis::bounds::Standard;
+use crate::analysis::kernel_log;
+use crate::observation::{
+    CalibrationMethod, ClockSample, Coverage, LocalBurst, Observation, PairBurst, Seen, ShiftMethod, Tie,
+};
+use crate::units::{CpuId, CpuSet, MICROSECOND, Nanos, SECOND, TimeReader, show};
+
+const EVENTS_KEPT: usize = 100;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    settings: Settings,
+    provenance: Provenance,
+    host: Host,
+    coverage: Coverage,
+    unavailable: Option<String>,
+    now: Nanos,
+    events: VecDeque<(Nanos, String)>,
+    evidence: Evidence,
+}
+
+/// All that a reset forgets.
+#[derive(Clone, Debug, Default)]
+struct Evidence {
+    since: Nanos,
+    timelines: BTreeMap<CpuId, Timeline>,
+    crossings: BTreeMap<ShiftMethod, Crossing>,
+    order: Order,
+    /// Violations that the rest of their burst contradicts, and the CPUs that took part.
+    misreads: (Order, CpuSet),
+    reader_orders: BTreeMap<TimeReader, Order>,
+    calibrators: BTreeMap<CalibrationMethod, Calibrator>,
+    costs: Costs,
+    clocks: SystemClocks,
+    long_watch: Option<LongWatch>,
+    suspends: Suspends,
+    /// The first clocksource, and the time of the latest change.
+    clocksource_change: Option<(String, Nanos)>,
+    cpus_gone: CpuSet,
+    cpus_come: CpuSet,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Suspends {
+    count: u64,
+    total: Nanos,
+    /// The latest sleep, and a CPU's last tie before it, until that CPU is heard again.
+    pending: Option<(Nanos, CpuId, Tie)>,
+    counter: Option<CounterAsleep>,
+}
+
+/// What the counter did during a suspend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum CounterAsleep {
+    Restarted,
+    Stopped,
+    KeptCounting,
+}
+
+impl Model {
+    pub fn new(settings: Settings, provenance: Provenance) -> Self {
+        let (host, coverage, events, evidence) = Default::default();
+        Self { settings, provenance, host, coverage, unavailable: None, now: 0, events, evidence }
+    }
+
+    pub fn observe(&mut self, observation: &Observation) {
+        let at = observation.at;
+        self.now = self.now.max(at);
+        let evidence = &mut self.evidence;
+        match &observation.seen {
+            Seen::Host(facts) => {
+                let log = kernel_log::read(facts.kernel_log.as_deref().unwrap_or_default());
+                self.host = Host { facts: (**facts).clone(), log };
+            }
+            Seen::Coverage(coverage) => self.cover(coverage),
+            Seen::Clocksource(name) => self.change_clocksource(name),
+            Seen::Faults(faults) => {
+                self.provenance.faults.clone_from(faults);
+                self.start_afresh(if faults.is_empty() {
+                    "faults removed".into()
+                } else {
+                    format!("planted {}", faults.join(" "))
+                });
+            }
+            Seen::Reset => self.start_afresh("reset".into()),
+            Seen::CounterUnavailable(reason) => self.unavailable = Some(reason.clone()),
+            Seen::Resumed { slept } => self.resume(*slept),
+            Seen::Pair { method, burst } => self.add_pair(at, *method, burst),
+            Seen::Ordering { reader, burst } => {
+                evidence.reader_orders.entry(*reader).or_default().add_burst(at, burst);
+                [burst.there, burst.back].iter().for_each(|way| evidence.clocks.note_order(*reader, way));
+            }
+            Seen::Local(burst) => self.add_local(at, burst),
+            Seen::Backward { cpu, reads } => {
+                evidence.order.add(at, *cpu, *cpu, reads);
+                evidence.timelines.entry(*cpu).or_default().note_backward(at, reads);
+            }
+            Seen::Ties { method, cpu, reference, ties } => {
+                // Another CPU's counter may be shifted, so its ties cannot continue the line.
+                evidence.calibrators.retain(|_, calibrator| calibrator.cpu == *cpu);
+                evidence
+                    .calibrators
+                    .entry(*method)
+                    .or_insert_with(|| Calibrator::new(*method, *cpu, *reference))
+                    .add(ties);
+            }
+            Seen::Clocks(sample) => self.add_clocks(at, sample),
+            Seen::Costs(samples) => {
+                for sample in samples {
+                    evidence.costs.add(sample);
+                    evidence.clocks.note_order(sample.reader, &sample.values);
+                }
+            }
+            Seen::CrowdedCosts(costs) => {
+                costs.iter().for_each(|&(reader, nanos)| evidence.costs.add_crowded(reader, nanos))
+            }
+        }
+    }
+
+    /// Adds to the timeline of events. The same event on many CPUs, or again within seconds, is one.
+    fn announce(&mut self, event: String) {
+        let recent = self.events.iter().rev().take_while(|earlier| self.now - earlier.0 < 2 * SECOND);
+        if !recent.into_iter().any(|earlier| earlier.1 == event) {
+            push_latest(&mut self.events, EVENTS_KEPT, (self.now, event));
+        }
+    }
+
+    fn start_afresh(&mut self, event: String) {
+        self.evidence = Evidence { since: self.now, ..Evidence::default() };
+        self.announce(event);
+    }
+
+    fn cover(&mut self, coverage: &Coverage) {
+        let before = std::mem::replace(&mut self.coverage, coverage.clone()).tested;
+        if before.is_empty() {
+            return;
+        }
+        let (gone, come) = (before.without(&coverage.tested), coverage.tested.without(&before));
+        let evidence = &mut self.evidence;
+        evidence
+            .timelines
+            .iter_mut()
+            .filter(|entry| gone.contains(*entry.0))
+            .for_each(|entry| entry.1.restart());
+        evidence.cpus_gone = evidence.cpus_gone.iter().chain(gone.iter()).collect();
+        evidence.cpus_come = evidence.cpus_come.iter().chain(come.iter()).collect();
+        for (cpus, verb) in
+            [(gone, "left"), (come, "joined")].into_iter().filter(|change| !change.0.is_empty())
+        {
+            self.announce(format!("{} {verb}", cpus.phrase()));
+        }
+    }
+
+    fn change_clocksource(&mut self, name: &str) {
+        let Some(before) =
+            self.host.facts.clocksource.replace(name.to_owned()).filter(|before| before != name)
+        else {
+            return;
+        };
+        self.announce(format!("clocksource {before} gave way to {name}"));
+        let first = self.evidence.clocksource_change.take().map_or(before, |change| change.0);
+        self.evidence.clocksource_change = Some((first, self.now));
+        self.evidence.costs = Costs::default();
+        self.evidence.restart_lines();
+    }
+
+    fn resume(&mut self, slept: Nanos) {
+        self.announce(format!("resumed after {} asleep", show::time(slept as f64)));
+        let evidence = &mut self.evidence;
+        let witness =
+            evidence.timelines.iter().find_map(|(&cpu, timeline)| Some((slept, cpu, timeline.last_tie?)));
+        let Suspends { count, total, .. } = evidence.suspends;
+        evidence.suspends = Suspends {
+            count: count + 1,
+            total: total.saturating_add(slept),
+            pending: witness,
+            counter: None,
+        };
+        evidence.restart_lines();
+        evidence.clocks.restart();
+        evidence.long_watch = None;
+        // Firmware may leave other shifts after a resume, so old bounds vouch for nothing. Faults stay found.
+        evidence.crossings.retain(|_, crossing| crossing.has_violations());
+    }
+
+    fn add_pair(&mut self, at: Nanos, method: ShiftMethod, burst: &PairBurst) {
+        let evidence = &mut self.evidence;
+        let had_violations = evidence.order.violations > 0;
+        evidence.order.add_burst(at, burst);
+        let violates = burst.there.violations > 0 || burst.back.violations > 0;
+        let step =
+            || evidence.timelines.get(&burst.cpus.0).and_then(|timeline| timeline.counter_step).unwrap_or(1);
+        if violates && crossing::is_misread(burst, step()) {
+            let (order, cpus) = &mut evidence.misreads;
+            order.add_burst(at, burst);
+            *cpus = cpus.iter().chain([burst.cpus.0, burst.cpus.1]).collect();
+        } else {
+            evidence.crossings.entry(method).or_default().add(at, burst);
+            // A violation is a proof, whichever method found it.
+            if violates && method != self.settings.shift_method {
+                evidence.crossings.entry(self.settings.shift_method).or_default().add(at, burst);
+            }
+        }
+        if violates && !had_violations {
+            self.announce(format!("first backward step, between CPUs {} and {}", burst.cpus.0, burst.cpus.1));
+        }
+    }
+
+    fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
+        let trust = self.trust();
+        let evidence = &mut self.evidence;
+        evidence.order.add(at, burst.cpu, burst.cpu, &burst.reads);
+        let timeline = evidence.timelines.entry(burst.cpu).or_default();
+        if let Some((slept, _, before)) = evidence.suspends.pending.take_if(|pending| pending.1 == burst.cpu)
+        {
+            let halfway = timeline
+                .rate
+                .map(|rate| rate.value * (burst.start.nanos_since(&before) + slept as f64 / 2.0));
+            evidence.suspends.counter = match burst.start.ticks_since(&before) {
+                ..0.0 => Some(CounterAsleep::Restarted),
+                ticks => halfway.map(|halfway| {
+                    if ticks > halfway { CounterAsleep::KeptCounting } else { CounterAsleep::Stopped }
+                }),
+            };
+        }
+        let before =
+            (timeline.stuck.is_some(), timeline.step.map(|step| step.1), timeline.rate_change.is_some());
+        if timeline.add(at, burst, trust) {
+            evidence.calibrators.retain(|_, calibrator| calibrator.cpu != burst.cpu);
+        }
+        let events = [
+            (timeline.stuck.is_some() != before.0, "a counter stopped"),
+            (timeline.step.map(|step| step.1) != before.1, "a counter stepped"),
+            (timeline.rate_change.is_some() != before.2, "a counter changed its rate"),
+        ];
+        events.into_iter().filter(|event| event.0).for_each(|event| self.announce(event.1.into()));
+    }
+
+    fn add_clocks(&mut self, at: Nanos, sample: &ClockSample) {
+        let resolution = self.host.facts.reference_step.unwrap_or(1) as f64;
+        if let Some(step) = self.evidence.clocks.add(at, *sample, resolution) {
+            self.announce(format!("wall time stepped by {}", show::time(step)));
+        }
+        let evidence = &mut self.evidence;
+        let Some(calibrator) = evidence.calibrators.get(&CalibrationMethod::Fit) else { return };
+        let Some(tie) = evidence.timelines.get(&calibrator.cpu).and_then(|timeline| timeline.last_tie) else {
+            return;
+        };
+        if evidence.long_watch.is_none() {
+            evidence.long_watch =
+                calibrator.estimate().map(|estimate| LongWatch::new(estimate.hz, tie, *sample));
+        }
+        evidence.long_watch.iter_mut().for_each(|watch| watch.add(at, &tie, sample));
+    }
+
+    /// How far MONOTONIC_RAW can serve as a yardstick. Jiffies cannot: a busy guest loses them.
+    fn trust(&self) -> Option<Trust> {
+        let facts = &self.host.facts;
+        match facts.clocksource.as_deref() {
+            _ if facts.reference_step.is_some_and(|step| step > MICROSECOND) => None,
+            Some("jiffies" | "refined-jiffies") => None,
+            Some("tsc" | "arch_sys_counter" | "timebase") => Some(Trust::SAME_CRYSTAL),
+            Some("hpet" | "acpi_pm") if !facts.virtual_machine => Some(Trust::OTHER_CRYSTAL),
+            _ => Some(Trust::HYPERVISOR),
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let (evidence, settings) = (&self.evidence, self.settings);
+        let counter_step = evidence.timelines.values().filter_map(|timeline| timeline.counter_step).max();
+        let standard = Standard { step: counter_step.unwrap_or(1), min_loops: settings.min_loops };
+        let apart = evidence.cpus_at_fault_alone();
+        let no_evidence = Crossing::default();
+        let crossing = |method| evidence.crossings.get(&method).unwrap_or(&no_evidence);
+        let shifts = |method| crossing(method).shifts(method, &self.coverage.tested, &apart, standard);
+        let hz = evidence.frequency(settings.calibration_method, &apart);
+        let mut snapshot = Snapshot {
+            settings,
+            provenance: self.provenance.clone(),
+            now: self.now,
+            since: evidence.since,
+            verdict: Verdict::Inconclusive,
+            headline: String::new(),
+            findings: Vec::new(),
+            answers: Vec::new(),
+            coverage: self.coverage.clone(),
+            host: self.host.clone(),
+            hz,
+            counter_step,
+            counter_value: evidence
+                .timelines
+                .values()
+                .filter_map(|timeline| Some(timeline.last_tie?.ticks))
+                .max(),
+            shifts: shifts(settings.shift_method),
+            other_shifts: evidence
+                .crossings
+                .keys()
+                .filter(|&&method| method != settings.shift_method)
+                .map(|&method| shifts(method))
+                .collect(),
+            order: evidence.order.clone(),
+            worst_pairs: crossing(settings.shift_method).worst_pairs(),
+            reader_orders: evidence
+                .reader_orders
+                .iter()
+                .map(|(&reader, order)| (reader, order.clone()))
+                .collect(),
+            calibrations: evidence.calibrators.values().filter_map(Calibrator::view).collect(),
+            costs: evidence.costs.view(hz),
+            departures: evidence.long_watch.as_ref().map(LongWatch::view).unwrap_or_default(),
+            events: self.events.iter().cloned().collect(),
+        };
+        findings::judge(self, &mut snapshot);
+        snapshot
+    }
+}
+
+impl Evidence {
+    /// The reference clock has changed or paused, so no line through earlier ties holds.
+    fn restart_lines(&mut self) {
+        self.timelines.values_mut().for_each(Timeline::restart);
+        self.calibrators.clear();
+    }
+
+    fn cpus_where(&self, test: impl Fn(&Timeline) -> bool) -> CpuSet {
+        self.timelines.iter().filter(|entry| test(entry.1)).map(|entry| *entry.0).collect()
+    }
+
+    /// CPUs whose own counter misbehaves. A step that all CPUs take together leaves them comparable.
+    fn cpus_at_fault_alone(&self) -> CpuSet {
+        let all_stepped = self.timelines.values().all(|timeline| timeline.step.is_some());
+        self.cpus_where(|timeline| {
+            let jumps = timeline.step.is_some() || timeline.backward.is_some();
+            timeline.stuck.is_some() || timeline.by_load.is_some() || (jumps && !all_stepped)
+        })
+    }
+
+    /// The calibrated frequency, unless the calibrating CPU is out of line with the usual rate.
+    fn frequency(&self, method: CalibrationMethod, apart: &CpuSet) -> Option<f64> {
+        let busy_rate = |timeline: &Timeline| timeline.by_load.map(|rates| rates.1).or(timeline.rate);
+        let mut rates: Vec<f64> = self
+            .timelines
+            .values()
+            .filter_map(busy_rate)
+            .map(|rate| rate.value * 1e9)
+            .filter(|&hz| hz > 0.0)
+            .collect();
+        rates.sort_unstable_by(f64::total_cmp);
+        let usual = rates.get(rates.len() / 2).copied();
+        let calibrator = self
+            .calibrators
+            .get(&method)
+            .filter(|calibrator| !apart.contains(calibrator.cpu) || usual.is_none());
+        let calibrated = calibrator.and_then(Calibrator::estimate).map(|estimate| estimate.hz);
+        calibrated.filter(|hz| usual.is_none_or(|usual| (hz / usual - 1.0).abs() < 0.01)).or(usual)
+    }
+}

@@ -1,0 +1,93 @@
+//! The system clocks against each other: steps of wall time, rates that differ, time going back.
+
+use crate::observation::{ClockSample, Tally};
+use crate::units::{MICROSECOND, Nanos, SECOND, TimeReader};
+
+/// REALTIME minus MONOTONIC is constant between steps, so anything well above the reading error is one.
+const LEAST_WALL_STEP: f64 = 50.0 * MICROSECOND as f64;
+/// Rates are compared over windows this long, so that a spell of slewing is not averaged away.
+const RATE_WINDOW: Nanos = SECOND;
+
+/// How much faster MONOTONIC ran than MONOTONIC_RAW.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slew {
+    pub ppm: f64,
+    pub error_ppm: f64,
+}
+
+impl Slew {
+    pub fn proved_ppm(self) -> f64 {
+        self.ppm.abs() - self.error_ppm
+    }
+}
+
+/// A clock that must never go back, and did.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Regress {
+    pub reader: TimeReader,
+    pub worst: u64,
+    pub times: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SystemClocks {
+    pub last: Option<ClockSample>,
+    window_start: Option<ClockSample>,
+    pub worst_slew: Option<Slew>,
+    /// The largest step, when it was seen, and how many there were.
+    pub wall_step: Option<(f64, Nanos, u64)>,
+    pub regress: Option<Regress>,
+}
+
+impl SystemClocks {
+    /// Wall time leaps across a suspend, and that is no step.
+    pub fn restart(&mut self) {
+        (self.last, self.window_start) = (None, None);
+    }
+
+    /// Returns the size of a step of wall time since the last sample.
+    pub fn add(&mut self, at: Nanos, sample: ClockSample, resolution: f64) -> Option<f64> {
+        let start = *self.window_start.get_or_insert(sample);
+        let last = self.last.replace(sample)?;
+        let since = |earlier: Nanos, later: Nanos| later.wrapping_sub(earlier) as f64;
+        let doubt = |other: &ClockSample| {
+            since(other.raw.0, other.raw.1).abs() + since(sample.raw.0, sample.raw.1).abs() + 2.0 * resolution
+        };
+
+        let mut order = Tally::default();
+        order.note(last.monotonic as u64, sample.monotonic as u64);
+        self.note_order(TimeReader::System(crate::units::SystemClock::Monotonic), &order);
+        let raw = since(start.raw.0, sample.raw.0);
+        if order.violations == 0 && raw > 0.0 {
+            let slew = Slew {
+                ppm: (since(start.monotonic, sample.monotonic) / raw - 1.0) * 1e6,
+                error_ppm: doubt(&start) / raw * 1e6,
+            };
+            if self.worst_slew.is_none_or(|worst| slew.proved_ppm() > worst.proved_ppm()) {
+                self.worst_slew = Some(slew);
+            }
+        }
+        if order.violations > 0 || raw >= RATE_WINDOW as f64 {
+            self.window_start = Some(sample);
+        }
+
+        let step = since(last.realtime, sample.realtime) - since(last.monotonic, sample.monotonic);
+        (step.abs() > LEAST_WALL_STEP + doubt(&last)).then(|| {
+            let (largest, when, count) = self.wall_step.get_or_insert((step, at, 0));
+            *count += 1;
+            if step.abs() > largest.abs() {
+                (*largest, *when) = (step, at);
+            }
+            step
+        })
+    }
+
+    /// Takes in ordered readings of any clock, and keeps the violations of those that promise order.
+    pub fn note_order(&mut self, reader: TimeReader, values: &Tally) {
+        if reader.promises_order() && values.violations > 0 {
+            let regress = self.regress.get_or_insert(Regress { reader, worst: 0, times: 0 });
+            regress.worst = regress.worst.max(values.least().map_or(0, i64::unsigned_abs));
+            regress.times += u64::from(values.violations);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! A report as blocks of text, before a format gives them their look.
+
+use crate::model::findings::{Finding, Verdict};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Block {
+    /// Says that the data is not this machine's own.
+    Label(String),
+    Verdict(Verdict, String),
+    Heading(String),
+    Paragraph(String),
+    /// Names and their values.
+    Facts(Vec<(String, String)>),
+    Table(Table),
+    /// With its evidence, cause and advice.
+    Finding(Finding),
+    /// Lines to show as they are.
+    Verbatim(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    /// Each title, and whether the column holds numbers.
+    pub columns: Vec<(String, bool)>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Block {
+    pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Option<String>)>) -> Self {
+        Self::Facts(facts.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
+    }
+
+    /// A title that starts with `>` marks a column of numbers.
+    pub fn table(titles: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let columns = titles
+            .iter()
+            .map(|title| (title.trim_start_matches('>').to_owned(), title.starts_with('>')))
+            .collect();
+        Self::Table(Table { columns, rows: rows.into_iter().collect() })
+    }
+}

@@ -1,0 +1,72 @@
+//! A conversion as a function to paste.
+
+use crate::analysis::conversion::{Converter, Formula};
+use crate::units::show;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    C,
+}
+
+/// `note` goes into the comment, to say where the frequency came from.
+pub fn function(converter: &Converter, language: Language, note: Option<&str>) -> String {
+    let comments = [
+        Some(format!(
+            "Counter ticks at {} Hz to nanoseconds, by clockscope's `{}` scheme.",
+            converter.hz,
+            converter.scheme.name()
+        )),
+        Some(format!(
+            "Rounding adds {} ns a second, and cuts under 1 ns off each result. Good for up to {} ticks ({}).",
+            show::number(converter.error_ppb()),
+            converter.last_ticks(),
+            show::time(converter.range()).replace('µ', "u"),
+        )),
+        // A backslash or its trigraph at the end would make a C comment swallow the next line.
+        note.map(|note| format!("{}.", note.trim_end_matches('.'))),
+    ];
+    let marker = if language == Language::Rust { "///" } else { "//" };
+    let comment: String = comments.into_iter().flatten().map(|line| format!("{marker} {line}\n")).collect();
+    match language {
+        Language::Rust => format!(
+            "{comment}#[inline]\npub const fn ticks_to_ns(ticks: u64) -> u64 {{\n    {}\n}}\n",
+            rust(converter.formula)
+        ),
+        Language::C => {
+            format!(
+                "#include <stdint.h>\n\n{comment}static inline uint64_t ticks_to_ns(uint64_t ticks)\n{{\n    return {};\n}}\n",
+                c(converter.formula)
+            )
+        }
+    }
+}
+
+fn rust(formula: Formula) -> String {
+    match formula {
+        Formula::Split { mult, shift, remainder_bits, ns_per_modulus } => {
+            format!(
+                "(ticks >> {remainder_bits}) * {ns_per_modulus} + (((ticks & {:#x}) * {mult}) >> {shift})",
+                (1_u64 << remainder_bits) - 1
+            )
+        }
+        Formula::Single { mult, shift } => format!("(ticks * {mult}) >> {shift}"),
+        Formula::Wide { mult, shift } => format!("((ticks as u128 * {mult}) >> {shift}) as u64"),
+        Formula::Float { ns_per_tick } => format!("(ticks as f64 * {ns_per_tick:?}) as u64"),
+        Formula::Exact { hz } => format!("(ticks as u128 * 1_000_000_000 / {hz}) as u64"),
+    }
+}
+
+fn c(formula: Formula) -> String {
+    let wide = "__extension__ (unsigned __int128)ticks";
+    match formula {
+        Formula::Split { mult, shift, remainder_bits, ns_per_modulus } => format!(
+            "(ticks >> {remainder_bits}) * UINT64_C({ns_per_modulus})\n         + (((ticks & UINT64_C({:#x})) * UINT64_C({mult})) >> {shift})",
+            (1_u64 << remainder_bits) - 1
+        ),
+        Formula::Single { mult, shift } => format!("(ticks * UINT64_C({mult})) >> {shift}"),
+        Formula::Wide { mult, shift } => format!("(uint64_t)((({wide}) * UINT64_C({mult})) >> {shift})"),
+        Formula::Float { ns_per_tick } => format!("(uint64_t)((double)ticks * {ns_per_tick:?})"),
+        Formula::Exact { hz } => format!("(uint64_t)(({wide}) * 1000000000 / UINT64_C({hz}))"),
+    }
+}

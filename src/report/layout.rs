@@ -1,0 +1,345 @@
+//! What a report says to people, and in which order.
+
+use super::conversion::Conversion;
+use super::document::Block;
+use super::sections::{Calibration, Cost, CpuBounds, Host, Monotonicity, Shift};
+use super::{Focus, Report};
+use crate::model::findings::Severity;
+use crate::units::show;
+
+/// Longer tables are cut to the worst rows; JSON has them all.
+const MOST_CPU_ROWS: usize = 16;
+const OVERVIEW_CLOCKS: [&str; 3] = ["rdtsc", "monotonic", "monotonic-coarse"];
+
+impl Report {
+    pub fn blocks(&self) -> Vec<Block> {
+        let mut blocks = Vec::from_iter(self.label().map(Block::Label));
+        blocks.push(Block::Verdict(self.verdict, self.summary.clone()));
+        let answers = self.answers.iter().filter(|_| self.focus != Focus::Cost);
+        blocks.push(Block::Facts(
+            answers
+                .map(|answer| (answer.question.clone(), format!("{}: {}", answer.word(), answer.detail)))
+                .collect(),
+        ));
+        let (notes, faults): (Vec<_>, Vec<_>) =
+            self.findings.iter().partition(|finding| finding.severity == Severity::Info);
+        blocks.extend(faults.into_iter().cloned().map(Block::Finding));
+        match self.focus {
+            Focus::Overview => blocks.extend(self.overview()),
+            Focus::Shift => blocks.extend(
+                self.shift
+                    .iter()
+                    .zip(&self.monotonicity)
+                    .flat_map(|(shift, order)| shift_in_full(shift, order)),
+            ),
+            Focus::Calibration => {
+                blocks.extend(self.calibration.iter().map(calibration_in_full));
+                blocks.extend(self.host.iter().map(frequencies));
+            }
+            Focus::Conversion => blocks.extend(self.conversion.iter().flat_map(conversion_in_full)),
+            Focus::Cost => blocks.extend(self.costs.iter().flat_map(|costs| costs_in_full(costs))),
+            Focus::Host => blocks.extend(self.host.iter().flat_map(host_in_full)),
+        }
+        let note = |finding: &crate::model::findings::Finding| match finding.cpus.is_empty() {
+            true => (finding.id.name().to_owned(), finding.summary.clone()),
+            false => (finding.id.name().to_owned(), format!("{} {}", finding.summary, finding.evidence)),
+        };
+        blocks.push(Block::Facts(notes.into_iter().map(note).collect()));
+        blocks.retain(|block| match block {
+            Block::Facts(facts) => !facts.is_empty(),
+            Block::Table(table) => !table.rows.is_empty(),
+            _ => true,
+        });
+        blocks
+    }
+
+    fn overview(&self) -> Vec<Block> {
+        let cost = |name: &&str| {
+            self.costs
+                .iter()
+                .flatten()
+                .find(|cost| cost.clock == *name)
+                .map(|cost| format!("{name} {}", show::time(cost.median_ns)))
+        };
+        let costs: Vec<_> = OVERVIEW_CLOCKS.iter().filter_map(cost).collect();
+        let conversion = self.conversion.as_ref().and_then(|found| {
+            Some(format!(
+                "mult {}, shift {}, off by {} ns a second",
+                found.mult?,
+                found.shift?,
+                show::number(found.error_ns_per_second.abs())
+            ))
+        });
+        let watch = self.watch.as_ref().filter(|_| self.duration_s >= 1.0);
+        let drift = watch.map(|watch| {
+            let per_day = |clock: &super::sections::Departure| {
+                Some(format!("{} against {}", show::time(clock.projected_ns_per_day?), clock.clock))
+            };
+            watch.clocks.iter().take(2).filter_map(per_day).collect::<Vec<_>>().join(", ")
+        });
+        let facts = Block::facts([
+            ("Machine", self.host.as_ref().map(|host| machine(host, self.cpus.tested.len()))),
+            ("Shift", self.shift.as_ref().and_then(shift_line)),
+            ("Monotonicity", self.monotonicity.as_ref().map(order_line)),
+            (
+                "Frequency",
+                self.calibration
+                    .as_ref()
+                    .map(|found| format!("{} against {}", frequency_line(found), found.reference)),
+            ),
+            ("Conversion", conversion),
+            ("Read cost", Some(costs.join(", ")).filter(|_| !costs.is_empty())),
+            ("Error a day", drift.filter(|text| !text.is_empty())),
+        ]);
+        let events = watch
+            .iter()
+            .flat_map(|watch| &watch.events)
+            .map(|event| vec![show::time(event.at_s * 1e9), event.what.clone()]);
+        let at_fault = self.shift.iter().filter(|shift| shift.per_cpu.iter().any(|bounds| !bounds.agrees));
+        [facts]
+            .into_iter()
+            .chain(at_fault.flat_map(|shift| cpu_table(shift, 4)))
+            .chain([Block::table(&[">After", "Event"], events)])
+            .collect()
+    }
+}
+
+fn machine(host: &Host, cpus: usize) -> String {
+    let parts = [
+        host.cpu_model.clone().or(host.architecture.clone()),
+        Some(show::counted(cpus as u64, "CPU")),
+        host.clocksource.as_ref().map(|name| format!("clocksource {name}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn shift_line(shift: &Shift) -> Option<String> {
+    let (ticks, nanos) = (show::grouped(shift.worst_pair_ticks?), show::bound(shift.worst_pair_ns?));
+    Some(format!("at most {nanos} ({ticks} ticks) between any two CPUs, by {}", shift.method.name()))
+}
+
+fn order_line(order: &Monotonicity) -> String {
+    let seen = match order.violations {
+        0 => "no backward step".into(),
+        count => show::counted(count, "backward step"),
+    };
+    let floor = order.floor_ns.map(|nanos| format!("; shifts under {} may hide", show::bound(nanos)));
+    format!("{seen} in {} reads{}", show::count(order.reads), floor.unwrap_or_default())
+}
+
+fn frequency_line(calibration: &Calibration) -> String {
+    format!("{} ± {}", show::hertz(calibration.hz), show::rate(calibration.error_ppb / 1e3))
+}
+
+fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+    value.map_or_else(|| "-".into(), show)
+}
+
+fn cpu_table(shift: &Shift, most: usize) -> Vec<Block> {
+    let mut others: Vec<&CpuBounds> =
+        shift.per_cpu.iter().filter(|bounds| bounds.cpu != shift.reference_cpu).collect();
+    let reach = |bounds: &CpuBounds| {
+        bounds.low_ticks.zip(bounds.high_ticks).map_or(i64::MAX, |(low, high)| high.max(low.saturating_neg()))
+    };
+    others.sort_by_key(|bounds| (bounds.agrees, std::cmp::Reverse(reach(bounds))));
+    let row = |bounds: &&CpuBounds| {
+        let state = match bounds.low_ticks {
+            _ if !bounds.agrees => "at fault",
+            Some(_) => "agrees",
+            None => "no evidence",
+        };
+        let ticks = [bounds.low_ticks, bounds.high_ticks].map(|ticks| or_dash(ticks, show::grouped));
+        let times = [bounds.low_ns, bounds.high_ns].map(|nanos| or_dash(nanos, show::time));
+        [bounds.cpu.to_string()].into_iter().chain(ticks).chain(times).chain([state.into()]).collect()
+    };
+    let against = format!("Against CPU {}", shift.reference_cpu);
+    let table = Block::table(
+        &[">CPU", ">Low, ticks", ">High, ticks", ">Low", ">High", &against],
+        others.iter().take(most).map(row),
+    );
+    let rest = others.len().checked_sub(most).filter(|&rest| rest > 0);
+    [table]
+        .into_iter()
+        .chain(
+            rest.map(|rest| {
+                Block::Paragraph(format!("And {rest} more, none worse; --json lists every CPU."))
+            }),
+        )
+        .collect()
+}
+
+fn shift_in_full(shift: &Shift, order: &Monotonicity) -> Vec<Block> {
+    let pairs = order.worst_pairs.iter().map(|pair| {
+        let counts =
+            [pair.worst_ticks.into(), pair.violations.into(), i128::from(pair.reads)].map(show::grouped);
+        [pair.from_cpu.to_string(), pair.to_cpu.to_string()].into_iter().chain(counts).collect()
+    });
+    let mut blocks =
+        vec![Block::facts([("Shift", shift_line(shift)), ("Monotonicity", Some(order_line(order)))])];
+    blocks.extend(cpu_table(shift, MOST_CPU_ROWS));
+    blocks
+        .push(Block::table(&[">From CPU", ">To CPU", ">Worst step back, ticks", ">Times", ">Reads"], pairs));
+    blocks
+}
+
+fn calibration_in_full(calibration: &Calibration) -> Block {
+    let (method, span) = (calibration.method.name(), show::time(calibration.span_ms * 1e6));
+    Block::facts([
+        (
+            "Method",
+            Some(format!(
+                "{method}, {} over {span} on CPU {}",
+                show::counted(calibration.samples as u64, "sample"),
+                calibration.cpu
+            )),
+        ),
+        ("Reference", Some(calibration.reference.clone())),
+        (
+            "Counter wraps",
+            calibration.wrap_after_s.map(|seconds| format!("in {}", show::time(seconds * 1e9))),
+        ),
+    ])
+}
+
+fn frequencies(host: &Host) -> Block {
+    let rows = host.frequencies.iter().map(|found| {
+        vec![found.source.clone(), show::hertz(found.hz), or_dash(found.offset_ppm, show::signed)]
+    });
+    Block::table(&["Source", ">Frequency", ">Against measured, ppm"], rows)
+}
+
+fn conversion_in_full(conversion: &Conversion) -> Vec<Block> {
+    let error = |nanos: Option<f64>| {
+        Some(nanos.map_or("overflows".into(), |nanos| {
+            format!("{} ns ({})", show::grouped(nanos.round() as i128), show::time(nanos))
+        }))
+    };
+    let calibration = conversion.calibration_error_ppb.zip(conversion.dominant_error.as_ref());
+    let parameters = Block::facts([
+        ("scheme", Some(conversion.scheme.name().into())),
+        ("hz", Some(conversion.hz.to_string())),
+        ("modulus", conversion.modulus_ns.map(|nanos| show::time(nanos as f64))),
+        ("mult", conversion.mult.map(|mult| mult.to_string())),
+        ("shift", conversion.shift.map(|shift| shift.to_string())),
+        ("remainder_bits", conversion.remainder_bits.map(|bits| bits.to_string())),
+        ("mask", conversion.mask.clone()),
+        ("ns_per_modulus", conversion.ns_per_modulus.map(|nanos| nanos.to_string())),
+        ("ticks", Some(conversion.ticks.clone())),
+        ("ns", Some(conversion.ns.clone().unwrap_or("overflows".into()))),
+    ]);
+    let errors = Block::facts([
+        ("Error a second", Some(format!("{} ns", show::number(conversion.error_ns_per_second)))),
+        ("After an hour", error(conversion.error_ns_per_hour)),
+        ("After a year", error(conversion.error_ns_per_year)),
+        (
+            "Calibration",
+            calibration.map(|(ppb, dominant)| {
+                format!("±{} ns a second on top; {dominant} dominates", show::number(ppb))
+            }),
+        ),
+        ("Overflows after", Some(show::time(conversion.overflow_after_s * 1e9))),
+        ("Counter wraps", conversion.wrap_after_s.map(|seconds| format!("in {}", show::time(seconds * 1e9)))),
+    ]);
+    let schemes = conversion.schemes.iter().map(|found| {
+        let (error, overflow) =
+            (show::number(found.error_ns_per_second), show::time(found.overflow_after_s * 1e9));
+        vec![found.scheme.name().into(), error, overflow, or_dash(found.cost_ns, show::number)]
+    });
+    vec![
+        parameters,
+        errors,
+        Block::table(&["Scheme", ">Error, ns/s", ">Overflows after", ">Cost here, ns"], schemes),
+    ]
+}
+
+fn costs_in_full(costs: &[Cost]) -> Vec<Block> {
+    let row = |cost: &Cost| {
+        let times = [Some(cost.median_ns), Some(cost.p99_ns), cost.all_cpus_median_ns]
+            .map(|nanos| or_dash(nanos, show::number));
+        let steps = [cost.step_ns, cost.claimed_step_ns.map(|nanos| nanos as f64)]
+            .map(|nanos| or_dash(nanos, show::time));
+        let repeats = format!("{}%", (100 * cost.repeats).checked_div(cost.reads).unwrap_or(0));
+        [cost.clock.clone()]
+            .into_iter()
+            .chain(times)
+            .chain(steps)
+            .chain([repeats, cost.backward_steps.to_string(), cost.path.name().into()])
+            .collect()
+    };
+    vec![
+        Block::table(&["Clock", ">Median", ">p99", ">All", ">Step", ">Getres", ">Same", ">Back", "Path"], costs.iter().map(row)),
+        Block::Paragraph(
+            "Median, p99 and All (every CPU reading at once) are ns per call, averaged within batches of about 2 µs. \
+             Same and Back count reads that equalled the one before, or were lower."
+                .into(),
+        ),
+    ]
+}
+
+fn host_in_full(host: &Host) -> Vec<Block> {
+    let log = match &host.kernel_log {
+        Some(lines) => Block::Verbatim(lines.clone()),
+        None => Block::Paragraph(
+            "Unavailable: it cannot be read by this user, or has no line about clocks.".into(),
+        ),
+    };
+    vec![Block::Facts(host.facts()), frequencies(host), Block::Heading("Kernel log".into()), log]
+}
+
+impl Host {
+    /// Names and values, for the report and the screen alike.
+    pub fn facts(&self) -> Vec<(String, String)> {
+        let is_machine = self.architecture.is_some();
+        let list = |words: &[String]| {
+            is_machine.then(|| if words.is_empty() { "none".into() } else { words.join(" ") })
+        };
+        let sockets = self
+            .sockets
+            .iter()
+            .map(|(socket, cpus)| format!("{socket}: CPUs {cpus}"))
+            .collect::<Vec<_>>()
+            .join("; ");
+        let ntp = self.ntp.map(|ntp| match ntp.synchronized {
+            true => format!("synchronised, correcting by {} ppm", show::signed(ntp.correction_ppm)),
+            false => "not synchronised".into(),
+        });
+        let facts = [
+            ("Processor", self.cpu_model.clone()),
+            (
+                "Kernel",
+                self.architecture
+                    .as_ref()
+                    .map(|name| format!("{} on {name}", self.kernel.as_deref().unwrap_or("Linux"))),
+            ),
+            (
+                "Hypervisor",
+                is_machine.then(|| {
+                    self.hypervisor
+                        .clone()
+                        .unwrap_or(if self.virtual_machine { "unnamed" } else { "none seen" }.into())
+                }),
+            ),
+            ("Sockets", Some(sockets).filter(|text| !text.is_empty())),
+            (
+                "Invariant rate",
+                self.invariant.map(|promised| if promised { "promised" } else { "not promised" }.into()),
+            ),
+            ("Counter flags", list(&self.counter_flags)),
+            ("Clocksource", self.clocksource.clone().or(is_machine.then(|| "unavailable".into()))),
+            (
+                "Also available",
+                list(
+                    &self
+                        .available_clocksources
+                        .iter()
+                        .filter(|&name| Some(name) != self.clocksource.as_ref())
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                ),
+            ),
+            ("Boot parameters", list(&self.boot_parameters)),
+            ("NTP", ntp),
+        ];
+        facts.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+    }
+}

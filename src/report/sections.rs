@@ -1,0 +1,304 @@
+//! The measured sections of a report. Their keys are a promise to scripts: add to them, but change none.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::conversion::seconds_to_wrap;
+use crate::analysis::motion::Motion;
+use crate::model::snapshot::{self, CpuShift, Path, Snapshot};
+use crate::observation::{CalibrationMethod, Ntp, ShiftMethod};
+use crate::units::{CpuId, Nanos, SECOND};
+
+/// Keeps noise digits out of reports. Away from zero, so that a bound stays one.
+fn outward(value: f64) -> f64 {
+    ((value.abs() * 1e3).ceil() / 1e3).copysign(value)
+}
+
+/// What the processor, the kernel and the hypervisor claim.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    pub architecture: Option<String>,
+    pub kernel: Option<String>,
+    pub cpu_model: Option<String>,
+    pub virtual_machine: bool,
+    pub hypervisor: Option<String>,
+    pub invariant: Option<bool>,
+    pub counter_flags: Vec<String>,
+    /// The CPU list of each socket.
+    pub sockets: BTreeMap<u32, String>,
+    pub clocksource: Option<String>,
+    pub available_clocksources: Vec<String>,
+    /// Only those that concern clocks.
+    pub boot_parameters: Vec<String>,
+    pub ntp: Option<Ntp>,
+    pub frequencies: Vec<Frequency>,
+    /// Only the lines that concern clocks.
+    pub kernel_log: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Frequency {
+    pub source: String,
+    pub hz: f64,
+    /// Above the measured frequency.
+    pub offset_ppm: Option<f64>,
+}
+
+impl Host {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let facts = snapshot.host.facts.clone();
+        let frequency = |(source, hz, ppm): (String, f64, Option<f64>)| Frequency {
+            source,
+            hz,
+            offset_ppm: ppm.map(outward),
+        };
+        Self {
+            architecture: Some(facts.architecture).filter(|name| !name.is_empty()),
+            kernel: facts.kernel,
+            cpu_model: facts.cpu_model,
+            virtual_machine: facts.virtual_machine,
+            hypervisor: facts.hypervisor,
+            invariant: facts.invariant,
+            counter_flags: facts.counter_flags,
+            sockets: facts.sockets.iter().map(|(&socket, cpus)| (socket, cpus.to_string())).collect(),
+            clocksource: facts.clocksource.or(snapshot.host.log.clocksource.clone()),
+            available_clocksources: facts.available_clocksources,
+            boot_parameters: facts.boot_parameters,
+            ntp: facts.ntp,
+            frequencies: snapshot.frequencies().into_iter().map(frequency).collect(),
+            kernel_log: facts.kernel_log.filter(|lines| !lines.is_empty()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Shift {
+    pub method: ShiftMethod,
+    pub reference_cpu: CpuId,
+    /// The most that any CPU can be ahead of any other.
+    pub worst_pair_ticks: Option<i64>,
+    pub worst_pair_ns: Option<f64>,
+    pub tolerance_ns: Nanos,
+    /// Every bound has been widened by this step of the counter.
+    pub step_ticks: Option<u32>,
+    pub per_cpu: Vec<CpuBounds>,
+}
+
+/// One CPU's counter minus the reference's. If that moves, the latest bounds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CpuBounds {
+    pub cpu: CpuId,
+    pub low_ticks: Option<i64>,
+    pub high_ticks: Option<i64>,
+    pub low_ns: Option<f64>,
+    pub high_ns: Option<f64>,
+    /// How much faster than the reference it runs lies between these.
+    pub drift_low_ppm: Option<f64>,
+    pub drift_high_ppm: Option<f64>,
+    /// It is in the largest group that agrees, or nothing is known against it.
+    pub agrees: bool,
+}
+
+impl Shift {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let shifts = &snapshot.shifts;
+        let nanos = |ticks: Option<i64>| snapshot.nanos(ticks?).map(outward);
+        let bounds = |shift: &CpuShift| {
+            let (low, high) = shift.interval.map(|interval| (interval.low, interval.high)).unzip();
+            let drift = match shift.motion {
+                _ if shift.cpu == shifts.reference => Some((0.0, 0.0)),
+                Motion::Drift { slowest, fastest } => Some((slowest, fastest)),
+                _ => shift.drift_limit.map(|limit| (-limit, limit)),
+            };
+            let ppm = |ticks_per_nano: Option<f64>| Some(outward(ticks_per_nano? * 1e15 / snapshot.hz?));
+            let (slowest, fastest) = drift.unzip();
+            CpuBounds {
+                cpu: shift.cpu,
+                low_ticks: low,
+                high_ticks: high,
+                low_ns: nanos(low),
+                high_ns: nanos(high),
+                drift_low_ppm: ppm(slowest),
+                drift_high_ppm: ppm(fastest),
+                agrees: shift.agrees(),
+            }
+        };
+        Self {
+            method: shifts.method,
+            reference_cpu: shifts.reference,
+            worst_pair_ticks: shifts.worst_pair,
+            worst_pair_ns: nanos(shifts.worst_pair),
+            tolerance_ns: snapshot.settings.tolerance,
+            step_ticks: snapshot.counter_step,
+            per_cpu: shifts.per_cpu.iter().map(bounds).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Monotonicity {
+    /// Reads that are known to follow another, on the same CPU or another.
+    pub reads: u64,
+    /// Those among them that followed a read on another CPU.
+    pub cross_cpu_reads: u64,
+    pub violations: u64,
+    /// The longest step back that was seen.
+    pub worst_ticks: i64,
+    /// A shift this small may cause no violation.
+    pub floor_ticks: Option<i64>,
+    pub floor_ns: Option<f64>,
+    pub worst_pairs: Vec<WorstPair>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct WorstPair {
+    pub from_cpu: CpuId,
+    pub to_cpu: CpuId,
+    pub worst_ticks: i64,
+    pub violations: u64,
+    pub reads: u64,
+}
+
+impl Monotonicity {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let pair = |pair: &snapshot::PairViolations| WorstPair {
+            from_cpu: pair.from,
+            to_cpu: pair.to,
+            worst_ticks: pair.worst.saturating_neg(),
+            violations: pair.violations,
+            reads: pair.reads,
+        };
+        Self {
+            reads: snapshot.order.reads,
+            cross_cpu_reads: snapshot.order.cross_cpu_reads,
+            violations: snapshot.order.violations,
+            worst_ticks: snapshot.order.worst.map_or(0, |worst| worst.size()),
+            floor_ticks: snapshot.shifts.floor,
+            floor_ns: snapshot.shifts.floor.and_then(|ticks| snapshot.nanos(ticks)).map(outward),
+            worst_pairs: snapshot.worst_pairs.iter().take(8).map(pair).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Calibration {
+    pub method: CalibrationMethod,
+    pub hz: f64,
+    /// Against the reference, at 95% confidence or better.
+    pub error_ppb: f64,
+    pub reference: String,
+    /// The reference is itself the counter, scaled, so `hz` is the kernel's figure and not the true rate.
+    pub circular: Option<bool>,
+    pub cpu: CpuId,
+    pub samples: usize,
+    /// From the first sample to the last.
+    pub span_ms: f64,
+    /// Until the first counter wraps.
+    pub wrap_after_s: Option<f64>,
+}
+
+impl Calibration {
+    pub fn of(snapshot: &Snapshot) -> Option<Self> {
+        let calibration = snapshot.calibration()?;
+        Some(Self {
+            method: calibration.method,
+            hz: (calibration.estimate.hz * 1e3).round() / 1e3,
+            error_ppb: outward(calibration.estimate.error_ppb),
+            reference: calibration.reference.name().into(),
+            circular: snapshot.is_circular(),
+            cpu: calibration.cpu,
+            samples: calibration.samples,
+            span_ms: outward(calibration.span / 1e6),
+            wrap_after_s: snapshot
+                .counter_value
+                .map(|now| seconds_to_wrap(now, calibration.estimate.hz).floor()),
+        })
+    }
+}
+
+/// One way to read the time. Times are per call, averaged within a batch.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cost {
+    pub clock: String,
+    pub median_ns: f64,
+    pub p99_ns: f64,
+    pub calls_per_batch: u32,
+    /// The median while all CPUs read at once.
+    pub all_cpus_median_ns: Option<f64>,
+    pub step_ns: Option<f64>,
+    /// What `clock_getres` says.
+    pub claimed_step_ns: Option<Nanos>,
+    pub path: Path,
+    /// Of this many reads, `repeats` equalled the one before and `backward_steps` were lower.
+    pub reads: u64,
+    pub repeats: u64,
+    pub backward_steps: u64,
+}
+
+impl Cost {
+    pub fn of(cost: &snapshot::Cost) -> Self {
+        Self {
+            clock: cost.reader.to_string(),
+            median_ns: cost.median,
+            p99_ns: cost.p99,
+            calls_per_batch: cost.calls_per_batch,
+            all_cpus_median_ns: cost.crowded_median,
+            step_ns: cost.step.map(outward),
+            claimed_step_ns: cost.claimed_step,
+            path: cost.path,
+            reads: cost.reads,
+            repeats: cost.repeats,
+            backward_steps: cost.backward,
+        }
+    }
+}
+
+/// The counter, calibrated once at the start, against the system clocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Watch {
+    pub clocks: Vec<Departure>,
+    pub events: Vec<Event>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Departure {
+    pub clock: String,
+    /// How far the counter has run ahead.
+    pub error_ns: f64,
+    pub projected_ns_per_day: Option<f64>,
+    /// Pairs of an averaging time in seconds and its Allan deviation.
+    pub allan_deviation: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Event {
+    pub at_s: f64,
+    pub what: String,
+}
+
+impl Watch {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        let departure = |departure: &snapshot::Departure| Departure {
+            clock: departure.clock.name().into(),
+            error_ns: outward(departure.now),
+            projected_ns_per_day: departure.per_day.map(f64::round),
+            allan_deviation: departure
+                .allan
+                .iter()
+                .map(|&(tau, deviation)| (outward(tau / 1e9), deviation))
+                .filter(|point| point.1.is_finite())
+                .collect(),
+        };
+        let event = |(at, what): &(Nanos, String)| Event {
+            at_s: outward(*at as f64 / SECOND as f64),
+            what: what.clone(),
+        };
+        Self {
+            clocks: snapshot.departures.iter().map(departure).collect(),
+            events: snapshot.events.iter().map(event).collect(),
+        }
+    }
+}

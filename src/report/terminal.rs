@@ -1,0 +1,129 @@
+//! Blocks as plain text, with colour if wanted.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::document::{Block, Table};
+use crate::model::findings::{Finding, Verdict};
+use crate::text;
+
+const WIDTH: usize = 80;
+const BOLD: &str = "1";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Look {
+    pub colour: bool,
+    pub ascii: bool,
+}
+
+impl Look {
+    pub fn render(self, blocks: &[Block]) -> String {
+        let mut out = String::new();
+        for (index, block) in blocks.iter().enumerate() {
+            if index > 0 && !matches!(blocks[index - 1], Block::Label(_) | Block::Heading(_)) {
+                out.push('\n');
+            }
+            match block {
+                Block::Label(label) => out += &self.hanging(label, "1;35", 0, ""),
+                Block::Verdict(verdict, sentence) => {
+                    let word = verdict.name().to_uppercase();
+                    out += &self.hanging(&word, colour_of(*verdict), word.len() + 2, sentence);
+                }
+                Block::Heading(title) => out += &self.hanging(title, BOLD, 0, ""),
+                Block::Paragraph(text) => out += &self.hanging("", "", 0, text),
+                Block::Facts(facts) => {
+                    let indent = facts.iter().map(|fact| self.clean(&fact.0).width()).max().unwrap_or(0) + 2;
+                    out.extend(facts.iter().map(|(name, value)| self.hanging(name, BOLD, indent, value)));
+                }
+                Block::Table(table) => out += &self.table(table),
+                Block::Finding(finding) => out += &self.finding(finding),
+                Block::Verbatim(lines) => out.extend(lines.iter().map(|line| self.clean(line) + "\n")),
+            }
+        }
+        out
+    }
+
+    fn clean(self, text: &str) -> String {
+        let text = text::printable(text);
+        if self.ascii { ascii(&text) } else { text }
+    }
+
+    fn paint(self, text: &str, code: &str) -> String {
+        if self.colour && !code.is_empty() { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
+    }
+
+    /// A painted name, and text that wraps beside it.
+    fn hanging(self, name: &str, code: &str, indent: usize, text: &str) -> String {
+        let name = self.clean(name);
+        let lines = wrap(&self.clean(text), WIDTH.saturating_sub(indent).max(30));
+        let first = format!("{}{}", self.paint(&name, code), " ".repeat(indent.saturating_sub(name.width())));
+        format!("{first}{}", lines.join(&format!("\n{}", " ".repeat(indent)))).trim_end().to_owned() + "\n"
+    }
+
+    fn finding(self, finding: &Finding) -> String {
+        let title = format!("{} {}", finding.severity.name(), finding.id.name());
+        let parts = [
+            ("  What", &finding.summary),
+            ("  Evidence", &finding.evidence),
+            ("  Cause", &finding.cause),
+            ("  Advice", &finding.advice),
+        ];
+        let parts = parts
+            .into_iter()
+            .filter(|part| !part.1.is_empty())
+            .map(|(name, text)| self.hanging(name, "", 12, text));
+        [self.hanging(&title, colour_of(finding.severity.verdict()), 0, "")]
+            .into_iter()
+            .chain(parts)
+            .collect()
+    }
+
+    fn table(self, table: &Table) -> String {
+        let titles = table.columns.iter().map(|column| self.clean(&column.0)).collect();
+        let rows: Vec<Vec<String>> = [titles]
+            .into_iter()
+            .chain(table.rows.iter().map(|row| row.iter().map(|cell| self.clean(cell)).collect()))
+            .collect();
+        let widths: Vec<_> = (0..table.columns.len())
+            .map(|column| rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0))
+            .collect();
+        let gap = if widths.iter().map(|width| width + 2).sum::<usize>() > WIDTH + 2 { " " } else { "  " };
+        let line = |(index, row): (usize, &Vec<String>)| {
+            let cells = row.iter().zip(&widths).zip(&table.columns).map(|((cell, width), (_, is_number))| {
+                let padding = " ".repeat(width - cell.width());
+                if *is_number { padding + cell } else { cell.clone() + &padding }
+            });
+            self.paint(cells.collect::<Vec<_>>().join(gap).trim_end(), if index == 0 { BOLD } else { "" })
+                + "\n"
+        };
+        rows.iter().enumerate().map(line).collect()
+    }
+}
+
+fn colour_of(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Pass => "1;32",
+        Verdict::Warn | Verdict::Inconclusive => "1;33",
+        Verdict::Fail => "1;31",
+    }
+}
+
+/// For terminals and logs that show nothing else.
+pub fn ascii(text: &str) -> String {
+    text.replace('±', "+/-")
+        .replace('µ', "u")
+        .replace('→', "->")
+        .replace('·', "-")
+        .replace(|c: char| !c.is_ascii(), "?")
+}
+
+/// Breaks at spaces. A word that is too long gets a line of its own, so that paths can be copied.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}

@@ -1,0 +1,70 @@
+//! What reading the time costs on a simulated machine: typical figures, with noise.
+
+use super::world::World;
+use crate::observation::{CostSample, Tally};
+use crate::units::{MILLISECOND, Nanos, SECOND, SystemClock, TimeReader};
+
+const SYSTEM_CALL: f64 = 150.0;
+/// Reading a timer across the bus.
+const DEVICE_READ: f64 = 450.0;
+const TIMER_TICK: Nanos = 4 * MILLISECOND;
+
+/// Nanoseconds per call.
+pub fn typical(reader: TimeReader, clocksource: &str) -> f64 {
+    let in_vdso = !matches!(clocksource, "hpet" | "acpi_pm" | "xen");
+    match reader {
+        TimeReader::Counter => 9.0,
+        TimeReader::CounterAfterLoads | TimeReader::Rdtscp => 14.0,
+        TimeReader::CounterOrdered => 19.0,
+        TimeReader::CounterAfterStores => 31.0,
+        TimeReader::CounterBehindCpuid => 48.0,
+        TimeReader::Time => 3.0,
+        TimeReader::Gettimeofday | TimeReader::Instant => {
+            typical(TimeReader::System(SystemClock::Monotonic), clocksource) + 2.0
+        }
+        TimeReader::System(SystemClock::RealtimeCoarse | SystemClock::MonotonicCoarse) => 6.0,
+        TimeReader::System(clock) if clock.is_precise() && in_vdso => 24.0,
+        TimeReader::System(clock) | TimeReader::Syscall(clock) => match clock {
+            SystemClock::ProcessCputime | SystemClock::ThreadCputime => SYSTEM_CALL + 200.0,
+            _ if !clock.is_precise() => SYSTEM_CALL,
+            _ => SYSTEM_CALL + if in_vdso { 20.0 } else { DEVICE_READ },
+        },
+    }
+}
+
+/// A few percent of jitter, and now and then an interrupt.
+pub fn noisy(cost: f64, random: &mut fastrand::Rng) -> f32 {
+    let interrupt = if random.u32(..60) == 0 { random.f64() * 2.0 } else { 0.0 };
+    ((cost * (1.0 + 0.06 * random.f64().powi(2) + interrupt) * 100.0).round() / 100.0) as f32
+}
+
+pub fn sample(
+    world: &World,
+    reader: TimeReader,
+    now: Nanos,
+    turns: u32,
+    random: &mut fastrand::Rng,
+) -> CostSample {
+    let cost = typical(reader, world.clocksource(now));
+    let (step, nanos_per_unit) = match reader {
+        TimeReader::Time => (SECOND as u64, 1.0),
+        TimeReader::Gettimeofday => (1_000, 1.0),
+        _ if reader.reads_counter() => (world.scenario.step_ticks, 1.0 / world.ticks_per_nano()),
+        _ if matches!(reader.clock(), Some(SystemClock::RealtimeCoarse | SystemClock::MonotonicCoarse)) => {
+            (TIMER_TICK as u64, 1.0)
+        }
+        _ => (1, 1.0),
+    };
+    let reads = 3 * turns;
+    let repeats = (f64::from(reads) * (1.0 - cost / (step as f64 * nanos_per_unit)).max(0.0)) as u32;
+    CostSample {
+        reader,
+        calls_per_batch: ((2_000.0 / cost) as u32).clamp(1, 128),
+        batches: (0..turns).map(|_| noisy(cost, random)).collect(),
+        values: Tally { reads, violations: 0, closest: (0, if repeats > 0 { 0 } else { step }) },
+        repeats,
+        step: Some(step),
+        claimed_step: matches!(reader, TimeReader::System(_) | TimeReader::Syscall(_))
+            .then_some(step as Nanos),
+    }
+}

@@ -1,0 +1,156 @@
+//! The truth of a simulated machine: what each counter and clock shows at each moment.
+
+use super::scenario::Scenario;
+use crate::probe::bend::{Bend, Change};
+use crate::source::faults::{Fault, FaultKind};
+use crate::units::{CpuId, DAY, HOUR, Nanos, SECOND, SystemClock, Ticks};
+
+/// How long the machine has been up when the run starts.
+const UPTIME: Nanos = 3 * HOUR;
+/// Wall time at boot: any date will do.
+const BOOT_DATE: Nanos = 20_000 * DAY;
+
+struct Counter {
+    bend: Bend,
+    /// The share of its rate that it keeps while idle, and from when.
+    scaling: Option<(f64, Nanos)>,
+    starved_from: Nanos,
+    /// Time that did not count, for being idle, and when the CPU was last busy.
+    lost: f64,
+    busy_until: f64,
+}
+
+pub struct World {
+    pub scenario: Scenario,
+    counters: Vec<Counter>,
+    /// With their times counted from the start of the run.
+    faults: Vec<Fault>,
+}
+
+impl World {
+    pub fn new(scenario: Scenario) -> Self {
+        let mut world = Self { scenario, counters: Vec::new(), faults: Vec::new() };
+        world.plant(&world.scenario.faults.clone(), 0);
+        world
+    }
+
+    /// Replaces all faults. Their times count from `now`.
+    pub fn plant(&mut self, faults: &[Fault], now: Nanos) {
+        let hz = self.scenario.hz as f64;
+        // A counter runs on through a suspend unless a reset at the same moment says otherwise, so these come first.
+        let sleeps = faults.iter().filter_map(|fault| match fault.kind {
+            FaultKind::Suspend(slept) => Some((
+                (fault.at as f64 * hz / 1e9).round() as i64,
+                Change::Offset((slept as f64 * hz / 1e9) as i64),
+            )),
+            _ => None,
+        });
+        let counter = |cpu: CpuId| {
+            let own = || faults.iter().filter(move |fault| fault.affects(cpu));
+            Counter {
+                bend: Bend::new(
+                    self.healthy(now as f64),
+                    sleeps.clone().chain(own().filter_map(|fault| fault.change(hz))),
+                ),
+                scaling: own().find_map(|fault| {
+                    if let FaultKind::Scaling(share) = fault.kind {
+                        Some((share, now + fault.at))
+                    } else {
+                        None
+                    }
+                }),
+                starved_from: own()
+                    .filter(|fault| fault.kind == FaultKind::Starved)
+                    .map(|fault| now + fault.at)
+                    .min()
+                    .unwrap_or(Nanos::MAX),
+                lost: 0.0,
+                busy_until: now as f64,
+            }
+        };
+        self.counters = self.scenario.cpus.iter().map(counter).collect();
+        self.faults = faults.to_vec();
+        self.faults.iter_mut().for_each(|fault| fault.at += now);
+    }
+
+    /// A CPU's place in the machine, by which the other methods know it.
+    pub fn seat(&self, cpu: CpuId) -> usize {
+        self.scenario.cpus.position(cpu).expect("the scheduler probes only the machine's CPUs")
+    }
+
+    pub fn socket(&self, seat: usize) -> usize {
+        seat * self.scenario.sockets / self.scenario.cpus.len()
+    }
+
+    pub fn is_starved(&self, seat: usize, now: Nanos) -> bool {
+        now >= self.counters[seat].starved_from
+    }
+
+    pub fn ticks_per_nano(&self) -> f64 {
+        self.scenario.hz as f64 / 1e9
+    }
+
+    fn healthy(&self, time: f64) -> Ticks {
+        let ticks = self.scenario.hz * (UPTIME / SECOND) as u64 + (time * self.ticks_per_nano()) as u64;
+        if self.scenario.step_ticks == 1 { ticks } else { ticks - ticks % self.scenario.step_ticks }
+    }
+
+    /// Marks a CPU busy from `time` until its last read, and idle before.
+    pub fn wake(&mut self, seat: usize, time: f64) {
+        let counter = &mut self.counters[seat];
+        if let Some((share, from)) = counter.scaling {
+            counter.lost += (1.0 - share) * (time - counter.busy_until.max(from as f64)).max(0.0);
+        }
+    }
+
+    /// Reads a counter. The reads of one CPU must come in the order of their times.
+    #[inline]
+    pub fn read(&mut self, seat: usize, time: f64) -> Ticks {
+        let healthy = self.healthy(time - self.counters[seat].lost);
+        let counter = &mut self.counters[seat];
+        counter.busy_until = time;
+        counter.bend.apply(healthy)
+    }
+
+    /// When something next happens to a counter.
+    pub fn next_event(&self, seat: usize) -> Option<f64> {
+        let counter = &self.counters[seat];
+        Some(
+            counter.bend.next_event()?.wrapping_sub(self.healthy(0.0)) as f64 / self.ticks_per_nano()
+                + counter.lost,
+        )
+    }
+
+    fn begun(&self, time: Nanos) -> impl Iterator<Item = &Fault> {
+        self.faults.iter().filter(move |fault| fault.at <= time)
+    }
+
+    pub fn time_suspended(&self, time: Nanos) -> Nanos {
+        self.begun(time)
+            .map(|fault| if let FaultKind::Suspend(slept) = fault.kind { slept } else { 0 })
+            .fold(0, Nanos::saturating_add)
+    }
+
+    pub fn clocksource(&self, time: Nanos) -> &str {
+        let changes = self.begun(time).filter_map(|fault| {
+            if let FaultKind::Clocksource(name) = &fault.kind { Some((fault.at, name)) } else { None }
+        });
+        changes.max_by_key(|change| change.0).map_or(&self.scenario.clocksource, |change| change.1)
+    }
+
+    /// The system clocks keep true time whatever the counters do, apart from faults of their own.
+    pub fn system_clock(&self, clock: SystemClock, time: Nanos) -> Nanos {
+        let is_wall = matches!(clock, SystemClock::Realtime | SystemClock::Tai);
+        let error = |fault: &Fault| match fault.kind {
+            _ if clock == SystemClock::MonotonicRaw => 0,
+            FaultKind::Slew { ppm } => ((time - fault.at) as f64 * ppm / 1e6) as Nanos,
+            FaultKind::MonotonicStep(size) => size,
+            FaultKind::WallStep(size) if is_wall => size,
+            FaultKind::Suspend(slept) if clock != SystemClock::Monotonic => slept,
+            _ => 0,
+        };
+        self.begun(time)
+            .map(error)
+            .fold(UPTIME + time + if is_wall { BOOT_DATE } else { 0 }, Nanos::saturating_add)
+    }
+}

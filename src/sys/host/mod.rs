@@ -1,0 +1,148 @@
+//! Reads what the kernel and the processor claim. Anything may be missing: /sys and /proc need not be mounted.
+
+mod processor;
+
+use std::collections::BTreeMap;
+use std::fs::OpenOptions;
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+
+use super::clocks;
+use crate::observation::{HostFacts, Ntp};
+use crate::text;
+use crate::units::{CpuId, CpuSet, SystemClock};
+
+const CPU_FOLDER: &str = "/sys/devices/system/cpu";
+const CLOCKSOURCE_FOLDER: &str = "/sys/devices/system/clocksource/clocksource0";
+const CLOCK_PARAMETERS: [&str; 20] = [
+    "clocksource",
+    "clock",
+    "tsc",
+    "tsc_early_khz",
+    "notsc",
+    "hpet",
+    "nohpet",
+    "no-kvmclock",
+    "no-kvmclock-vsyscall",
+    "no_timer_check",
+    "highres",
+    "nohz",
+    "nohz_full",
+    "isolcpus",
+    "idle",
+    "processor.max_cstate",
+    "intel_idle.max_cstate",
+    "vdso",
+    "maxcpus",
+    "nr_cpus",
+];
+
+fn read(path: &str) -> Option<String> {
+    Some(text::printable(std::fs::read_to_string(path).ok()?.trim()))
+}
+
+/// One of the kernel's CPU lists: `online`, `present` or `isolated`.
+pub fn cpu_list(name: &str) -> Option<CpuSet> {
+    read(&format!("{CPU_FOLDER}/{name}"))?.parse().ok()
+}
+
+pub fn clocksource() -> Option<String> {
+    read(&format!("{CLOCKSOURCE_FOLDER}/current_clocksource"))
+}
+
+/// Everything but the kernel log, which the caller filters.
+pub fn facts() -> HostFacts {
+    let words =
+        |text: Option<String>| text.unwrap_or_default().split_whitespace().map(str::to_owned).collect();
+    HostFacts {
+        architecture: std::env::consts::ARCH.into(),
+        kernel: read("/proc/sys/kernel/osrelease"),
+        sockets: sockets(),
+        clocksource: clocksource(),
+        available_clocksources: words(read(&format!("{CLOCKSOURCE_FOLDER}/available_clocksource"))),
+        boot_parameters: clock_parameters(&read("/proc/cmdline").unwrap_or_default()),
+        ntp: ntp(),
+        reference_step: clocks::resolution(SystemClock::MonotonicRaw),
+        ..processor::facts()
+    }
+}
+
+fn clock_parameters(command_line: &str) -> Vec<String> {
+    let concerns_clocks = |word: &&str| {
+        let name = word.split('=').next().unwrap_or(word);
+        CLOCK_PARAMETERS.contains(&name) || name.starts_with("clocksource.")
+    };
+    // What follows `--` belongs to init.
+    command_line
+        .split_whitespace()
+        .take_while(|&word| word != "--")
+        .filter(concerns_clocks)
+        .map(str::to_owned)
+        .collect()
+}
+
+fn sockets() -> BTreeMap<u32, CpuSet> {
+    let mut sockets = BTreeMap::<u32, CpuSet>::new();
+    let topology = |cpu: CpuId, file: &str| read(&format!("{CPU_FOLDER}/cpu{cpu}/topology/{file}"));
+    for cpu in cpu_list("online").unwrap_or_default().iter() {
+        if !sockets.values().any(|cpus| cpus.contains(cpu)) {
+            let id = topology(cpu, "physical_package_id").and_then(|id| id.parse().ok());
+            sockets.extend(id.zip(topology(cpu, "core_siblings_list").and_then(|list| list.parse().ok())));
+        }
+    }
+    sockets
+}
+
+fn ntp() -> Option<Ntp> {
+    // SAFETY: `timex` is plain integers, so all zeros is a valid value.
+    let mut state: libc::timex = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live `timex`. With no modes set, the call only reads.
+    let status = unsafe { libc::adjtimex(&raw mut state) };
+    (status >= 0).then(|| Ntp {
+        synchronized: status != libc::TIME_ERROR,
+        correction_ppm: (state.tick - 10_000) as f64 * 100.0 + state.freq as f64 / 65_536.0,
+        max_error_us: state.maxerror,
+    })
+}
+
+/// The kernel's log in the format of /dev/kmsg, if this user may read it.
+pub fn kernel_log() -> Option<String> {
+    // Ends the loop even if messages arrive as fast as they are read.
+    const MOST_RECORDS: usize = 1 << 20;
+    let mut device = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/kmsg").ok()?;
+    let (mut log, mut record) = (String::new(), [0; 8192]);
+    for _ in 0..MOST_RECORDS {
+        match device.read(&mut record) {
+            Ok(0) => break,
+            Ok(length) => {
+                let record = String::from_utf8_lossy(&record[..length]);
+                // Programs can write to the log too; the kernel's own records have facility 0.
+                if record
+                    .split(',')
+                    .next()
+                    .and_then(|priority| priority.parse::<u32>().ok())
+                    .is_some_and(|priority| priority < 8)
+                {
+                    log += &record;
+                }
+            }
+            // A broken pipe means that the ring has overwritten the next record.
+            Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::Interrupted) => {}
+            Err(_) => break,
+        }
+    }
+    Some(log)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_clock_parameters_leave_the_command_line() {
+        let kept = clock_parameters(
+            "root=/dev/sda token=tsc tsc=reliable clocksource.max_cswd_read_retries=3 notsc -- tsc=x",
+        );
+        assert_eq!(kept, ["tsc=reliable", "clocksource.max_cswd_read_retries=3", "notsc"]);
+    }
+}
