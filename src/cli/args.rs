@@ -44,6 +44,9 @@ pub enum Command {
     Cost,
     /// Show what the processor, the kernel and the hypervisor claim
     Host(host::Args),
+    /// Show cycles per instruction for a clock read, a command or a perf recording
+    #[cfg(feature = "cpi")]
+    Cpi(super::cpi::Args),
     /// List the built-in simulated machines
     Scenarios(scenarios::Args),
 }

@@ -5,6 +5,8 @@ mod calibrate;
 mod check;
 mod convert;
 mod cost;
+#[cfg(feature = "cpi")]
+mod cpi;
 mod host;
 mod measure;
 mod output;
@@ -68,6 +70,8 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
         Some(Command::Convert(args)) => convert::run(args, common),
         Some(Command::Cost) => cost::run(common),
         Some(Command::Host(args)) => host::run(args, common),
+        #[cfg(feature = "cpi")]
+        Some(Command::Cpi(args)) => cpi::run(args, common),
         Some(Command::Scenarios(args)) => scenarios::run(args, common),
     }
 }

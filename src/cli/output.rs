@@ -72,8 +72,13 @@ impl OutputArgs {
         Ok(report.verdict)
     }
 
+    /// The file that output goes to, unless it goes to standard output.
+    pub fn file(&self) -> Option<&PathBuf> {
+        self.output.as_ref().filter(|path| path.as_os_str() != "-")
+    }
+
     pub fn write(&self, text: &str) -> anyhow::Result<()> {
-        let Some(path) = self.output.as_ref().filter(|path| path.as_os_str() != "-") else {
+        let Some(path) = self.file() else {
             return print(text);
         };
         // A long measurement is not lost to a mistyped path or a full disk.

@@ -3,9 +3,6 @@
 //! Each input is turned into [`evidence`] of how often code ran and where time went, and one pure [`analysis`]
 //! makes a [`Profile`] of it.
 
-// Until the command and the screen call into it.
-#![allow(dead_code, unused_imports)]
-
 mod analysis;
 mod capability;
 mod capture;
@@ -16,6 +13,7 @@ mod files;
 mod image;
 mod import;
 mod layout;
+#[allow(dead_code)]
 mod period;
 mod profile;
 mod routine;
@@ -28,6 +26,7 @@ mod trace;
 use std::path::{Path, PathBuf};
 
 pub use command::profile_command;
+#[allow(unused_imports)]
 pub use period::{BlockShare, Period, sample_loop};
 pub use profile::{Block, Figures, Function, Method, Profile, Subject};
 pub use routine::{Chain, profile_chain, profile_clock};
@@ -46,7 +45,7 @@ pub enum Error {
     /// This machine cannot make the measurement.
     #[error("{0}")]
     Unavailable(String),
-    #[error("could not measure: {0}")]
+    #[error("could not measure")]
     System(#[from] std::io::Error),
 }
 

@@ -31,6 +31,14 @@ pub enum Chain {
     Multiply,
 }
 
+impl Chain {
+    pub const ALL: [Self; 2] = [Self::Add, Self::Multiply];
+
+    pub fn name(self) -> &'static str {
+        ["add", "multiply"][self as usize]
+    }
+}
+
 /// Profiles one read of a clock, on `cpu` or else the current one. Takes about a second and a half.
 ///
 /// The work happens in forked processes, so it is safe on any thread of a program that owns a terminal.
@@ -51,14 +59,14 @@ pub fn profile_clock(reader: TimeReader, cpu: Option<CpuId>) -> Result<Profile, 
 pub fn profile_chain(chain: Chain, cpu: Option<CpuId>) -> Result<Profile, Error> {
     let cpu = usable_cpu(cpu)?;
     // The latencies of Intel's large cores since Nehalem and of AMD's since Zen.
-    let (name, documented_cpi, routine) = match chain {
-        Chain::Add => ("add", 1.0, routine::add_chain().map(|chain| Routine::new(chain, cpu))),
-        Chain::Multiply => ("multiply", 3.0, routine::multiply_chain().map(|chain| Routine::new(chain, cpu))),
+    let (documented_cpi, routine) = match chain {
+        Chain::Add => (1.0, routine::add_chain().map(|chain| Routine::new(chain, cpu))),
+        Chain::Multiply => (3.0, routine::multiply_chain().map(|chain| Routine::new(chain, cpu))),
     };
     let routine =
         routine.ok_or_else(|| Error::Unavailable("the chains are written for x86-64 only".to_owned()))?;
     profile(
-        Subject::Chain { name: name.to_owned(), cpu, documented_cpi },
+        Subject::Chain { name: chain.name().to_owned(), cpu, documented_cpi },
         &routine,
         &Capability::find(),
         SAMPLING_TIME,

@@ -38,6 +38,8 @@ impl Report {
             }
             Focus::Conversion => blocks.extend(self.conversion.iter().flat_map(conversion_in_full)),
             Focus::Cost => blocks.extend(self.costs.iter().flat_map(|costs| costs_in_full(costs))),
+            #[cfg(feature = "cpi")]
+            Focus::Cpi { top } => return self.profile_blocks(top),
             Focus::Host => blocks.extend(self.host.iter().flat_map(host_in_full)),
         }
         let note = |finding: &crate::model::findings::Finding| match finding.cpus.is_empty() {
@@ -131,7 +133,7 @@ fn frequency_line(calibration: &Calibration) -> String {
     format!("{} ± {}", show::hertz(calibration.hz), show::rate(calibration.error_ppb / 1e3))
 }
 
-fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
+pub(super) fn or_dash<T>(value: Option<T>, show: impl Fn(T) -> String) -> String {
     value.map_or_else(|| "-".into(), show)
 }
 

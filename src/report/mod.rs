@@ -1,6 +1,8 @@
 //! One report for every command, and the formats that it is written in.
 
 pub mod conversion;
+#[cfg(feature = "cpi")]
+pub mod cpi;
 pub mod document;
 pub mod emit;
 mod layout;
@@ -60,6 +62,10 @@ pub struct Report {
     /// Cheapest first.
     pub costs: Option<Vec<Cost>>,
     pub watch: Option<Watch>,
+    /// Present only for the `cpi` command.
+    #[cfg(feature = "cpi")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpi: Option<crate::cpi::Profile>,
     /// The reason for each null, by its path. `[]` stands for any item of a list.
     #[serde(default)]
     pub unmeasured: BTreeMap<String, String>,
@@ -77,10 +83,16 @@ pub enum Focus {
     Conversion,
     Cost,
     Host,
+    /// With this many functions.
+    #[cfg(feature = "cpi")]
+    Cpi {
+        top: usize,
+    },
 }
 
 /// Why a key can be null. A longer path comes before its own start.
-const REASONS: [(&str, &str); 21] = [
+const REASONS: [(&str, &str); 22] = [
+    ("cpi.", "see cpi.unmeasured; otherwise it does not apply, or no sample or count covers it"),
     ("answers", "there is too little evidence"),
     ("host.kernel_log", "the log cannot be read by this user, or has no line about clocks"),
     ("host.frequencies", "the frequency was not measured"),
@@ -127,6 +139,8 @@ impl Report {
             conversion: None,
             costs: None,
             watch: None,
+            #[cfg(feature = "cpi")]
+            cpi: None,
             unmeasured: BTreeMap::new(),
             focus: Focus::Overview,
         }

@@ -119,7 +119,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    fn new(id: FindingId, summary: impl Into<String>) -> Self {
+    pub fn new(id: FindingId, summary: impl Into<String>) -> Self {
         let (cpus, evidence, cause, advice, figures) = Default::default();
         Self {
             id,

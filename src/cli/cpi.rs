@@ -1,0 +1,91 @@
+//! `clockscope cpi`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::ArgGroup;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::args::Common;
+use super::output::Format;
+use super::values;
+use crate::cpi::{self, Chain, Profile};
+use crate::model::findings::Verdict;
+use crate::report::Report;
+use crate::source::BadInput;
+use crate::source::coverage::Selection;
+use crate::units::{CpuId, TimeReader};
+
+#[derive(Debug, clap::Args)]
+#[command(group = ArgGroup::new("subject").required(true).args(["clock", "chain", "import", "command"]))]
+#[command(override_usage = "clockscope cpi [OPTIONS] --clock <NAME>
+       clockscope cpi [OPTIONS] -- <COMMAND>...
+       clockscope cpi [OPTIONS] --import <FILE|-> [--binary <ELF>]
+       clockscope cpi [OPTIONS] --chain <CHAIN>")]
+pub struct Args {
+    /// Profile one read of this clock, such as monotonic or rdtsc; `cost` lists them
+    #[arg(long, value_name = "NAME")]
+    clock: Option<TimeReader>,
+    /// Check the method on dependent operations, whose CPI is documented
+    #[arg(long, value_parser = values::one_of(&Chain::ALL, Chain::name), ignore_case = true)]
+    chain: Option<Chain>,
+    /// Read text from `perf script`, or `-` for standard input
+    #[arg(long, value_name = "FILE|-")]
+    import: Option<PathBuf>,
+    /// The program or a library that --import recorded; may be repeated
+    #[arg(long, value_name = "ELF", conflicts_with_all = ["clock", "chain", "command"])]
+    binary: Vec<PathBuf>,
+    /// How many functions and runs to list, with half as many blocks
+    #[arg(long, value_name = "N", default_value = "10", value_parser = values::count_within(1, 1_000_000))]
+    top: u32,
+    /// Profile this command, with its threads, children and libraries
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    let profile = if let Some(clock) = args.clock {
+        cpi::profile_clock(clock, one_cpu(common)?)
+    } else if let Some(chain) = args.chain {
+        cpi::profile_chain(chain, one_cpu(common)?)
+    } else if let Some(file) = &args.import {
+        common.source.allow_only(&[], "--import")?;
+        cpi::profile_import(file, &args.binary)
+    } else {
+        common.source.allow_only(&[], "a command to profile")?;
+        profile_command(&args.command, common)
+    };
+    let profile = profile.map_err(|error| match error {
+        cpi::Error::Input(message) => BadInput::from(message),
+        other => other.into(),
+    })?;
+    common.output.report(&Report::of_profile(profile, args.top as usize))
+}
+
+fn one_cpu(common: &Common) -> anyhow::Result<Option<CpuId>> {
+    common.source.allow_only(&["--cpus"], "cpi, which measures this machine")?;
+    match &common.source.cpus {
+        None => Ok(None),
+        Some(Selection::Only(cpus)) if cpus.len() == 1 => Ok(cpus.first()),
+        Some(_) => Err(BadInput::from("cpi measures on one CPU: give --cpus one number")),
+    }
+}
+
+fn profile_command(words: &[OsString], common: &Common) -> Result<Profile, cpi::Error> {
+    let (program, arguments) =
+        words.split_first().ok_or(cpi::Error::Input("give a command after --".into()))?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    // Another program reads this format from our standard output, and the command must not mix its own in.
+    if common.output.format() != Format::Text && common.output.file().is_none() {
+        command.stdout(std::io::stderr());
+    }
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, interrupted.clone())?;
+    }
+    cpi::profile_command(&mut command, || interrupted.load(Ordering::Relaxed))
+}

@@ -1,0 +1,272 @@
+//! A cycles-per-instruction profile as a report. The CPI screen shows the same words and columns.
+
+use std::collections::BTreeMap;
+
+use super::document::Block;
+use super::layout::or_dash;
+use super::{Focus, Report};
+use crate::cpi::{self, Figures, Function, Method, Profile, Subject};
+use crate::model::findings::{Finding, FindingId, Verdict};
+use crate::model::run::Provenance;
+use crate::text;
+use crate::units::show;
+
+/// Blocks can be thousands of instructions long; beyond this, only the hottest are shown.
+const MOST_INSTRUCTIONS_SHOWN: usize = 24;
+const LONGEST_NAME: usize = 100;
+
+/// What was profiled.
+pub fn title(profile: &Profile) -> String {
+    match &profile.subject {
+        Subject::Clock { name, cpu } => format!("One read of {name}, on CPU {cpu}"),
+        Subject::Chain { name, cpu, documented_cpi } => {
+            format!("One dependent {name} chain, on CPU {cpu} (documented CPI {documented_cpi})")
+        }
+        Subject::Command { program, exit_code, signal, threads, .. } => {
+            let ending = match (exit_code, signal) {
+                (Some(code), _) => format!("exit code {code}"),
+                (None, signal) => format!("ended by signal {}", signal.unwrap_or(0)),
+            };
+            format!("{program}: {}, {ending}", show::counted(*threads, "thread"))
+        }
+        Subject::Import { file } => format!("Recording {file}"),
+    }
+}
+
+/// At most two decimals: samples resolve no less than that of one instruction's cycle.
+fn amount(value: f64) -> String {
+    match value {
+        ..0.005 => "<0.01".to_owned(),
+        ..1.0 => show::number((value * 100.0).round() / 100.0),
+        ..10_000.0 => show::number(value),
+        _ => show::count(value as u64),
+    }
+}
+
+fn time(nanos: f64) -> String {
+    if nanos < 1.0 { format!("{} ns", amount(nanos)) } else { show::time(nanos) }
+}
+
+fn bound(cpi: f64, outward: fn(f64) -> f64) -> String {
+    show::number(outward(cpi * 100.0) / 100.0)
+}
+
+fn percent(share: f64) -> String {
+    if share < 0.0005 { "<0.1%".to_owned() } else { format!("{:.1}%", share * 100.0) }
+}
+
+/// The totals that were measured, each with its label.
+fn totals(profile: &Profile) -> Vec<(&'static str, String)> {
+    let total = &profile.total;
+    let with = |text: String, more: Option<String>| text + &more.unwrap_or_default();
+    let at = |hz: Option<f64>| hz.map(|hz| format!(" at {}", show::frequency(hz)));
+    let instructions = total.instructions.map(|all| {
+        let called = total.called_instructions.map(|called| match called {
+            0.0 => ", with the measuring loop".to_owned(),
+            _ => format!(": {} in the call, {} in the measuring loop", amount(called), amount(all - called)),
+        });
+        with(amount(all), called)
+    });
+    let kernel = match profile.subject {
+        Subject::Command { kernel_time_ns, .. } if kernel_time_ns > 0.0 => Some(format!(
+            " in user space, and {} in the kernel that is not profiled",
+            show::time(kernel_time_ns)
+        )),
+        _ => None,
+    };
+    let estimated = (profile.method == Method::Estimate).then(|| " (estimate)".to_owned());
+    [
+        ("CPI", total.cpi.map(|cpi| with(amount(cpi), estimated))),
+        ("Instructions", instructions),
+        ("Core cycles", total.cycles.map(|cycles| with(amount(cycles), at(total.core_hz)))),
+        ("Counter ticks", total.counter_ticks.map(|ticks| with(amount(ticks), at(total.counter_hz)))),
+        ("Time", total.time_ns.map(|nanos| with(time(nanos), kernel))),
+    ]
+    .into_iter()
+    .filter_map(|(label, value)| Some((label, value?)))
+    .collect()
+}
+
+fn samples(profile: &Profile) -> String {
+    let samples = &profile.samples;
+    let taken = [(samples.time, "time sample"), (samples.instructions, "instruction sample")];
+    let mut parts: Vec<_> =
+        taken.into_iter().filter(|kind| kind.0 > 0).map(|(n, kind)| show::counted(n, kind)).collect();
+    if samples.branch_stacks > 0 {
+        let stacks = show::counted(samples.branch_stacks, "branch stack");
+        parts.push(format!("{stacks} with {} entries", show::grouped(samples.branch_entries)));
+    }
+    if parts.is_empty() {
+        parts.push("none taken".to_owned());
+    }
+    parts.extend(samples.lost.map(|lost| format!("{} lost", show::grouped(lost))));
+    parts.join(", ")
+}
+
+/// The notes, then why each figure that a reader would look for is missing.
+pub fn caveats(profile: &Profile) -> Vec<String> {
+    let labels = [
+        ("functions", "functions"),
+        ("blocks", "blocks"),
+        ("instructions", "instructions"),
+        ("cycles", "cycles"),
+        ("cpi", "CPI"),
+    ];
+    let mut missing: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for (key, label) in labels {
+        profile.unmeasured.get(key).inspect(|reason| missing.entry(reason).or_default().push(label));
+    }
+    let missing =
+        missing.into_iter().map(|(reason, labels)| format!("Not measured: {}. {reason}", labels.join(", ")));
+    profile.notes.iter().cloned().chain(missing).collect()
+}
+
+/// A column of figures: its title, marked as holding numbers, and its cell if the figure was measured.
+type Column = (&'static str, fn(&Figures) -> Option<String>);
+
+const COLUMNS: [Column; 6] = [
+    (">Share", |figures| figures.time_share.filter(|&share| share > 0.0).map(percent)),
+    (">Time", |figures| figures.time_ns.filter(|&nanos| nanos > 0.0).map(time)),
+    (">Cycles", |figures| figures.cycles.filter(|&cycles| cycles > 0.0).map(amount)),
+    (">Instr.", |figures| figures.instructions.map(amount)),
+    (">CPI", |figures| {
+        figures.cpi.map(amount).or(figures.cpi_high.map(|high| format!("<{}", bound(high, f64::ceil))))
+    }),
+    (">95% within", |figures| {
+        let low = figures.cpi.and(figures.cpi_low)?;
+        Some(format!("{}..{}", bound(low, f64::floor), bound(figures.cpi_high?, f64::ceil)))
+    }),
+];
+
+/// The columns for which a profile has any figure.
+pub struct Columns(Vec<Column>);
+
+impl Columns {
+    pub fn of(profile: &Profile) -> Self {
+        let is_measured =
+            |(_, cell): &Column| profile.functions.iter().any(|function| cell(&function.figures).is_some());
+        Self(COLUMNS.into_iter().filter(is_measured).collect())
+    }
+
+    pub fn titles(&self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|column| column.0)
+    }
+
+    pub fn cells(&self, figures: &Figures) -> impl Iterator<Item = String> {
+        self.0.iter().map(|(_, cell)| or_dash(cell(figures), |cell| cell))
+    }
+
+    fn table<'a>(&self, title: &'static str, rows: impl Iterator<Item = (&'a Figures, String)>) -> Block {
+        let titles: Vec<_> = self.titles().chain([title]).collect();
+        Block::table(&titles, rows.map(|(figures, name)| self.cells(figures).chain([name]).collect()))
+    }
+}
+
+pub fn function_name(function: &Function) -> String {
+    format!("{} in {}", text::shortened(&function.name, LONGEST_NAME), function.module)
+}
+
+/// Where a block is, how often it ran, and what is special in it.
+pub fn block_name(block: &cpi::Block) -> String {
+    let runs = block.executions.map(|executions| match executions {
+        1.0 => "runs once".to_owned(),
+        _ => format!("runs {} times", amount(executions)),
+    });
+    let roles = [(block.reads_counter, "reads the counter"), (block.enters_kernel, "enters the kernel")];
+    let roles = roles.into_iter().filter(|role| role.0).map(|role| role.1.to_owned());
+    [block.address.clone()].into_iter().chain(runs).chain(roles).collect::<Vec<_>>().join(", ")
+}
+
+fn block_in_full(function: &Function, block: &cpi::Block, columns: &Columns) -> [Block; 2] {
+    let mut shown: Vec<usize> = (0..block.code.len()).collect();
+    shown.sort_by(|&a, &b| block.code[a].figures.hotter(&block.code[b].figures));
+    shown.truncate(MOST_INSTRUCTIONS_SHOWN);
+    shown.sort_unstable();
+    let whole = match block.code.len() {
+        ..=MOST_INSTRUCTIONS_SHOWN => "whole block".to_owned(),
+        all => format!("whole block; the hottest {} of {} follow", shown.len(), show::grouped(all as u64)),
+    };
+    let code = shown.into_iter().map(|index| &block.code[index]);
+    let code = code
+        .map(|instruction| (&instruction.figures, format!("{}  {}", instruction.address, instruction.text)));
+    [
+        Block::Heading(format!("{}, block {}", function_name(function), block_name(block))),
+        columns.table("Instruction", [(&block.figures, whole)].into_iter().chain(code)),
+    ]
+}
+
+/// The totals, the method and the samples.
+pub fn facts(profile: &Profile) -> Vec<(String, String)> {
+    let how = [("Method", profile.method.description().to_owned()), ("Samples", samples(profile))];
+    totals(profile).into_iter().chain(how).map(|(label, value)| (label.to_owned(), value)).collect()
+}
+
+impl Report {
+    /// A report whose text lists `top` functions and runs, and half as many blocks.
+    pub fn of_profile(profile: Profile, top: usize) -> Self {
+        let saved = Provenance {
+            replayed: matches!(profile.subject, Subject::Import { .. }),
+            ..Provenance::default()
+        };
+        let mut report = Self { focus: Focus::Cpi { top }, ..Self::bare(&saved, title(&profile)) };
+        if let Subject::Clock { cpu, .. } | Subject::Chain { cpu, .. } = profile.subject {
+            report.cpus.tested = [cpu].into_iter().collect();
+        }
+        if !profile.is_conclusive() {
+            report.verdict = Verdict::Inconclusive;
+            report.findings.push(Finding {
+                evidence: format!("Samples: {}.", samples(&profile)),
+                advice: "Profile a longer run: a second of CPU time is enough.".to_owned(),
+                ..Finding::new(
+                    FindingId::TooLittleEvidence,
+                    "There are too few samples to show where the time goes.",
+                )
+            });
+        }
+        Self { cpi: Some(profile), ..report }.with_reasons()
+    }
+
+    /// A profile judges no clock, so it has no line for a verdict.
+    pub(super) fn profile_blocks(&self, top: usize) -> Vec<Block> {
+        let Some(profile) = &self.cpi else { return Vec::new() };
+        let mut blocks = Vec::from_iter(self.label().map(Block::Label));
+        blocks.extend([Block::Heading(title(profile)), Block::Facts(facts(profile))]);
+        blocks.extend(self.findings.iter().cloned().map(Block::Finding));
+        blocks.extend(caveats(profile).into_iter().map(Block::Paragraph));
+
+        let columns = Columns::of(profile);
+        if !profile.functions.is_empty() {
+            let rows = profile
+                .functions
+                .iter()
+                .take(top)
+                .map(|function| (&function.figures, function_name(function)));
+            blocks.push(columns.table("Function", rows));
+        }
+        let (hottest, most_blocks) = (profile.hottest_blocks(), top.div_ceil(2));
+        blocks.extend(
+            hottest
+                .iter()
+                .take(most_blocks)
+                .flat_map(|(function, block)| block_in_full(function, block, &columns)),
+        );
+        if !profile.runs.is_empty() {
+            let rows = profile.runs.iter().take(top).map(|run| {
+                let (times, cycles) = (show::grouped(run.times_seen), or_dash(run.mean_cycles, amount));
+                vec![percent(run.share), times, cycles, format!("{}..={}", run.start, run.end)]
+            });
+            blocks.push(Block::table(&[">Share", ">Times", ">Cycles", "Most frequent runs"], rows));
+        }
+        let cut =
+            [(profile.functions.len(), top, "cooler function"), (hottest.len(), most_blocks, "cooler block")];
+        let cut = cut.into_iter().filter(|&(all, shown, _)| all > shown);
+        let cut: Vec<_> = cut.map(|(all, shown, noun)| show::counted((all - shown) as u64, noun)).collect();
+        if !cut.is_empty() {
+            blocks.push(Block::Paragraph(format!(
+                "Left out: {}. See them with --top N or --json.",
+                cut.join(" and ")
+            )));
+        }
+        blocks
+    }
+}
