@@ -49,6 +49,8 @@ mod report;
 mod source;
 mod sys;
 mod text;
+#[cfg(feature = "app")]
+mod tui;
 mod units;
 
 pub use clock::{

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::output::OutputArgs;
-use super::{calibrate, check, convert, host, scenarios, shift, values};
+use super::{calibrate, check, convert, host, learn, scenarios, shift, values};
 use crate::engine::Origin;
 use crate::source::BadInput;
 use crate::source::coverage::Selection;
@@ -44,6 +44,8 @@ pub enum Command {
     Cost,
     /// Show what the processor, the kernel and the hypervisor claim
     Host(host::Args),
+    /// Take a guided lesson on how clocks go wrong
+    Learn(learn::Args),
     /// Show cycles per instruction for a clock read, a command or a perf recording
     #[cfg(feature = "cpi")]
     Cpi(super::cpi::Args),

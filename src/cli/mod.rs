@@ -7,7 +7,9 @@ mod convert;
 mod cost;
 #[cfg(feature = "cpi")]
 mod cpi;
+mod explore;
 mod host;
+mod learn;
 mod measure;
 mod output;
 mod scenarios;
@@ -60,7 +62,7 @@ pub fn run() -> ExitCode {
 fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
     let common = &cli.common;
     match &cli.command {
-        None => check::run(&cli.explore, common),
+        None => explore::run(&cli.explore, common),
         Some(Command::Check(args)) => check::run(&args.or(&cli.explore), common),
         Some(_) if cli.explore.is_given() => {
             Err(BadInput::from("--duration and --tolerance go after the command"))
@@ -69,6 +71,7 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
         Some(Command::Calibrate(args)) => calibrate::run(args, common),
         Some(Command::Convert(args)) => convert::run(args, common),
         Some(Command::Cost) => cost::run(common),
+        Some(Command::Learn(args)) => learn::run(args, common),
         Some(Command::Host(args)) => host::run(args, common),
         #[cfg(feature = "cpi")]
         Some(Command::Cpi(args)) => cpi::run(args, common),

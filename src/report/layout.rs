@@ -12,7 +12,8 @@ const MOST_CPU_ROWS: usize = 16;
 const OVERVIEW_CLOCKS: [&str; 3] = ["rdtsc", "monotonic", "monotonic-coarse"];
 
 impl Report {
-    pub fn blocks(&self) -> Vec<Block> {
+    /// The verdict and the answers.
+    pub fn opening(&self) -> Vec<Block> {
         let mut blocks = Vec::from_iter(self.label().map(Block::Label));
         blocks.push(Block::Verdict(self.verdict, self.summary.clone()));
         let answers = self.answers.iter().filter(|_| self.focus != Focus::Cost);
@@ -21,6 +22,11 @@ impl Report {
                 .map(|answer| (answer.question.clone(), format!("{}: {}", answer.word(), answer.detail)))
                 .collect(),
         ));
+        blocks
+    }
+
+    pub fn blocks(&self) -> Vec<Block> {
+        let mut blocks = self.opening();
         let (notes, faults): (Vec<_>, Vec<_>) =
             self.findings.iter().partition(|finding| finding.severity == Severity::Info);
         blocks.extend(faults.into_iter().cloned().map(Block::Finding));

@@ -14,3 +14,4 @@ pub mod perf;
 pub mod routine;
 #[cfg(feature = "cpi")]
 pub mod spawned;
+pub mod terminal;

@@ -1,7 +1,14 @@
 //! Parameters from requirements: the longest interval, and the error that can be borne.
 
 use super::{Converter, Scheme};
-use crate::units::{MILLISECOND, Nanos, show};
+use crate::units::{DAY, HOUR, MILLISECOND, MINUTE, Nanos, SECOND, YEAR, show};
+
+#[rustfmt::skip]
+pub const ROUND_MODULI: [Nanos; 25] = [
+    MILLISECOND, 2 * MILLISECOND, 5 * MILLISECOND, 10 * MILLISECOND, 20 * MILLISECOND, 50 * MILLISECOND,
+    100 * MILLISECOND, 200 * MILLISECOND, 500 * MILLISECOND, SECOND, 2 * SECOND, 5 * SECOND, 10 * SECOND,
+    30 * SECOND, MINUTE, 3 * MINUTE, 10 * MINUTE, HOUR, 3 * HOUR, 8 * HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY, YEAR,
+];
 
 /// From the cheapest arithmetic to the dearest.
 const CANDIDATES: [Scheme; 4] = [Scheme::Single, Scheme::Split, Scheme::Wide, Scheme::Exact];
@@ -16,10 +23,10 @@ pub enum Unsolvable {
 
 /// The parameters with which `scheme` errs least on intervals up to `range`, and that error.
 pub fn best(scheme: Scheme, hz: u64, range: Nanos) -> Option<(Converter, f64)> {
-    let round_moduli =
-        (0..8).flat_map(|power| [1, 2, 5].map(|digit| digit * MILLISECOND * 10_i64.pow(power)));
-    let converters =
-        round_moduli.chain([range]).filter_map(|modulus| Converter::new(scheme, hz, modulus, None).ok());
+    let converters = ROUND_MODULI
+        .into_iter()
+        .chain([range])
+        .filter_map(|modulus| Converter::new(scheme, hz, modulus, None).ok());
     converters.filter_map(|found| Some((found, found.worst_error(range)?))).min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
@@ -30,4 +37,12 @@ pub fn solve(hz: u64, range: Nanos, tolerated: Nanos, only: Option<Scheme>) -> R
     let least = options.iter().map(|option| option.1).reduce(f64::min).ok_or(Unsolvable::TooLong(range))?;
     let good_enough = options.iter().find(|option| option.1 <= tolerated as f64);
     good_enough.map(|option| option.0).ok_or(Unsolvable::TooStrict(tolerated, least))
+}
+
+/// The longest round modulus whose rounding error is no more than `ppb`. A shorter one gains nothing on an error that large.
+pub fn longest_modulus_within(scheme: Scheme, hz: u64, ppb: f64) -> Option<Nanos> {
+    let is_within = |&modulus: &Nanos| {
+        Converter::new(scheme, hz, modulus, None).is_ok_and(|found| found.error_ppb().abs() <= ppb)
+    };
+    ROUND_MODULI.into_iter().rfind(is_within)
 }

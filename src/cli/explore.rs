@@ -1,0 +1,34 @@
+//! `clockscope` without a command: the explorer.
+
+use super::args::Common;
+use super::{check, measure, tell};
+use crate::engine::{Engine, Origin};
+use crate::model::findings::Verdict;
+use crate::report::Report;
+use crate::source::plan::Plan;
+use crate::sys::counter;
+use crate::tui::{self, Options, Outcome};
+
+pub fn run(args: &check::Args, common: &Common) -> anyhow::Result<Verdict> {
+    if !common.output.is_interactive() || !counter::is_readable() {
+        return check::run(args, common);
+    }
+    let origin = common.source.origin()?;
+    let mut settings = args.settings(&origin)?;
+    if let Origin::Replay(path) = &origin {
+        settings.scope = Engine::recorded_settings(path)?.scope;
+    }
+    let engine = measure::start(common, &origin, Plan::Explore, settings)?;
+    let look = common.output.look();
+    let Outcome { mut engine, signal } =
+        tui::run(engine, origin, Options { look, duration: args.duration, course: None })?;
+
+    let (is_recorded, report) = (engine.finish(), Report::of(&engine.snapshot()));
+    let written = common.output.write(&look.render(&report.opening()));
+    engine.notice().iter().for_each(|notice| tell(notice));
+    if let Some(signal) = signal {
+        signal_hook::low_level::emulate_default_handler(signal)?;
+    }
+    anyhow::ensure!(is_recorded, "the recording is incomplete");
+    written.map(|()| report.verdict)
+}

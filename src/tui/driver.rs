@@ -1,0 +1,224 @@
+//! Runs an engine on a thread of its own, at the pace of the screen, and publishes its snapshots.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::engine::{Engine, Origin};
+use crate::metrics::Metrics;
+use crate::model::snapshot::Snapshot;
+use crate::source::Steer;
+use crate::source::plan::Plan;
+use crate::units::{self, MILLISECOND, Nanos};
+
+/// Drawing disturbs timing, so there are few frames.
+const LEAST_GAP: Duration = Duration::from_millis(200);
+/// On a large machine a snapshot is dear: it may take one part in this many of the time.
+const GAP_PER_SNAPSHOT_TIME: u32 = 30;
+/// A shorter wait belongs to a probe's own rhythm, and is left to the source.
+const LEAST_IDLE: Nanos = 5 * MILLISECOND;
+const LOAD_WINDOW: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub enum Control {
+    Steer(Steer),
+    Pause(bool),
+    /// For a simulation or a replay: its time per unit of real time.
+    Speed(f64),
+    /// For a simulation or a replay: skip this far. Only a replay can go back.
+    Seek(Nanos),
+}
+
+pub struct Update {
+    pub snapshot: Snapshot,
+    /// The share of real time spent in bursts.
+    pub load: Option<f64>,
+    pub has_ended: bool,
+    pub notice: Option<String>,
+    /// Why the last change of course was refused.
+    pub refusal: Option<String>,
+}
+
+pub struct Driver {
+    controls: Sender<Control>,
+    /// Only the latest update waits here, so a slow terminal never holds up the probes.
+    latest: Arc<Mutex<Option<Update>>>,
+    thread: JoinHandle<Engine>,
+}
+
+impl Driver {
+    /// `wake` is called after each update, and must not block.
+    pub fn start(
+        engine: Engine,
+        origin: Origin,
+        metrics: Arc<Metrics>,
+        wake: impl Fn() + Send + 'static,
+    ) -> std::io::Result<Self> {
+        let (controls, inbox) = mpsc::channel();
+        let latest = Arc::default();
+        let now = Instant::now();
+        let work = Work {
+            engine,
+            origin,
+            metrics,
+            latest: Arc::clone(&latest),
+            wake: Box::new(wake),
+            playhead: (now, 0),
+            speed: 1.0,
+            is_paused: false,
+            is_stale: false,
+            publish_from: now + LEAST_GAP / 2,
+            busy: (now, Duration::ZERO),
+            load: None,
+            failure: None,
+            refusal: None,
+        };
+        Ok(Self {
+            controls,
+            latest,
+            thread: thread::Builder::new().name("engine".into()).spawn(move || work.run(&inbox))?,
+        })
+    }
+
+    pub fn send(&self, control: Control) {
+        _ = self.controls.send(control);
+    }
+
+    pub fn take_update(&self) -> Option<Update> {
+        self.latest.lock().ok()?.take()
+    }
+
+    /// Waits for the burst in progress, which has a deadline.
+    pub fn stop(self) -> Option<Engine> {
+        drop(self.controls);
+        self.thread.join().ok()
+    }
+}
+
+struct Work {
+    engine: Engine,
+    origin: Origin,
+    metrics: Arc<Metrics>,
+    latest: Arc<Mutex<Option<Update>>>,
+    wake: Box<dyn Fn() + Send>,
+    /// A moment, and the time that a simulation or a replay had then.
+    playhead: (Instant, Nanos),
+    speed: f64,
+    is_paused: bool,
+    /// Something has happened since the last update.
+    is_stale: bool,
+    publish_from: Instant,
+    /// Since when, and for how long in all, bursts have run.
+    busy: (Instant, Duration),
+    load: Option<f64>,
+    failure: Option<String>,
+    refusal: Option<String>,
+}
+
+impl Work {
+    fn run(mut self, inbox: &Receiver<Control>) -> Engine {
+        loop {
+            let due = if self.failure.is_some() { Ok(None) } else { self.engine.due() };
+            let due = due.unwrap_or_else(|error| {
+                (self.failure, self.is_stale) = (Some(format!("{error:#}")), true);
+                None
+            });
+            let wait = due.and_then(|due| self.wait_for(due));
+            let is_idle = wait.is_none_or(|wait| wait > LEAST_IDLE);
+            // Between bursts if there is a gap, so that drawing falls there too.
+            let is_overdue =
+                Instant::now() > self.publish_from + if is_idle { Duration::ZERO } else { LEAST_GAP };
+            if self.is_stale && (is_overdue || wait.is_none()) {
+                self.publish(due.is_none());
+            }
+            let control = match wait {
+                None => {
+                    self.engine.flush();
+                    inbox.recv().map_err(|_| RecvTimeoutError::Disconnected)
+                }
+                Some(wait) if is_idle && self.is_stale => {
+                    inbox.recv_timeout(units::duration(wait).min(LEAST_GAP))
+                }
+                Some(wait) => {
+                    inbox.recv_timeout(if is_idle { units::duration(wait) } else { Duration::ZERO })
+                }
+            };
+            match control {
+                Ok(control) => self.obey(control),
+                Err(RecvTimeoutError::Timeout) if !is_idle => self.step(),
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return self.engine,
+            }
+        }
+    }
+
+    fn virtual_time(&self) -> Nanos {
+        let speed = if self.is_paused { 0.0 } else { self.speed };
+        self.playhead.1.saturating_add((self.playhead.0.elapsed().as_nanos() as f64 * speed) as Nanos)
+    }
+
+    /// Real time until a step that is due then, or `None` if it will not come unasked.
+    fn wait_for(&self, due: Nanos) -> Option<Nanos> {
+        match self.engine.real_time() {
+            Some(now) => (!self.is_paused).then_some(due - now),
+            None if due <= self.virtual_time() => Some(0),
+            None => (!self.is_paused).then(|| ((due - self.virtual_time()) as f64 / self.speed) as Nanos),
+        }
+    }
+
+    fn step(&mut self) {
+        let began = Instant::now();
+        let observations = self.engine.step();
+        if observations > 0 {
+            self.is_stale = true;
+            self.busy.1 += began.elapsed();
+            self.metrics.timer("probe.burst").record(began.elapsed());
+            self.metrics.counter("probe.observations").add(observations as i64);
+        }
+    }
+
+    fn obey(&mut self, control: Control) {
+        self.playhead = (Instant::now(), self.virtual_time());
+        match control {
+            Control::Pause(is_paused) => self.is_paused = is_paused,
+            Control::Speed(speed) => self.speed = speed,
+            Control::Steer(steer) => {
+                self.refusal = self.engine.steer(steer).err().map(|error| format!("{error:#}"))
+            }
+            Control::Seek(distance) if distance >= 0 => {
+                self.playhead.1 = self.playhead.1.saturating_add(distance)
+            }
+            Control::Seek(distance) => {
+                // The model cannot forget, so the way back is to stream the file again from its start.
+                let reached = self.engine.snapshot();
+                match Engine::start(&self.origin, Plan::Explore, reached.settings) {
+                    Ok(engine) => {
+                        (self.engine, self.failure, self.playhead.1) =
+                            (engine, None, (self.playhead.1.min(reached.now) + distance).max(0))
+                    }
+                    Err(error) => self.refusal = Some(format!("{error:#}")),
+                }
+            }
+        }
+        self.is_stale = true;
+    }
+
+    fn publish(&mut self, has_ended: bool) {
+        let began = Instant::now();
+        let snapshot = self.engine.snapshot();
+        self.metrics.timer("model.snapshot").record(began.elapsed());
+        self.publish_from = Instant::now() + LEAST_GAP.max(GAP_PER_SNAPSHOT_TIME * began.elapsed());
+        if self.busy.0.elapsed() > LOAD_WINDOW && self.engine.real_time().is_some() {
+            let load = self.busy.1.div_duration_f64(self.busy.0.elapsed());
+            self.metrics.gauge("probe.load-percent").set(100.0 * load);
+            (self.load, self.busy) = (Some(load), (Instant::now(), Duration::ZERO));
+        }
+        let notice = self.failure.clone().or_else(|| self.engine.notice());
+        let update = Update { snapshot, load: self.load, has_ended, notice, refusal: self.refusal.take() };
+        let unread = self.latest.lock().ok().and_then(|mut latest| latest.replace(update));
+        self.metrics.counter("screen.snapshots-dropped").add(unread.is_some().into());
+        self.is_stale = false;
+        (self.wake)();
+    }
+}

@@ -1,0 +1,146 @@
+//! One table of keys. It drives dispatch, the footer and the list of keys.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::state::{Action, Context, Screen};
+
+pub struct Binding {
+    pub context: Context,
+    keys: &'static [(KeyCode, Action)],
+    pub label: &'static str,
+    /// For the footer. Empty if the key is only in the list.
+    pub hint: &'static str,
+    pub help: &'static str,
+}
+
+const fn bind(
+    context: Context,
+    label: &'static str,
+    hint: &'static str,
+    help: &'static str,
+    keys: &'static [(KeyCode, Action)],
+) -> Binding {
+    Binding { context, keys, label, hint, help }
+}
+
+use Action as A;
+use Context as C;
+use KeyCode::{
+    BackTab, Backspace, Char, Delete, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up,
+};
+
+const UP_DOWN: &[(KeyCode, Action)] = &[
+    (Up, A::Vertical(-1)),
+    (Char('k'), A::Vertical(-1)),
+    (Down, A::Vertical(1)),
+    (Char('j'), A::Vertical(1)),
+    (PageUp, A::Vertical(-10)),
+    (PageDown, A::Vertical(10)),
+    (Home, A::Vertical(-100_000)),
+    (End, A::Vertical(100_000)),
+];
+const LEFT_RIGHT: &[(KeyCode, Action)] = &[
+    (Left, A::Horizontal(-1)),
+    (Char('h'), A::Horizontal(-1)),
+    (Right, A::Horizontal(1)),
+    (Char('l'), A::Horizontal(1)),
+];
+const MORE_LESS: &[(KeyCode, Action)] =
+    &[(Char('+'), A::Resize(1)), (Char('='), A::Resize(1)), (Char('-'), A::Resize(-1))];
+const DETAIL: &[(KeyCode, Action)] = &[(Enter, A::Detail)];
+
+#[rustfmt::skip]
+pub const BINDINGS: &[Binding] = &[
+    bind(C::Overlay, "Esc", "close", "Close", &[(Esc, A::Back), (Enter, A::Back)]),
+    bind(C::Overlay, "↑↓", "scroll", "Scroll", UP_DOWN),
+
+    bind(C::Menu, "↑↓", "choose", "Choose a lesson", UP_DOWN),
+    bind(C::Menu, "Enter", "start", "Start it", &[(Enter, A::Turn(1))]),
+    bind(C::Lesson, "←→", "change", "Change the setting", LEFT_RIGHT),
+    bind(C::Lesson, "Enter", "next", "Next page", &[(Enter, A::Turn(1)), (Char('n'), A::Turn(1))]),
+    bind(C::Lesson, "b", "back", "Previous page", &[(Char('b'), A::Turn(-1)), (Backspace, A::Turn(-1))]),
+    bind(C::Lesson, "Esc", "lessons", "The list of lessons", &[(Esc, A::Back)]),
+
+    bind(C::Faults, "o", "offset", "Add an offset", &[(Char('o'), A::AddFault("offset=500ticks"))]),
+    bind(C::Faults, "d", "drift", "Add a drift", &[(Char('d'), A::AddFault("drift=1ppm"))]),
+    bind(C::Faults, "t", "type", "Type any fault", &[(Char('t'), A::Type)]),
+    bind(C::Faults, "+-", "size", "Double or halve the fault", MORE_LESS),
+    bind(C::Faults, "←→", "CPU", "Move it to another CPU", LEFT_RIGHT),
+    bind(C::Faults, "x", "remove", "Remove it", &[(Char('x'), A::RemoveFault), (Delete, A::RemoveFault)]),
+    bind(C::Faults, "f", "done", "Close the panel", &[(Char('f'), A::Faults), (Esc, A::Faults)]),
+
+    bind(C::Detail(Screen::Shift), "+-", "zoom", "Zoom the heat map", MORE_LESS),
+    bind(C::Detail(Screen::Shift), "←↑↓→", "move", "Move over the heat map", LEFT_RIGHT),
+    bind(C::AnyDetail, "Esc", "back", "Leave the detail", &[(Esc, A::Back), (Enter, A::Back)]),
+
+    bind(C::Screen(Screen::Overview), "Enter", "findings", "Findings, with cause and advice", DETAIL),
+    bind(C::Screen(Screen::Shift), "m", "method", "Next method", &[(Char('m'), A::NextMethod)]),
+    bind(C::Screen(Screen::Shift), "u", "unit", "Ticks or time", &[(Char('u'), A::Unit)]),
+    bind(C::Screen(Screen::Shift), "Enter", "heat map", "The heat map, large", DETAIL),
+    bind(C::Screen(Screen::Monotonicity), "Enter", "fence lab", "The fence lab", DETAIL),
+    bind(C::Screen(Screen::Conversion), "←→", "modulus", "Shorter or longer modulus", LEFT_RIGHT),
+    bind(C::Screen(Screen::Conversion), "↑↓", "shift", "Larger or smaller shift", UP_DOWN),
+    bind(C::Screen(Screen::Conversion), "+-", "Hz", "Next usual frequency", MORE_LESS),
+    bind(C::Screen(Screen::Conversion), "t", "type", "Type a value, or solve", &[(Char('t'), A::Type)]),
+    bind(C::Screen(Screen::Conversion), "Enter", "all", "All schemes side by side", DETAIL),
+    bind(C::Screen(Screen::Conversion), "m", "scheme", "Next scheme", &[(Char('m'), A::NextMethod)]),
+    bind(C::Screen(Screen::Conversion), "a", "", "Back to the measured values", &[(Char('a'), A::Automatic)]),
+    bind(C::Screen(Screen::Cost), "↑↓", "choose", "Choose a clock", UP_DOWN),
+    bind(C::Screen(Screen::Cost), "Enter", "histogram", "Its histogram", DETAIL),
+
+    bind(C::Replay, "[ ]", "seek", "Back or on by 10 s", &[(Char('['), A::Seek(-10_000)), (Char(']'), A::Seek(10_000))]),
+    bind(C::Replay, "p", "pause", "", &[]),
+    bind(C::VirtualTime, ".", "", "Pause and step one cycle", &[(Char('.'), A::Step)]),
+    bind(C::VirtualTime, "< >", "speed", "Slower or faster", &[(Char('<'), A::Speed(-1)), (Char('>'), A::Speed(1))]),
+
+    bind(C::Explorer, "0-9", "", "Go to a screen", &[
+        (Char('1'), A::Go(0)), (Char('2'), A::Go(1)), (Char('3'), A::Go(2)), (Char('4'), A::Go(3)), (Char('5'), A::Go(4)),
+        (Char('6'), A::Go(5)), (Char('7'), A::Go(6)), (Char('8'), A::Go(7)), (Char('9'), A::Go(8)), (Char('0'), A::Go(9)),
+    ]),
+    bind(C::Explorer, "Tab", "next", "Next screen; Shift-Tab goes back", &[(Tab, A::Turn(1)), (BackTab, A::Turn(-1))]),
+    bind(C::Explorer, "f", "faults", "Plant faults by hand", &[(Char('f'), A::Faults)]),
+    bind(C::Explorer, "r", "", "Reset the evidence", &[(Char('r'), A::Reset)]),
+    bind(C::Explorer, "s", "", "Save a report here, as JSON", &[(Char('s'), A::Save)]),
+    bind(C::Always, "Space", "freeze", "Freeze the view", &[(Char(' '), A::Freeze)]),
+    bind(C::Always, "p", "", "Pause the probes", &[(Char('p'), A::Pause)]),
+    bind(C::Always, "↑↓", "", "Move or scroll; also hjkl", UP_DOWN),
+    bind(C::Always, "e", "explain", "Explain this screen", &[(Char('e'), A::Explain)]),
+    bind(C::Always, "?", "keys", "This list", &[(Char('?'), A::Help)]),
+    bind(C::Always, "q", "quit", "Quit; also Ctrl-C", &[(Char('q'), A::Quit)]),
+];
+
+/// The bindings in force, the most specific first. One whose keys are all taken by earlier ones is left out.
+pub fn active(contexts: &[Context]) -> Vec<&'static Binding> {
+    let mut active: Vec<&Binding> = Vec::new();
+    for binding in
+        contexts.iter().flat_map(|&context| BINDINGS.iter().filter(move |binding| binding.context == context))
+    {
+        let is_taken = |key: &(KeyCode, Action)| active.iter().any(|earlier| earlier.action(key.0).is_some());
+        if binding.keys.is_empty() || !binding.keys.iter().all(is_taken) {
+            active.push(binding);
+        }
+    }
+    active
+}
+
+impl Binding {
+    fn action(&self, code: KeyCode) -> Option<Action> {
+        self.keys.iter().find(|key| key.0 == code).map(|key| key.1)
+    }
+}
+
+pub fn action(key: KeyEvent, contexts: &[Context]) -> Option<Action> {
+    match key.code {
+        _ if key.modifiers.contains(KeyModifiers::CONTROL) => match key.code {
+            Char('c') => Some(A::Quit),
+            Char('z') => Some(A::Suspend),
+            Char('l') => Some(A::Repaint),
+            _ => None,
+        },
+        Char(letter) if contexts.contains(&C::Prompt) => Some(A::Letter(letter)),
+        Backspace if contexts.contains(&C::Prompt) => Some(A::Erase),
+        Enter if contexts.contains(&C::Prompt) => Some(A::Submit),
+        Esc if contexts.contains(&C::Prompt) => Some(A::Back),
+        code => active(contexts).iter().find_map(|binding| binding.action(code)),
+    }
+}

@@ -1,0 +1,217 @@
+//! The explorer and the lessons: one loop that sleeps on one queue, and draws when something has changed.
+
+mod driver;
+mod keys;
+pub mod lessons;
+mod screens;
+mod state;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod theme;
+mod view;
+mod widgets;
+
+use std::io::Write;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::time::Duration;
+
+use crossterm::event::KeyEvent;
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use signal_hook::consts::SIGHUP;
+
+use self::driver::Driver;
+use self::lessons::Course;
+use self::state::{Effect, State};
+use self::terminal::Guard;
+use crate::analysis::conversion::{Converter, DEFAULT_MODULUS, Scheme};
+use crate::engine::{Engine, Origin};
+use crate::metrics::{Metrics, Settings};
+use crate::probe::arithmetic;
+use crate::report::Report;
+use crate::report::terminal::Look;
+use crate::source::plan::Plan;
+use crate::units::Nanos;
+use crate::{Clock, sys};
+
+/// How often an idle screen checks that its terminal is still there.
+const HANG_UP_CHECK: Duration = Duration::from_millis(400);
+/// A flood of keys gets one frame for this many, and waits in the terminal for the rest.
+const QUEUE_LENGTH: usize = 256;
+/// Few events and no hurry: the metrics thread should sleep as much as the rest.
+const METRICS_SETTINGS: &str =
+    r#"{"clockscope": {"message-queue": {"sleep-on-empty": [250000]}, "json-dump": {"interval": 0}}}"#;
+
+enum Event {
+    Key(KeyEvent),
+    /// The size or the data has changed.
+    Redraw,
+    Suspend,
+    Continued,
+    /// By this signal.
+    Ended(i32),
+}
+
+pub struct Options {
+    pub look: Look,
+    /// Quit when the run is this old.
+    pub duration: Option<Nanos>,
+    pub course: Option<Course>,
+}
+
+pub struct Outcome {
+    pub engine: Engine,
+    /// The signal that ended the program, if one did.
+    pub signal: Option<i32>,
+}
+
+struct Session {
+    state: State,
+    driver: Driver,
+    metrics: Arc<Metrics>,
+    events: SyncSender<Event>,
+    look: Look,
+    guard: Guard,
+    /// Never dropped: ratatui would report a dead terminal with `eprintln!`, which panics there.
+    screen: std::mem::ManuallyDrop<Terminal<CrosstermBackend<std::io::BufWriter<std::io::Stdout>>>>,
+}
+
+pub fn run(engine: Engine, origin: Origin, options: Options) -> anyhow::Result<Outcome> {
+    let (events, inbox) = mpsc::sync_channel(QUEUE_LENGTH);
+    // By the system clock: the counter is what is on trial here.
+    let metrics = Arc::new(Metrics::with(Settings::from_json(METRICS_SETTINGS)?, Clock::system()));
+    let mut state = State { course: options.course, ..State::new(engine.snapshot()) };
+    let usual = Scheme::ALL
+        .into_iter()
+        .filter_map(|scheme| Converter::new(scheme, 2_599_998_971, DEFAULT_MODULUS, None).ok());
+    state.workbench.costs =
+        usual.map(|converter| (converter.scheme, arithmetic::cost(converter.formula))).collect();
+    terminal::listen(&events)?;
+    let driver = start_driver(engine, origin, &metrics, &events)?;
+    let guard = Guard::take()?;
+    let screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(
+        std::io::BufWriter::with_capacity(1 << 16, std::io::stdout()),
+    ))?);
+    let mut session = Session { state, driver, metrics, events, look: options.look, guard, screen };
+
+    let signal = match session.serve(&inbox, options.duration) {
+        Err(_) if sys::terminal::has_hung_up() => Ok(Some(SIGHUP)),
+        other => other,
+    };
+    drop(session.guard);
+    let engine = session.driver.stop().ok_or_else(|| anyhow::anyhow!("the probes ended unexpectedly"))?;
+    Ok(Outcome { engine, signal: signal? })
+}
+
+fn start_driver(
+    engine: Engine,
+    origin: Origin,
+    metrics: &Arc<Metrics>,
+    events: &SyncSender<Event>,
+) -> std::io::Result<Driver> {
+    let events = events.clone();
+    Driver::start(engine, origin, metrics.clone(), move || _ = events.try_send(Event::Redraw))
+}
+
+impl Session {
+    /// Returns the signal that ended it, if the user did not.
+    fn serve(&mut self, inbox: &Receiver<Event>, duration: Option<Nanos>) -> anyhow::Result<Option<i32>> {
+        let mut effects = self.state.stage_page();
+        loop {
+            for effect in effects.drain(..) {
+                if !self.carry_out(effect)? {
+                    return Ok(None);
+                }
+            }
+            if let Some(update) = self.driver.take_update() {
+                if duration.is_some_and(|duration| update.snapshot.now >= duration) {
+                    return Ok(None);
+                }
+                self.state.receive(update);
+            }
+            self.draw()?;
+            let first = loop {
+                match inbox.recv_timeout(HANG_UP_CHECK) {
+                    Ok(event) => break event,
+                    Err(_) if sys::terminal::has_hung_up() => return Ok(Some(SIGHUP)),
+                    Err(_) => {}
+                }
+            };
+            for event in [first].into_iter().chain(inbox.try_iter().take(QUEUE_LENGTH)) {
+                match event {
+                    Event::Key(key) => {
+                        self.metrics.counter("screen.keys").increment();
+                        effects.extend(
+                            keys::action(key, &self.state.contexts())
+                                .into_iter()
+                                .flat_map(|action| self.state.apply(action)),
+                        );
+                    }
+                    Event::Redraw => {}
+                    Event::Suspend => effects.push(Effect::Suspend),
+                    Event::Continued => effects.push(Effect::Repaint),
+                    Event::Ended(signal) => return Ok(Some(signal)),
+                }
+            }
+        }
+    }
+
+    fn draw(&mut self) -> std::io::Result<()> {
+        let _timed = self.metrics.timer("screen.frame").span();
+        if self.state.frozen.is_none() {
+            self.state.metrics = self.metrics.latest();
+        }
+        let mut extent = self.state.extent;
+        self.screen.draw(|frame| extent = view::draw(frame.buffer_mut(), &self.state, self.look))?;
+        self.state.extent = extent;
+        Ok(())
+    }
+
+    /// False to quit.
+    fn carry_out(&mut self, effect: Effect) -> anyhow::Result<bool> {
+        match effect {
+            Effect::Control(control) => self.driver.send(control),
+            Effect::Start(origin) => {
+                match Engine::start(&origin, Plan::Explore, self.state.snapshot.settings) {
+                    Ok(engine) => {
+                        (self.state.snapshot, self.state.load) = (engine.snapshot(), None);
+                        // The old engine stops by itself once nobody can reach it.
+                        self.driver = start_driver(engine, origin, &self.metrics, &self.events)?;
+                    }
+                    Err(error) => self.state.message = Some(format!("{error:#}")),
+                }
+            }
+            Effect::Save => {
+                self.state.message = Some(
+                    save(&Report::of(&self.state.snapshot))
+                        .unwrap_or_else(|error| format!("Cannot save: {error}.")),
+                )
+            }
+            Effect::Repaint | Effect::Suspend => {
+                if matches!(effect, Effect::Suspend) { self.guard.suspend() } else { self.guard.retake() }?;
+                // The screen is blank now, so the next frame must not be a difference from the last.
+                self.screen.swap_buffers();
+            }
+            Effect::Quit => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// Under the first name that is free, so that nothing is replaced.
+fn save(report: &Report) -> std::io::Result<String> {
+    for name in (1..).map(|number| format!("clockscope-report-{number}.json")) {
+        match std::fs::File::create_new(&name) {
+            Ok(mut file) => {
+                file.write_all(report.to_json().as_bytes())
+                    .inspect_err(|_| _ = std::fs::remove_file(&name))?;
+                return Ok(format!("Saved {name}."));
+            }
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
+            Err(error) => return Err(error),
+        }
+    }
+    unreachable!("the numbers do not end")
+}

@@ -1,0 +1,112 @@
+//! Reads that gave less than one before them: how many, when, where, and the values.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Widget;
+
+use crate::model::snapshot::{PairViolations, Snapshot, Violation};
+use crate::tui::state::State;
+use crate::tui::theme;
+use crate::tui::widgets::{self, bars, columns, lines, note, panel, rows};
+use crate::units::show;
+
+pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
+    let snapshot = &state.snapshot;
+    let [top, bottom] = rows(area, [Fill(1); 2]);
+    let [left, right] = columns(top, [Fill(1), Length(38)]);
+    draw_small(buffer, left, snapshot);
+
+    let inner = panel(buffer, right, "Worst pairs");
+    let pair = |pair: &PairViolations| {
+        let share = show::number(100.0 * pair.violations as f64 / pair.reads as f64);
+        Line::raw(format!(
+            "{:12} {:>10} {share:>9}%",
+            format!("{} → {}", pair.from, pair.to),
+            snapshot.time(pair.worst.saturating_neg())
+        ))
+    };
+    match snapshot.worst_pairs.is_empty() {
+        true => note(buffer, inner, "Time has not gone back between any two CPUs."),
+        false => {
+            _ = lines(
+                buffer,
+                inner,
+                [Line::styled(format!("{:12} {:>10} {:>10}", "CPUs", "back by", "of reads"), theme::FAINT)]
+                    .into_iter()
+                    .chain(snapshot.worst_pairs.iter().map(pair)),
+            )
+        }
+    }
+
+    let inner = panel(buffer, bottom, "Latest violations: the worst of each burst");
+    if snapshot.order.latest.is_empty() {
+        note(
+            buffer,
+            inner,
+            if state.course.is_some() {
+                "None."
+            } else {
+                "None. Press f, then o, to plant a shift and see some."
+            },
+        );
+        return 0;
+    }
+    let row = |at: &str, from: &str, earlier: &str, to: &str, later: &str, size: &str| {
+        format!("{at:>8} {from:>5} {earlier:>20} {to:>8} {later:>20} {size:>10}")
+    };
+    let inner = lines(
+        buffer,
+        inner,
+        [Line::styled(row("at", "CPU", "read", "then CPU", "read", "back by"), theme::FAINT)],
+    );
+    let line = |violation: &Violation| {
+        let [from, earlier, to, later] =
+            [violation.from.into(), violation.earlier, violation.to.into(), violation.later]
+                .map(|number: u64| number.to_string());
+        Line::raw(row(
+            &show::time(violation.at as f64),
+            &from,
+            &earlier,
+            &to,
+            &later,
+            &snapshot.time(violation.size()),
+        ))
+    };
+    widgets::scrolled(buffer, inner, snapshot.order.latest.iter().rev().map(line).collect(), state.scroll)
+}
+
+pub fn draw_small(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
+    let (order, inner) = (&snapshot.order, panel(buffer, area, "Monotonicity"));
+    let reads = show::count(order.reads);
+    let count = match order.violations {
+        0 => Line::styled(
+            format!("No backward step in {reads} reads"),
+            if order.reads > 0 { theme::GOOD } else { theme::FAINT },
+        ),
+        count => Line::styled(format!("{} backward in {reads} reads", show::count(count)), theme::BAD),
+    };
+    let detail = match (order.worst, snapshot.shifts.floor) {
+        (Some(worst), _) => {
+            format!("worst {}, CPU {} → CPU {}", snapshot.time(worst.size()), worst.from, worst.to)
+        }
+        (None, Some(floor)) => format!("shifts under {} may hide", snapshot.bound(floor)),
+        (None, None) => "no pair of CPUs compared".into(),
+    };
+    let below = lines(buffer, inner, [count, Line::raw(detail)]);
+    let [chart, axis] = rows(below, [Fill(1), Length(u16::from(below.height > 2))]);
+
+    // Whole buckets to a column, so that a steady rate draws a level top.
+    let (history, width) = (&order.over_time, i64::from(chart.width.max(1)));
+    let start = snapshot.since - snapshot.since % history.length;
+    let per_column = ((snapshot.now - start) / history.length / width + 1) * history.length;
+    let mut counts = vec![0.0; ((snapshot.now - start) / per_column + 1) as usize];
+    for &(at, count) in &history.filled {
+        let column = ((at - start).max(0) / per_column) as usize;
+        counts.get_mut(column).into_iter().for_each(|sum| *sum += count as f64);
+    }
+    bars::upright(buffer, chart, &counts, theme::BAD);
+    Line::styled(format!("violations, {} to a column", show::time(per_column as f64)), theme::FAINT)
+        .render(axis, buffer);
+}

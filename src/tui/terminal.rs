@@ -1,0 +1,116 @@
+//! Takes over the terminal, and gives it back however the program ends.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::SyncSender;
+use std::thread;
+use std::time::Duration;
+
+use crossterm::event::{self, KeyEventKind};
+use crossterm::{cursor, execute, terminal};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::low_level::emulate_default_handler;
+
+use super::Event;
+
+/// After a signal to end, the program has this long. A terminal that takes no output could hold it for ever.
+const TIME_TO_LEAVE: Duration = Duration::from_millis(900);
+const EXIT_AFTER_PANIC: i32 = 70;
+
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// While it lives, the terminal is raw and on its alternate screen.
+pub struct Guard(());
+
+impl Guard {
+    pub fn take() -> io::Result<Self> {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            restore();
+            report(panic);
+            // Whichever thread it was, the screens can no longer be believed.
+            std::process::exit(EXIT_AFTER_PANIC);
+        }));
+        // The theme decides about colour. Left to itself, crossterm would drop bold and reverse with it.
+        crossterm::style::force_color_output(true);
+        let guard = Self(());
+        guard.retake()?;
+        Ok(guard)
+    }
+
+    /// Also after a stop, during which a shell may have had the terminal.
+    pub fn retake(&self) -> io::Result<()> {
+        IS_TAKEN.store(true, Ordering::SeqCst);
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        execute!(
+            io::stdout(),
+            terminal::EnterAlternateScreen,
+            cursor::Hide,
+            terminal::Clear(terminal::ClearType::All)
+        )
+    }
+
+    /// Stops the process with the terminal restored, and returns when it is continued.
+    pub fn suspend(&self) -> io::Result<()> {
+        restore();
+        emulate_default_handler(SIGTSTP)?;
+        self.retake()
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+/// Acts once, and never fails: the terminal may be gone.
+fn restore() {
+    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+        _ = terminal::disable_raw_mode();
+        _ = execute!(
+            io::stdout(),
+            crossterm::style::ResetColor,
+            terminal::LeaveAlternateScreen,
+            cursor::Show
+        );
+        _ = io::stdout().flush();
+    }
+}
+
+/// Sends keys, resizes and signals. The threads are never joined: crossterm spins for ever on a dead terminal.
+pub fn listen(events: &SyncSender<Event>) -> io::Result<()> {
+    let mut signals =
+        signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT])?;
+    let (to_screen, from_keys) = (events.clone(), events.clone());
+    thread::Builder::new().name("signals".into()).spawn(move || {
+        for signal in &mut signals {
+            match signal {
+                SIGTSTP => _ = to_screen.try_send(Event::Suspend),
+                SIGCONT => _ = to_screen.try_send(Event::Continued),
+                _ => {
+                    _ = to_screen.try_send(Event::Ended(signal));
+                    thread::sleep(TIME_TO_LEAVE / 2);
+                    _ = thread::Builder::new().spawn(restore);
+                    thread::sleep(TIME_TO_LEAVE / 2);
+                    _ = emulate_default_handler(signal);
+                }
+            }
+        }
+    })?;
+    thread::Builder::new().name("keys".into()).spawn(move || {
+        loop {
+            let event = match event::read() {
+                Ok(event::Event::Key(key)) if key.kind != KeyEventKind::Release => Event::Key(key),
+                Ok(event::Event::Resize(..)) => Event::Redraw,
+                Ok(_) => continue,
+                Err(_) => Event::Ended(SIGHUP),
+            };
+            if from_keys.send(event).is_err() {
+                break;
+            }
+        }
+    })?;
+    Ok(())
+}

@@ -1,0 +1,278 @@
+//! The screens and lessons, driven by keys on simulated machines in virtual time.
+
+use crossterm::event::{KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Color;
+
+use super::driver::{Control, Update};
+use super::lessons::{Course, script};
+use super::state::{Effect, State};
+use super::{keys, view};
+use crate::engine::{Engine, Origin};
+use crate::model::run::{Scope, Settings};
+use crate::report::terminal::Look;
+use crate::source::coverage::Selection;
+use crate::source::plan::Plan;
+use crate::source::simulator::scenario::Scenario;
+use crate::units::{MILLISECOND, Nanos, SECOND};
+
+const FULL: Look = Look { colour: true, ascii: false };
+
+struct Rig {
+    state: State,
+    engine: Engine,
+}
+
+fn simulate(scenario: Scenario) -> Engine {
+    Engine::start(
+        &Origin::Simulated { selection: Selection::Usual, scenario },
+        Plan::Explore,
+        Settings::new(Scope::Everything),
+    )
+    .unwrap()
+}
+
+impl Rig {
+    fn new(scenario: Scenario, age: Nanos) -> Self {
+        let engine = simulate(scenario);
+        let mut rig = Self { state: State::new(engine.snapshot()), engine };
+        rig.wait(age);
+        rig
+    }
+
+    fn wait(&mut self, time: Nanos) {
+        let until = self.engine.snapshot().now + time;
+        let snapshot = self.engine.run(|due| due < until).unwrap();
+        self.state.receive(Update { snapshot, load: None, has_ended: false, notice: None, refusal: None });
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
+            match effect {
+                Effect::Control(Control::Steer(steer)) => _ = self.engine.steer(steer),
+                Effect::Start(Origin::Simulated { scenario, .. }) => self.engine = simulate(scenario),
+                // The learner's own machine is not this test's to rely on.
+                Effect::Start(_) => self.engine = simulate(script::classroom()),
+                _ => {}
+            }
+        }
+    }
+
+    fn key(&mut self, code: KeyCode) {
+        let effects =
+            keys::action(KeyEvent::from(code), &self.state.contexts()).map(|action| self.state.apply(action));
+        self.carry_out(effects.unwrap_or_default());
+    }
+
+    fn press(&mut self, keys: &str) {
+        keys.chars().for_each(|key| self.key(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }));
+    }
+
+    fn frame(&mut self, width: u16, height: u16, look: Look) -> Buffer {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, width, height));
+        self.state.extent = view::draw(&mut buffer, &self.state, look);
+        buffer
+    }
+
+    fn text(&mut self) -> String {
+        let buffer = self.frame(80, 24, FULL);
+        buffer
+            .content
+            .chunks(80)
+            .map(|row| row.iter().map(|cell| cell.symbol()).collect::<String>() + "\n")
+            .collect()
+    }
+
+    #[track_caller]
+    fn shows(&mut self, wanted: &str) {
+        let text = self.text();
+        assert!(text.contains(wanted), "no {wanted:?} in\n{text}");
+    }
+
+    /// Visits every screen, its detail and its overlays.
+    fn tour(&mut self, mut visit: impl FnMut(&mut Self)) {
+        for screen in "1234567890".chars() {
+            for keys in ["", "\n", "e", "?"] {
+                self.press(&format!("{screen}{keys}"));
+                visit(self);
+            }
+        }
+    }
+}
+
+fn machines() -> Vec<Rig> {
+    let alone = Scenario::healthy("One CPU", (7..8).collect(), 1_000_000_000);
+    let built_in = ["socket-shift", "stuck-counter", "starved", "glitching-arm-counter"]
+        .map(|name| Scenario::load(name).unwrap());
+    built_in
+        .into_iter()
+        .chain([alone])
+        .map(|scenario| Rig::new(scenario, 2 * SECOND))
+        .chain([Rig::new(script::classroom(), 0)])
+        .collect()
+}
+
+#[test]
+fn every_screen_draws_at_any_size_and_is_labelled() {
+    let sizes = [
+        (0, 0),
+        (1, 1),
+        (2, 40),
+        (200, 1),
+        (49, 13),
+        (50, 14),
+        (51, 17),
+        (63, 15),
+        (79, 23),
+        (80, 24),
+        (113, 35),
+        (200, 50),
+    ];
+    for mut rig in machines() {
+        rig.tour(|rig| {
+            sizes.iter().for_each(|&(width, height)| _ = rig.frame(width, height, FULL));
+            rig.shows("SIMULATED");
+        });
+    }
+}
+
+#[test]
+fn a_plain_terminal_gets_no_colour_and_only_known_ascii() {
+    for mut rig in machines() {
+        rig.tour(|rig| {
+            let (full, plain) =
+                (rig.frame(80, 24, FULL), rig.frame(80, 24, Look { colour: false, ascii: true }));
+            for (full, plain) in full.content.iter().zip(&plain.content) {
+                assert!(
+                    plain.symbol().is_ascii() && (plain.symbol() != "?" || full.symbol() == "?"),
+                    "{}",
+                    full.symbol()
+                );
+                assert_eq!((plain.fg, plain.bg), (Color::Reset, Color::Reset));
+            }
+        });
+    }
+}
+
+#[test]
+fn random_keys_break_nothing() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let special = [
+        KeyCode::Enter,
+        KeyCode::Esc,
+        KeyCode::Up,
+        KeyCode::Down,
+        KeyCode::Left,
+        KeyCode::Right,
+        KeyCode::End,
+        KeyCode::Tab,
+    ];
+    for mut rig in machines() {
+        for turn in 0..1_500 {
+            rig.key(if random.bool() {
+                special[random.usize(..special.len())]
+            } else {
+                KeyCode::Char(random.choice("0123456789+-fodtxmuar e?µ".chars().collect::<Vec<_>>()).unwrap())
+            });
+            rig.frame(random.u16(45..110), random.u16(12..40), FULL);
+            if turn % 300 == 0 {
+                rig.wait(100 * MILLISECOND);
+            }
+        }
+        rig.shows("SIMULATED");
+    }
+}
+
+#[test]
+fn a_fault_is_planted_resized_moved_and_removed_by_hand() {
+    let mut rig = Rig::new(script::classroom(), SECOND);
+    for (keys, verdict) in [
+        ("", "PASS"),
+        ("fo", "CPU 3 is 250 ns ahead"),
+        ("+", "CPU 3 is 500 ns ahead"),
+        ("h", "CPU 2 is 500 ns"),
+        ("x", "PASS"),
+        ("t1:stuck\n", "stands still"),
+    ] {
+        rig.press(keys);
+        rig.wait(SECOND);
+        rig.shows(verdict);
+    }
+    rig.press("t1:stuk\n");
+    rig.shows("unknown kind");
+}
+
+#[test]
+fn a_frozen_view_catches_up_when_released() {
+    let mut rig = Rig::new(script::classroom(), SECOND);
+    rig.press(" fo");
+    rig.wait(SECOND);
+    rig.shows("PASS");
+    rig.press(" ");
+    rig.shows("FAIL");
+}
+
+#[test]
+fn typed_values_change_the_conversion_at_once() {
+    let mut rig = Rig::new(script::classroom(), SECOND);
+    for (keys, shown) in [
+        ("5t3.333 GHz\nt1h\n", "1258417"),
+        ("k", "would overflow"),
+        ("jj", "629208"),
+        ("t24MHz\nt30d within 1us\n", "wide at 24,000,000 Hz"),
+        ("t2,600GHz\n", "ambiguous"),
+    ] {
+        rig.press(keys);
+        rig.shows(shown);
+    }
+}
+
+#[test]
+fn a_large_machine_shows_its_bad_socket_first_and_zooms_to_single_pairs() {
+    let mut scenario = Scenario::load("healthy-server").unwrap();
+    scenario.faults.push("128-255:offset=1us".parse().unwrap());
+    let mut rig = Rig::new(scenario, SECOND);
+    rig.press("2");
+    assert!(rig.text().lines().nth(4).unwrap().contains("socket 1"));
+    rig.press("\n");
+    rig.shows("CPUs 0-15 → CPUs 0-15");
+    for _ in 0..4 {
+        rig.press("+");
+        rig.text();
+    }
+    rig.key(KeyCode::End);
+    rig.shows("CPU 255 → CPU 0");
+    rig.shows("Time goes back");
+}
+
+#[test]
+fn every_lesson_shows_what_it_says_and_ends_with_its_rule() {
+    let lessons = script::all().unwrap();
+    let mut rig = Rig::new(script::classroom(), 0);
+    rig.state.course = Some(Course::new(lessons.clone(), None));
+    let mut missing = Vec::new();
+    for lesson in &lessons {
+        rig.shows(&lesson.question);
+        for page in &lesson.pages {
+            rig.key(KeyCode::Enter);
+            for choice in &page.choices {
+                rig.wait(4 * SECOND);
+                let text = rig.text();
+                let lines: Vec<_> = text.lines().collect();
+                // The words fit their three lines, every choice is in view, and the screen bears the words out.
+                if !lines[5].contains(&format!("{} ", page.choices.last().unwrap().label))
+                    || !lines[6..].concat().contains(&choice.shows)
+                {
+                    missing.push(format!("{}: {}: {:?}\n{text}", lesson.name, choice.label, choice.shows));
+                }
+                rig.key(KeyCode::Right);
+            }
+        }
+        rig.key(KeyCode::Enter);
+        rig.shows("RULE");
+        rig.shows(lesson.rule.rsplit(' ').next().unwrap());
+        rig.key(KeyCode::Enter);
+    }
+    assert!(missing.is_empty(), "{}", missing.join("\n"));
+}

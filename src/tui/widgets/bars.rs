@@ -1,0 +1,92 @@
+//! Bars made of characters.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui::text::Span;
+
+use crate::tui::theme;
+
+/// A row of `width` cells that stands for the values from `-reach` to `reach`.
+#[derive(Clone, Copy, Debug)]
+pub struct Ruler {
+    width: usize,
+    reach: f64,
+}
+
+impl Ruler {
+    pub fn new(width: usize, reach: f64) -> Self {
+        // An odd width gives zero a cell of its own.
+        Self { width: (width.max(3) - 1) | 1, reach: reach.max(f64::MIN_POSITIVE) }
+    }
+
+    pub fn width(self) -> usize {
+        self.width
+    }
+
+    fn cell(self, value: f64) -> usize {
+        ((value / self.reach).clamp(-1.0, 1.0).mul_add(0.5, 0.5) * (self.width - 1) as f64).round() as usize
+    }
+
+    /// `├──●──┤` from `low` to `high`, a line at zero, and a diamond at `truth`. An end beyond the ruler is an arrow.
+    pub fn interval(
+        self,
+        bounds: Option<(f64, f64)>,
+        truth: Option<f64>,
+        style: Style,
+    ) -> Vec<Span<'static>> {
+        let mut cells = vec![(' ', theme::PLAIN); self.width];
+        cells[self.cell(0.0)] = ('┊', theme::FAINT);
+        if let Some((low, high)) = bounds {
+            let (start, end) = (self.cell(low.min(high)), self.cell(high.max(low)));
+            cells[start..=end].fill(('─', style));
+            cells[start].0 = if low < -self.reach { '←' } else { '├' };
+            cells[end].0 = if high > self.reach { '→' } else { '┤' };
+            if low.is_finite() && high.is_finite() && (truth.is_none() || start == end) {
+                cells[self.cell(low.midpoint(high))].0 = '●';
+            }
+        }
+        if let Some(truth) = truth {
+            cells[self.cell(truth)] = ('◆', theme::ARTIFICIAL);
+        }
+        cells
+            .chunk_by(|a, b| a.1 == b.1)
+            .map(|run| Span::styled(run.iter().map(|cell| cell.0).collect::<String>(), run[0].1))
+            .collect()
+    }
+
+    /// Labels for both ends and for zero.
+    pub fn axis(self, label: impl Fn(f64) -> String) -> Span<'static> {
+        let half = self.width / 2;
+        let (low, high) = (label(-self.reach), label(self.reach));
+        let fits = low.chars().count() < half;
+        Span::styled(
+            if fits { format!("{low:half$}0{high:>half$}") } else { format!("{:half$}0{:half$}", "", "") },
+            theme::FAINT,
+        )
+    }
+}
+
+/// A bar that fills `share` of `width` cells, in eighths, padded to the full width.
+pub fn bar(share: f64, width: usize) -> String {
+    let eighths = ((share.clamp(0.0, 1.0) * 8.0 * width as f64).round() as usize).max(1).min(8 * width);
+    let last = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
+    format!("{:width$}", "█".repeat(eighths / 8) + last)
+}
+
+/// Upright bars, one for each column, that fill `area` at their tallest. Nothing above zero is hidden.
+pub fn upright(buffer: &mut Buffer, area: Rect, values: &[f64], style: Style) {
+    let tallest = values.iter().copied().fold(0.0, f64::max);
+    for (column, &value) in area.columns().zip(values) {
+        let eighths =
+            if value > 0.0 { (value / tallest * 8.0 * f64::from(area.height)).ceil() as usize } else { 0 };
+        for (level, position) in column.positions().collect::<Vec<_>>().into_iter().rev().enumerate() {
+            let (symbol, style) = match eighths.saturating_sub(8 * level) {
+                0 if level == 0 => ('·', theme::FAINT),
+                0 => break,
+                part => (['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][part.min(8) - 1], style),
+            };
+            buffer[position].set_char(symbol).set_style(style);
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Pieces that several screens draw with. All of them clip to the room that they get.
+
+pub mod bars;
+pub mod plot;
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Block, Padding, Widget};
+
+use super::theme;
+use crate::report::terminal::wrap;
+
+/// Prose is hard to read in longer lines.
+pub const WIDEST_PROSE: u16 = 96;
+
+/// Draws a titled frame, and returns the room inside it.
+pub fn panel(buffer: &mut Buffer, area: Rect, title: &str) -> Rect {
+    let title = Span::styled(format!(" {title} "), theme::STRONG.fg(ratatui::style::Color::Reset));
+    let block = Block::bordered().border_style(theme::FAINT).title(title).padding(Padding::horizontal(1));
+    let inner = block.inner(area);
+    block.render(area, buffer);
+    inner
+}
+
+pub fn rows<const N: usize>(area: Rect, heights: [Constraint; N]) -> [Rect; N] {
+    Layout::vertical(heights).areas(area)
+}
+
+pub fn columns<const N: usize>(area: Rect, widths: [Constraint; N]) -> [Rect; N] {
+    Layout::horizontal(widths).areas(area)
+}
+
+/// Draws lines from the top, and returns the room left below them.
+pub fn lines<'a>(buffer: &mut Buffer, area: Rect, lines: impl IntoIterator<Item = Line<'a>>) -> Rect {
+    let used = area.rows().zip(lines).map(|(row, line)| line.render(row, buffer)).count() as u16;
+    Rect { y: area.y + used, height: area.height - used, ..area }
+}
+
+/// Draws lines from `scroll` on, says how many more there are, and returns the furthest that they can scroll.
+pub fn scrolled(buffer: &mut Buffer, area: Rect, all: Vec<Line>, scroll: usize) -> usize {
+    let furthest = all.len().saturating_sub(area.height.into());
+    let scroll = scroll.min(furthest);
+    lines(buffer, area, all.into_iter().skip(scroll));
+    more_below(buffer, area, furthest - scroll);
+    furthest
+}
+
+/// A note on the frame below `area`.
+pub fn more_below(buffer: &mut Buffer, area: Rect, count: usize) {
+    if count > 0 {
+        let frame = Rect { y: area.bottom(), height: 1, ..area }.intersection(buffer.area);
+        Line::from(Span::styled(format!(" ↓ {count} more "), theme::KEY))
+            .right_aligned()
+            .render(frame, buffer);
+    }
+}
+
+pub fn wrapped(text: &str, width: u16, style: Style) -> Vec<Line<'static>> {
+    wrap(text, width.into()).into_iter().map(|line| Line::styled(line, style)).collect()
+}
+
+/// Paragraphs, which blank lines part.
+pub fn prose(text: &str, width: u16) -> Vec<Line<'static>> {
+    let paragraphs: Vec<_> =
+        text.split("\n\n").map(|paragraph| wrapped(paragraph, width, theme::PLAIN)).collect();
+    paragraphs.join(&Line::default())
+}
+
+/// A name, and text that wraps beside it.
+pub fn hanging(name: Span<'static>, indent: u16, text: &str, width: u16) -> Vec<Line<'static>> {
+    let mut first = Some(vec![Span::raw(" ".repeat(usize::from(indent).saturating_sub(name.width())))])
+        .map(|padding| [vec![name], padding].concat());
+    let mut line = |text: String| {
+        let start = first.take().unwrap_or_else(|| vec![Span::raw(" ".repeat(indent.into()))]);
+        Line::from_iter(start.into_iter().chain([Span::raw(text)]))
+    };
+    wrap(text, width.saturating_sub(indent).into()).into_iter().map(&mut line).collect()
+}
+
+/// A faint name and its value.
+pub fn fact(name: &str, indent: usize, value: impl Into<String>) -> Line<'static> {
+    Line::from_iter([Span::styled(format!("{name:indent$}"), theme::FAINT), Span::raw(value.into())])
+}
+
+pub fn note(buffer: &mut Buffer, area: Rect, text: &str) {
+    lines(buffer, area, wrapped(text, area.width, theme::FAINT));
+}
