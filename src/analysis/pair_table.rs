@@ -66,10 +66,12 @@ impl PairTable {
     /// The largest group among `cpus` within which time never went backwards; on a tie, the one with the lowest CPU.
     pub fn majority(&self, cpus: &CpuSet) -> CpuSet {
         let mut rivals = vec![Vec::new(); cpus.len()];
+        let (mut is_ahead, mut is_behind) = (vec![false; cpus.len()], vec![false; cpus.len()]);
         for (from, edge) in self.edges().filter(|(_, edge)| edge.least < 0) {
             if let (Some(a), Some(b)) = (cpus.position(from), cpus.position(edge.to)) {
                 rivals[a].push(b);
                 rivals[b].push(a);
+                (is_ahead[a], is_behind[b]) = (true, true);
             }
         }
         for list in &mut rivals {
@@ -87,7 +89,12 @@ impl PairTable {
             members.retain(|&member| member != leaving);
             rivals[leaving].iter().for_each(|&rival| rivals_left[rival] -= 1);
         }
-        members.into_iter().map(|member| cpus.as_slice()[member]).collect()
+        // Where only some pairs have met since two groups parted, counting rivals mixes the groups. Their sides do not.
+        let never = |flags: &[bool]| (0..cpus.len()).filter(|&member| !flags[member]).collect::<Vec<_>>();
+        let has_two_sides = is_ahead.iter().zip(&is_behind).all(|(ahead, behind)| !(ahead & behind));
+        let groups = [members, never(&is_ahead), never(&is_behind)].into_iter().skip(has_two_sides.into());
+        let largest = groups.max_by(|a, b| a.len().cmp(&b.len()).then_with(|| b.cmp(a))).unwrap_or_default();
+        largest.into_iter().map(|member| cpus.as_slice()[member]).collect()
     }
 }
 

@@ -35,12 +35,12 @@ impl Args {
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     let origin = common.source.origin()?;
-    let usual = match &origin {
-        Origin::Simulated { scenario, .. } => scenario.duration,
-        _ => CHECK_DURATION,
+    let (usual, faults) = match &origin {
+        Origin::Simulated { scenario, .. } => (scenario.duration, &scenario.faults),
+        _ => (CHECK_DURATION, &common.source.inject),
     };
     // A fault that is planted for later must not be missed.
-    let last_fault = common.source.inject.iter().map(|fault| fault.at).max();
+    let last_fault = faults.iter().map(|fault| fault.at).filter(|&at| at > 0).max();
     let duration = args.duration.unwrap_or(last_fault.map_or(usual, |at| usual.max(at + CHECK_DURATION)));
     measure::and_report(common, &origin, Plan::Check { duration }, args.settings(&origin)?)
 }

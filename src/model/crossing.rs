@@ -39,6 +39,23 @@ impl Track {
     }
 }
 
+/// CPUs whose counters have faults of their own.
+#[derive(Clone, Debug, Default)]
+pub struct Faulty {
+    /// Comparing these with others means nothing.
+    pub unfit: CpuSet,
+    /// These gave a lower read than the one before, and the reference clock shows no step.
+    pub went_back: CpuSet,
+    /// Those of them that did so more often than one step explains.
+    pub glitching: CpuSet,
+}
+
+impl Faulty {
+    pub fn contains(&self, cpu: CpuId) -> bool {
+        self.unfit.contains(cpu) || self.went_back.contains(cpu)
+    }
+}
+
 /// The evidence of one method.
 #[derive(Clone, Debug, Default)]
 pub struct Crossing {
@@ -89,9 +106,26 @@ impl Crossing {
         pairs
     }
 
-    /// Judges `tested`, and any CPU that was measured earlier. Those `apart` have faults of their own, so nobody is blamed
-    /// for disagreeing with them.
-    pub fn shifts(&self, method: ShiftMethod, tested: &CpuSet, apart: &CpuSet, standard: Standard) -> Shifts {
+    /// CPUs for disagreeing with which nobody is blamed. Glitches can explain stray violations, but not lasting ones.
+    fn incomparable(&self, faulty: &Faulty) -> CpuSet {
+        let strays =
+            self.table.edges().filter(|(_, edge)| edge.violations > 0 && edge.reads > 4 * edge.violations);
+        let strays =
+            strays.filter(|(from, edge)| !faulty.unfit.contains(*from) && !faulty.unfit.contains(edge.to));
+        let excused =
+            strays.flat_map(|(from, edge)| [from, edge.to]).filter(|&cpu| faulty.went_back.contains(cpu));
+        faulty.unfit.iter().chain(excused).collect()
+    }
+
+    /// Judges `tested`, and any CPU that was measured earlier.
+    pub fn shifts(
+        &self,
+        method: ShiftMethod,
+        tested: &CpuSet,
+        faulty: &Faulty,
+        standard: Standard,
+    ) -> Shifts {
+        let apart = &self.incomparable(faulty);
         let measured: CpuSet = self
             .table
             .edges()
@@ -109,9 +143,12 @@ impl Crossing {
         let agreed = tighten(&majority);
         let agreed_shift = |cpu| agreed.as_ref()?.interval(cpu);
         let sightings = |cpu| {
+            // A partner's glitch would look like a step of this CPU.
+            let is_witness = |partner| faulty.glitching.contains(cpu) || !faulty.went_back.contains(partner);
+            let partner_shift = |partner| agreed_shift(partner).filter(|_| is_witness(partner));
             self.tracks
                 .get(&cpu)
-                .map(|track| track.sightings(standard.step, agreed_shift))
+                .map(|track| track.sightings(standard.step, partner_shift))
                 .unwrap_or_default()
         };
 
@@ -123,14 +160,17 @@ impl Crossing {
                     motion: Motion::Steady,
                     drift_limit: None,
                     blamed: false,
-                    apart: apart.contains(cpu),
+                    apart: faulty.contains(cpu),
                 };
                 if majority.contains(cpu) {
                     shift.drift_limit = motion::drift_limit(&sightings(cpu));
                 } else {
                     shift.blamed = comparable.contains(cpu);
                     if let Some((motion, now)) = motion::classify(&sightings(cpu)) {
-                        (shift.motion, shift.interval) = (motion, Some(now));
+                        let is_glitch =
+                            matches!(motion, Motion::Step { .. }) && faulty.glitching.contains(cpu);
+                        (shift.motion, shift.interval) =
+                            (if is_glitch { Motion::Steady } else { motion }, Some(now));
                     }
                 }
                 shift

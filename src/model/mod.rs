@@ -3,6 +3,7 @@
 mod calibration;
 mod costs;
 mod crossing;
+mod evidence;
 pub mod findings;
 pub mod history;
 mod long_watch;
@@ -11,25 +12,25 @@ pub mod snapshot;
 mod system_clocks;
 mod timeline;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use self::calibration::Calibrator;
 use self::costs::Costs;
 use self::crossing::Crossing;
 pub use self::crossing::Order;
+use self::evidence::{CounterAsleep, Evidence, Suspends};
 use self::findings::Verdict;
 use self::history::push_latest;
 use self::long_watch::LongWatch;
 use self::run::{Provenance, Settings};
 use self::snapshot::{Host, Snapshot};
-use self::system_clocks::SystemClocks;
-use self::timeline::{Timeline, Trust};
+use self::timeline::Trust;
 use crate::analysis::bounds::Standard;
 use crate::analysis::kernel_log;
 use crate::observation::{
-    CalibrationMethod, ClockSample, Coverage, LocalBurst, Observation, PairBurst, Seen, ShiftMethod, Tie,
+    CalibrationMethod, ClockSample, Coverage, LocalBurst, Observation, PairBurst, Seen, ShiftMethod,
 };
-use crate::units::{CpuId, CpuSet, MICROSECOND, Nanos, SECOND, TimeReader, show};
+use crate::units::{MICROSECOND, Nanos, SECOND, show};
 
 const EVENTS_KEPT: usize = 100;
 
@@ -43,44 +44,6 @@ pub struct Model {
     now: Nanos,
     events: VecDeque<(Nanos, String)>,
     evidence: Evidence,
-}
-
-/// All that a reset forgets.
-#[derive(Clone, Debug, Default)]
-struct Evidence {
-    since: Nanos,
-    timelines: BTreeMap<CpuId, Timeline>,
-    crossings: BTreeMap<ShiftMethod, Crossing>,
-    order: Order,
-    /// Violations that the rest of their burst contradicts, and the CPUs that took part.
-    misreads: (Order, CpuSet),
-    reader_orders: BTreeMap<TimeReader, Order>,
-    calibrators: BTreeMap<CalibrationMethod, Calibrator>,
-    costs: Costs,
-    clocks: SystemClocks,
-    long_watch: Option<LongWatch>,
-    suspends: Suspends,
-    /// The first clocksource, and the time of the latest change.
-    clocksource_change: Option<(String, Nanos)>,
-    cpus_gone: CpuSet,
-    cpus_come: CpuSet,
-}
-
-#[derive(Clone, Debug, Default)]
-struct Suspends {
-    count: u64,
-    total: Nanos,
-    /// The latest sleep, and a CPU's last tie before it, until that CPU is heard again.
-    pending: Option<(Nanos, CpuId, Tie)>,
-    counter: Option<CounterAsleep>,
-}
-
-/// What the counter did during a suspend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum CounterAsleep {
-    Restarted,
-    Stopped,
-    KeptCounting,
 }
 
 impl Model {
@@ -205,8 +168,7 @@ impl Model {
         evidence.restart_lines();
         evidence.clocks.restart();
         evidence.long_watch = None;
-        // Firmware may leave other shifts after a resume, so old bounds vouch for nothing. Faults stay found.
-        evidence.crossings.retain(|_, crossing| crossing.has_violations());
+        evidence.set_crossings_aside();
     }
 
     fn add_pair(&mut self, at: Nanos, method: ShiftMethod, burst: &PairBurst) {
@@ -217,9 +179,7 @@ impl Model {
         let step =
             || evidence.timelines.get(&burst.cpus.0).and_then(|timeline| timeline.counter_step).unwrap_or(1);
         if violates && crossing::is_misread(burst, step()) {
-            let (order, cpus) = &mut evidence.misreads;
-            order.add_burst(at, burst);
-            *cpus = cpus.iter().chain([burst.cpus.0, burst.cpus.1]).collect();
+            evidence.misreads.add(at, burst);
         } else {
             evidence.crossings.entry(method).or_default().add(at, burst);
             // A violation is a proof, whichever method found it.
@@ -285,6 +245,8 @@ impl Model {
         match facts.clocksource.as_deref() {
             _ if facts.reference_step.is_some_and(|step| step > MICROSECOND) => None,
             Some("jiffies" | "refined-jiffies") => None,
+            // An emulator shows its host's clocksource, and makes the counter from a clock of its own choice.
+            Some("tsc") if facts.architecture != "x86_64" => Some(Trust::HYPERVISOR),
             Some("tsc" | "arch_sys_counter" | "timebase") => Some(Trust::SAME_CRYSTAL),
             Some("hpet" | "acpi_pm") if !facts.virtual_machine => Some(Trust::OTHER_CRYSTAL),
             _ => Some(Trust::HYPERVISOR),
@@ -297,7 +259,7 @@ impl Model {
         let standard = Standard { step: counter_step.unwrap_or(1), min_loops: settings.min_loops };
         let apart = evidence.cpus_at_fault_alone();
         let no_evidence = Crossing::default();
-        let crossing = |method| evidence.crossings.get(&method).unwrap_or(&no_evidence);
+        let crossing = |method| evidence.crossing(method).unwrap_or(&no_evidence);
         let shifts = |method| crossing(method).shifts(method, &self.coverage.tested, &apart, standard);
         let hz = evidence.frequency(settings.calibration_method, &apart);
         let mut snapshot = Snapshot {
@@ -339,46 +301,5 @@ impl Model {
         };
         findings::judge(self, &mut snapshot);
         snapshot
-    }
-}
-
-impl Evidence {
-    /// The reference clock has changed or paused, so no line through earlier ties holds.
-    fn restart_lines(&mut self) {
-        self.timelines.values_mut().for_each(Timeline::restart);
-        self.calibrators.clear();
-    }
-
-    fn cpus_where(&self, test: impl Fn(&Timeline) -> bool) -> CpuSet {
-        self.timelines.iter().filter(|entry| test(entry.1)).map(|entry| *entry.0).collect()
-    }
-
-    /// CPUs whose own counter misbehaves. A step that all CPUs take together leaves them comparable.
-    fn cpus_at_fault_alone(&self) -> CpuSet {
-        let all_stepped = self.timelines.values().all(|timeline| timeline.step.is_some());
-        self.cpus_where(|timeline| {
-            let jumps = timeline.step.is_some() || timeline.backward.is_some();
-            timeline.stuck.is_some() || timeline.by_load.is_some() || (jumps && !all_stepped)
-        })
-    }
-
-    /// The calibrated frequency, unless the calibrating CPU is out of line with the usual rate.
-    fn frequency(&self, method: CalibrationMethod, apart: &CpuSet) -> Option<f64> {
-        let busy_rate = |timeline: &Timeline| timeline.by_load.map(|rates| rates.1).or(timeline.rate);
-        let mut rates: Vec<f64> = self
-            .timelines
-            .values()
-            .filter_map(busy_rate)
-            .map(|rate| rate.value * 1e9)
-            .filter(|&hz| hz > 0.0)
-            .collect();
-        rates.sort_unstable_by(f64::total_cmp);
-        let usual = rates.get(rates.len() / 2).copied();
-        let calibrator = self
-            .calibrators
-            .get(&method)
-            .filter(|calibrator| !apart.contains(calibrator.cpu) || usual.is_none());
-        let calibrated = calibrator.and_then(Calibrator::estimate).map(|estimate| estimate.hz);
-        calibrated.filter(|hz| usual.is_none_or(|usual| (hz / usual - 1.0).abs() < 0.01)).or(usual)
     }
 }

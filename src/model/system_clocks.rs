@@ -13,6 +13,8 @@ const RATE_WINDOW: Nanos = SECOND;
 pub struct Slew {
     pub ppm: f64,
     pub error_ppm: f64,
+    /// The nanoseconds over which it did.
+    pub span: f64,
 }
 
 impl Slew {
@@ -57,17 +59,16 @@ impl SystemClocks {
         let mut order = Tally::default();
         order.note(last.monotonic as u64, sample.monotonic as u64);
         self.note_order(TimeReader::System(crate::units::SystemClock::Monotonic), &order);
-        let raw = since(start.raw.0, sample.raw.0);
-        if order.violations == 0 && raw > 0.0 {
-            let slew = Slew {
-                ppm: (since(start.monotonic, sample.monotonic) / raw - 1.0) * 1e6,
-                error_ppm: doubt(&start) / raw * 1e6,
-            };
-            if self.worst_slew.is_none_or(|worst| slew.proved_ppm() > worst.proved_ppm()) {
+        // The window is the finer measure; the last sample alone shows a slew that has only just begun.
+        for from in [start, last].iter().filter(|_| order.violations == 0) {
+            let span = since(from.raw.0, sample.raw.0);
+            let gain = since(from.monotonic, sample.monotonic) - span;
+            let slew = Slew { ppm: gain / span * 1e6, error_ppm: doubt(from) / span * 1e6, span };
+            if span > 0.0 && self.worst_slew.is_none_or(|worst| slew.proved_ppm() > worst.proved_ppm()) {
                 self.worst_slew = Some(slew);
             }
         }
-        if order.violations > 0 || raw >= RATE_WINDOW as f64 {
+        if order.violations > 0 || since(start.raw.0, sample.raw.0) >= RATE_WINDOW as f64 {
             self.window_start = Some(sample);
         }
 

@@ -7,6 +7,8 @@ use crate::units::{MICROSECOND, MILLISECOND, Nanos, Ticks};
 const TIES_TO_CONFIRM: u32 = 3;
 /// Warming crystals part by a few parts per million. A line may bend by this much unremarked.
 const WANDER: f64 = 5e-6;
+/// No crystal is this far off. Counters that follow the core's clock differ by tens of percent.
+const GROSS: f64 = 0.01;
 /// One step or change of rate spoils one comparison; a counter that follows the load spoils most.
 const VOTES_FOR_LOAD: u32 = 3;
 /// A step or a change of rate gives at most two misfits in a row.
@@ -103,7 +105,7 @@ pub struct Timeline {
     /// The rate between bursts and within them, once they are seen to differ.
     pub by_load: Option<(Rate, Rate)>,
     run: Option<Run>,
-    /// The last confirmed run before the present one.
+    /// The last confirmed run before the present one, or else the very first two ties.
     settled: Option<Run>,
     /// The slowest and the fastest confirmed rate.
     extremes: Option<(Rate, Rate)>,
@@ -156,8 +158,7 @@ impl Timeline {
         else {
             return;
         };
-        // Counters that follow the core's clock differ by tens of percent.
-        let differs = idle.differs_from(busy, 0.01);
+        let differs = idle.differs_from(busy, GROSS);
         self.load_votes = if differs { self.load_votes + 1 } else { self.load_votes.saturating_sub(1) };
         if self.load_votes >= VOTES_FOR_LOAD {
             self.by_load.get_or_insert((idle, busy));
@@ -180,6 +181,7 @@ impl Timeline {
                 self.settled = Some(run);
                 fresh
             } else {
+                self.settled.get_or_insert(run);
                 Run { first: run.last, ties: 2, ..fresh }
             });
             return false;
@@ -209,11 +211,22 @@ impl Timeline {
 
     /// A step is what neither the old rate nor the new one explains of the gap between two runs.
     fn judge_break(&mut self, before: &Run, after: &Run, new: Rate, ruler: Ruler) -> bool {
-        let Some(old) = ruler.rate(&before.first, &before.last) else { return false };
-        let (ticks, nanos) = (after.first.ticks_since(&before.last), after.first.nanos_since(&before.last));
+        let Some(mut old) = ruler.rate(&before.first, &before.last) else { return false };
+        let mut left = &before.last;
+        if before.ties < TIES_TO_CONFIRM {
+            if before.last != after.first {
+                if old.differs_from(new, ruler.trust.rate) {
+                    self.rate_change.get_or_insert(RateChange { at: after.began_at, from: old, to: new });
+                }
+            } else if old.differs_from(new, GROSS) {
+                // The break lies within the first burst, so there is no old rate.
+                (old, left) = (new, &before.first);
+            }
+        }
+        let (ticks, nanos) = (after.first.ticks_since(left), after.first.nanos_since(left));
         let unexplained =
             ticks - ticks.min(old.value.max(new.value) * nanos).max(old.value.min(new.value) * nanos);
-        let doubt = ruler.slack(&before.last, &after.first, old.value)
+        let doubt = ruler.slack(left, &after.first, old.value)
             + (old.error + new.error + ruler.trust.rate * old.value) * nanos.abs()
             + ruler.trust.step * old.value;
         let stepped = unexplained.abs() > doubt;

@@ -270,7 +270,7 @@ fn calibrate(
     // A short fit keeps its CPU busy throughout. Anything longer sleeps between ties.
     if method == CalibrationMethod::Fit && spacing <= 2 * FIT_SLOT {
         let ties = Task::Ties { method, reference, count: samples, slot: spacing };
-        return (glance.repeat(3).into_iter().chain([ties, glance[0]]).collect(), true);
+        return (glance.repeat(3).into_iter().chain([ties]).chain(glance.repeat(3)).collect(), true);
     }
     let due = situation.start + spacing * situation.cycle as Nanos;
     let tie = Task::Ties { method, reference, count: 1, slot: FIT_SLOT };

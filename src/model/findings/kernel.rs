@@ -7,6 +7,8 @@ use crate::units::{SystemClock, TimeReader, show};
 
 /// The most that NTP's frequency correction may be.
 const USUAL_SLEW_PPM: f64 = 500.0;
+/// Five times what any time daemon can ask of the kernel.
+const LEAP_PPM: f64 = 510_000.0;
 /// The kernel has checked the counter and settled on a clocksource by this time.
 const BOOT_SECONDS: f64 = 30.0;
 const CLOCKSOURCE_FILE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
@@ -26,7 +28,7 @@ pub(super) fn find(model: &Model, snapshot: &Snapshot) -> Vec<Finding> {
 fn clock_backwards(model: &Model) -> Option<Finding> {
     let regress = model.evidence.clocks.regress?;
     let size = show::time(regress.worst as f64);
-    let finding = Finding::new(FindingId::ClockBackwards, format!("The {} clock went back by {size}.", regress.reader))
+    let finding = Finding::new(FindingId::ClockBackwards, format!("The {} clock went back by {size} or more.", regress.reader))
         .evidence(format!("A later reading was lower than an earlier one {}.", show::counted(regress.times, "time")))
         .cause("The kernel relies on a clocksource that is not fit, perhaps by force of tsc=reliable or tsc=nowatchdog.")
         .advice(format!("Remove such boot parameters, or choose another clocksource: echo NAME | sudo tee {CLOCKSOURCE_FILE}"))
@@ -86,8 +88,14 @@ fn clocksource_changed(model: &Model, snapshot: &Snapshot) -> Option<Finding> {
 fn rates_differ(model: &Model) -> Option<Finding> {
     let slew = model.evidence.clocks.worst_slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM)?;
     let way = if slew.ppm > 0.0 { "faster" } else { "slower" };
-    let finding = Finding::new(FindingId::ClockRatesDiffer, format!("MONOTONIC runs {} {way} than MONOTONIC_RAW.", show::rate(slew.ppm.abs())))
-        .evidence(format!("The rates differ by {} ppm, give or take {}; NTP needs at most 500.", show::number(slew.ppm), show::number(slew.error_ppm)))
+    let summary = if slew.ppm > LEAP_PPM {
+        format!("MONOTONIC leapt {} ahead of MONOTONIC_RAW.", show::time(slew.ppm / 1e6 * slew.span))
+    } else {
+        format!("MONOTONIC runs {} {way} than MONOTONIC_RAW.", show::rate(slew.ppm.abs()))
+    };
+    let (ppm, error, span) = (show::number(slew.ppm), show::number(slew.error_ppm), show::time(slew.span));
+    let finding = Finding::new(FindingId::ClockRatesDiffer, summary)
+        .evidence(format!("Over {span} the rates differed by {ppm} ppm, give or take {error}; NTP needs at most 500."))
         .cause("A time daemon is slewing hard, or two of them fight, as a guest's and its host's can.")
         .advice("Run one time daemon only, and check its state (chronyc tracking). Until it settles, time intervals with MONOTONIC_RAW.")
         .figure("difference_ppm", slew.ppm);

@@ -29,8 +29,8 @@ pub(super) fn find(model: &Model, snapshot: &Snapshot, between_cpus: &[Finding])
         (step, misread) => findings.extend(step.or(misread)),
     }
     if !findings.iter().any(|finding| finding.id == FindingId::RateUnstable) {
-        let drifts = between_cpus.iter().any(|finding| finding.id == FindingId::CpuDrift);
-        findings.extend(rate_change(evidence, snapshot, drifts));
+        let drift = between_cpus.iter().find(|finding| finding.id == FindingId::CpuDrift);
+        findings.extend(rate_change(evidence, snapshot, drift.map(|drift| &drift.cpus)));
     }
     if findings.is_empty() && between_cpus.is_empty() {
         findings.extend(misread_between_cpus(evidence, snapshot));
@@ -75,13 +75,18 @@ fn steps(evidence: &Evidence, snapshot: &Snapshot) -> Vec<(CpuId, Step, u64)> {
     let timelines = evidence.timelines.iter().filter(|entry| runs(entry.1));
     let large =
         timelines.filter_map(|(&cpu, timeline)| timeline.step.map(|(step, count)| (cpu, step, count)));
+    // A drift that has only just begun looks like a step to the other CPUs.
+    let changed_rate =
+        |cpu| evidence.timelines.get(&cpu).is_some_and(|timeline| timeline.rate_change.is_some());
     let small =
-        snapshot.shifts.per_cpu.iter().filter(|shift| shift.blamed).filter_map(|shift| match shift.motion {
-            Motion::Step { at, size } => {
-                Some((shift.cpu, Step { at, ticks: size.middle() as f64, to_zero: false }, 1))
-            }
-            _ => None,
-        });
+        snapshot.shifts.per_cpu.iter().filter(|shift| shift.blamed && !changed_rate(shift.cpu)).filter_map(
+            |shift| match shift.motion {
+                Motion::Step { at, size } => {
+                    Some((shift.cpu, Step { at, ticks: size.middle() as f64, to_zero: false }, 1))
+                }
+                _ => None,
+            },
+        );
     large.chain(small).collect()
 }
 
@@ -102,7 +107,7 @@ fn stepped(snapshot: &Snapshot, steps: &[(CpuId, Step, u64)], back: bool) -> Opt
     };
     let finding = Finding::new(id, format!("{} {what}.", counter_of(snapshot, &cpus)))
         .evidence(format!(
-            "CPU {cpu} moved by {} ticks ({size}) about {}, and stayed there; {} seen. The machine was not suspended.",
+            "CPU {cpu} moved by {} ticks ({size}) about {}, and stayed there; {} seen. No suspend explains it.",
             show::grouped(step.ticks as i64),
             into_the_run(step.at),
             show::counted(count, "step"),
@@ -145,10 +150,11 @@ fn misread(evidence: &Evidence, snapshot: &Snapshot, steps: &[(CpuId, Step, u64)
 }
 
 fn misread_between_cpus(evidence: &Evidence, snapshot: &Snapshot) -> Option<Finding> {
-    let (order, cpus) = &evidence.misreads;
+    let (order, cpus) = (&evidence.misreads.order, evidence.misreads.suspects());
     let worst = order.worst?;
     let summary = format!(
-        "A counter among {} glitches: single reads go back by up to {}.",
+        "{} {} glitches: single reads go back by up to {}.",
+        if cpus.len() == 1 { "The counter of" } else { "A counter among" },
         cpus.phrase(),
         snapshot.time(worst.size())
     );
@@ -160,12 +166,14 @@ fn misread_between_cpus(evidence: &Evidence, snapshot: &Snapshot) -> Option<Find
         worst.later,
         show::counted(order.violations, "such read"),
     );
-    Some(glitch(summary, evidence, worst.size()).on(cpus.clone()))
+    Some(glitch(summary, evidence, worst.size()).on(cpus))
 }
 
-fn rate_change(evidence: &Evidence, snapshot: &Snapshot, drifts: bool) -> Option<Finding> {
+fn rate_change(evidence: &Evidence, snapshot: &Snapshot, drifting: Option<&CpuSet>) -> Option<Finding> {
     let cpus = evidence.cpus_where(|timeline| runs(timeline) && timeline.rate_change.is_some());
-    if drifts && cpus.len() < evidence.timelines.len() {
+    if cpus.len() < evidence.timelines.len()
+        && drifting.is_some_and(|drifting| cpus.without(drifting).is_empty())
+    {
         return None;
     }
     let change = evidence.timelines[&cpus.first()?].rate_change?;

@@ -99,9 +99,12 @@ impl Lines {
 
 impl Replay {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let opened =
-            File::open(path).map_err(anyhow::Error::from).and_then(|file| Self::read(BufReader::new(file)));
-        opened.map_err(|error| {
+        let open = || {
+            // A pipe would give its header away at the first reading, or block the second for ever.
+            ensure!(path.metadata()?.is_file(), "it is not a regular file; save the recording as one");
+            Self::read(BufReader::new(File::open(path)?))
+        };
+        open().map_err(|error| {
             BadInput::from(format!("cannot replay {}: {error:#}", text::printable(&path.to_string_lossy())))
         })
     }
@@ -109,9 +112,11 @@ impl Replay {
     pub fn read(mut file: impl BufRead + Send + 'static) -> anyhow::Result<Self> {
         let member = file.fill_buf()?.starts_with(&GZIP_MAGIC).then(Cursor::default);
         let mut lines = Lines { file: Box::new(file), member, number: 0 };
-        let first: serde_json::Value =
-            lines.next()?.and_then(|line| serde_json::from_str(&line).ok()).unwrap_or_default();
-        ensure!(first.get("schema").is_none(), "it is a report, not a recording; make one with --record");
+        let line = lines.next()?.unwrap_or_default();
+        let first: serde_json::Value = serde_json::from_str(&line).unwrap_or_default();
+        let is_report = first.get("schema").is_some()
+            || (line == "{" && lines.next()?.is_some_and(|second| second.starts_with("\"schema\"")));
+        ensure!(!is_report, "it is a report, not a recording; make one with --record");
         ensure!(first["format"] == FORMAT, "it does not start with the header of a clockscope recording");
         let version = first["version"].as_u64().context("its header has no version")?;
         ensure!(
