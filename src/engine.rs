@@ -1,5 +1,8 @@
 //! Joins a source, the recorder and the model.
 
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 
 use crate::model::Model;

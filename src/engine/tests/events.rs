@@ -1,0 +1,135 @@
+//! Faults that no built-in machine has.
+
+use super::*;
+use crate::units::SECOND;
+
+fn watch(cpus: &str, faults: &str, seed: u64) -> Snapshot {
+    check(&Scenario { seed, duration: SECOND, ..machine(cpus, faults) })
+}
+
+#[track_caller]
+fn assert_charges(cpus: &str, seeds: u64, cases: &[(&str, &str)]) {
+    assert_none_wrong(cases.iter().flat_map(|&(faults, expected)| {
+        let found = rounds(seeds).map(move |seed| (seed, charges(&watch(cpus, faults, seed))));
+        let mut wrong = found.filter(move |found| found.1 != expected);
+        wrong.next().map(|(seed, found)| format!("{faults}, seed {seed}: {found}"))
+    }));
+}
+
+#[test]
+fn a_step_is_one_finding_whenever_it_comes() {
+    assert_charges(
+        "0-3",
+        3,
+        &[
+            ("2:offset=300ticks@500ms", "counter-jump 2"),
+            ("2:offset=-300ticks@500ms", "counter-backwards 2"),
+            ("0:offset=-1s@500ms", "counter-backwards 0"),
+            ("0-2:offset=1ms@500ms", "counter-jump 0-2"),
+            ("2:offset=1ms@1ms", "counter-jump 2"),
+            ("all:offset=1ms@1ms", "counter-jump 0-3"),
+            ("all:offset=-1ms@15ms", "counter-backwards 0-3"),
+            ("all:offset=1s@999ms", "counter-jump 0-3"),
+            ("2:reset@500ms", "counter-backwards 2"),
+            ("all:reset@500ms", "counter-backwards 0-3"),
+            ("2:stuck@500ms", "counter-stuck 2"),
+            ("all:stuck", "counter-stuck 0-3"),
+        ],
+    );
+}
+
+#[test]
+fn a_change_of_rate_is_laid_to_those_that_changed() {
+    assert_charges(
+        "0-3",
+        3,
+        &[
+            ("2:drift=1ppm", "cpu-drift 2"),
+            ("0:drift=10%", "cpu-drift 0"),
+            ("2:drift=5ppm@500ms", "cpu-drift 2"),
+            ("2:drift=500ppm@500ms", "cpu-drift 2"),
+            ("0-1:drift=500ppm@500ms", "rate-unstable 0-1"),
+            ("0-2:drift=500ppm@500ms", "rate-unstable 0-2"),
+            ("all:drift=500ppm@500ms", "rate-unstable 0-3"),
+            ("all:drift=5000ppm@15ms", "rate-unstable 0-3"),
+            ("2:scaling=0.4", "rate-unstable 2"),
+            ("all:scaling=0.9@500ms", "rate-unstable 0-3"),
+        ],
+    );
+}
+
+#[test]
+fn two_faults_are_two_findings() {
+    assert_charges(
+        "0-3",
+        3,
+        &[
+            ("1:offset=1ms 2:stuck", "counter-stuck 2; cpu-shift 1"),
+            ("1:offset=1ms 2:drift=20ppm", "cpu-drift 2; cpu-shift 1"),
+            ("1:offset=1ms 2:offset=-1ms", "cpu-shift 1-2"),
+            ("1:offset=1ms 2:glitch=-2048ticks/2ms", "counter-backwards 2; cpu-shift 1"),
+            ("1:offset=1ms all:glitch=-2048ticks/2ms", "counter-backwards 0-3; cpu-shift 1"),
+            ("1:offset=1ms all:offset=1s@500ms", "counter-jump 0-3; cpu-shift 1"),
+            ("1:offset=1ms 2:starved", "cpu-shift 1; too-little-evidence 2"),
+        ],
+    );
+}
+
+#[test]
+fn a_suspend_is_no_fault_and_hides_none() {
+    assert_charges(
+        "0-3",
+        3,
+        &[
+            ("all:suspend=1h@500ms", ""),
+            ("all:suspend=1h@999ms all:reset@999ms", ""),
+            ("all:suspend=1h@500ms 1:offset=1ms", "cpu-shift 1"),
+            ("all:suspend=1h@500ms 1:offset=1ms@500ms", "cpu-shift 1"),
+            ("all:suspend=1h@500ms 1:reset@500ms", "cpu-shift 1"),
+            ("all:suspend=1h@500ms all:reset@500ms 1:offset=1ms", "cpu-shift 1"),
+            ("all:suspend=1h@500ms 1:drift=20ppm", "cpu-drift 1"),
+        ],
+    );
+    for (reset, words) in [("", "did not restart"), ("all:reset@500ms", "the counter restarted")] {
+        let snapshot = watch("0-1", &format!("all:suspend=1h@500ms {reset}"), 0);
+        assert!(finding(&snapshot, FindingId::Suspended).summary.contains(words));
+    }
+}
+
+#[test]
+fn faults_of_the_system_clocks_leave_the_counter_in_the_clear() {
+    assert_charges(
+        "0-3",
+        3,
+        &[
+            ("all:monotonic-step=-400ms@500ms", "clock-backwards"),
+            ("all:monotonic-step=400ms@500ms", "clock-rates-differ"),
+            ("all:wall-step=1s@500ms", ""),
+            ("all:slew=480ppm", ""),
+            ("all:slew=-520ppm", "clock-rates-differ"),
+            ("all:slew=900ppm@900ms", "clock-rates-differ"),
+            ("all:clocksource=hpet@990ms", "clocksource-changed; slow-clock"),
+        ],
+    );
+    assert!(watch("0-1", "all:monotonic-step=400ms@500ms", 0).headline.contains("leapt 400 ms"));
+}
+
+#[test]
+fn halves_that_have_not_all_met_are_not_mixed() {
+    assert_charges(
+        "0-63",
+        2,
+        &[
+            ("32-63:offset=900ticks@700ms", "counter-jump 32-63"),
+            ("32-63:drift=9ppm@500ms", "cpu-drift 32-63"),
+        ],
+    );
+    assert_eq!(charges(&check(&machine("0-599", "300-599:offset=1us"))), "cpu-shift 300-599");
+}
+
+#[test]
+fn a_step_during_calibration_fails_it() {
+    let mut engine =
+        start(&machine("0", "0:offset=100us@10ms"), Plan::usual_calibration(), Scope::Calibration);
+    assert_eq!(charges(&engine.run(|_| true).unwrap()), "counter-jump 0");
+}

@@ -1,0 +1,63 @@
+//! Simulated machines through the whole engine: the right verdict, finding and blame.
+
+mod events;
+mod mutations;
+mod random;
+mod recordings;
+mod scenarios;
+
+use super::*;
+use crate::model::findings::{Finding, FindingId, Severity, Verdict};
+use crate::model::run::Scope;
+use crate::source::plan::CHECK_DURATION;
+use crate::units::CpuSet;
+
+/// The rounds of a seeded test, times `CLOCKSCOPE_STRETCH` if that is set.
+fn rounds(usual: u64) -> std::ops::Range<u64> {
+    let stretch = std::env::var("CLOCKSCOPE_STRETCH").map_or(1, |factor| factor.parse().expect("a count"));
+    0..usual * stretch
+}
+
+fn machine(cpus: &str, faults: &str) -> Scenario {
+    let faults = faults.split_whitespace().map(|fault| fault.parse().unwrap()).collect();
+    Scenario {
+        faults,
+        duration: CHECK_DURATION,
+        ..Scenario::healthy("test", cpus.parse().unwrap(), 2_000_000_000)
+    }
+}
+
+fn start(scenario: &Scenario, plan: Plan, scope: Scope) -> Engine {
+    let origin = Origin::Simulated { selection: Selection::Usual, scenario: scenario.clone() };
+    Engine::start(&origin, plan, Settings::new(scope)).unwrap()
+}
+
+fn start_check(scenario: &Scenario) -> Engine {
+    start(scenario, Plan::Check { duration: scenario.duration }, Scope::Everything)
+}
+
+fn check(scenario: &Scenario) -> Snapshot {
+    start_check(scenario).run(|_| true).unwrap()
+}
+
+fn finding(snapshot: &Snapshot, id: FindingId) -> &Finding {
+    snapshot
+        .findings
+        .iter()
+        .find(|finding| finding.id == id)
+        .unwrap_or_else(|| panic!("{}", snapshot.headline))
+}
+
+/// The findings that bear on the verdict, as in `cpu-shift 2-3; slow-clock`.
+fn charges(snapshot: &Snapshot) -> String {
+    let grave = snapshot.findings.iter().filter(|finding| finding.severity > Severity::Info);
+    let charge = |finding: &Finding| format!("{} {}", finding.id.name(), finding.cpus).trim().to_owned();
+    grave.map(charge).collect::<Vec<_>>().join("; ")
+}
+
+/// Fails with the first few wrong answers, not only the first.
+#[track_caller]
+fn assert_none_wrong(wrong: impl Iterator<Item = String>) {
+    let wrong: Vec<_> = wrong.collect();
+    assert!(wrong.is_empty(), "{} wrong:\n{}", wrong.len(), wrong[..wrong.len().min(30)].join("\n"));
+}
