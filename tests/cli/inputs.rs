@@ -1,0 +1,60 @@
+//! Scenario files and kernel logs, as people save them.
+
+use crate::*;
+
+const SCENARIO: &str = "title = \"Mine\"\ncpus = \"0-2\"\nhz = \"2GHz\"\nfaults = [\"2:reset@3s\"]\n";
+
+fn run_on(content: impl AsRef<[u8]>, arguments: &str) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("file"), content).unwrap();
+    run_in(&folder, &format!("{arguments} file"))
+}
+
+#[test]
+fn a_scenario_runs_until_its_last_fault() {
+    let clean = run_on(SCENARIO, "check --json --simulate").report();
+    assert_eq!(finding(&clean, "counter-backwards").unwrap()["cpus"].to_string(), "[2]");
+    let windows = format!("\u{feff}{}", SCENARIO.replace('\n', "\r\n\r\n"));
+    assert_eq!(run_on(windows, "check --json --simulate").report(), clean);
+}
+
+#[test]
+fn a_mistake_in_a_scenario_gets_its_line() {
+    for (wrong, right, cause) in [
+        ("cpu =", "cpus =", "line 2: cpu: 'cpu' is an unknown key"),
+        ("2Hz", "2GHz", "line 3: hz: '2Hz' must be from"),
+        ("2:rest", "2:reset", "line 4: '2:rest@3s' has an unknown kind"),
+        ("0-4096", "0-2", "4,096 CPUs"),
+    ] {
+        run_on(SCENARIO.replace(right, wrong), "check --simulate").assert_refused(64, cause);
+    }
+}
+
+#[test]
+fn a_kernel_log_gives_the_kernels_reason_and_nothing_private() {
+    for (log, words) in [
+        (include_str!("../samples/warp.log"), "at boot: CPUs 0 and 6 were 125,000,000 cycles (50 ms) apart"),
+        (
+            include_str!("../samples/watchdog.log"),
+            "5 days after boot: it was off by 1,500 ppm against acpi_pm",
+        ),
+    ] {
+        let coloured = format!("My log\n{}", log.replace('\n', "\x1b[0m\r\n"));
+        for form in [log.as_bytes(), &[b"\xff\0", coloured.as_bytes()].concat()] {
+            let judged = run_on(form, "host --json --kernel-log");
+            assert!(judged.report()["verdict"] == "warn" && judged.out.contains(words), "{judged:?}");
+            assert!(["hunter2", "db7", "usb", "\\u001b"].iter().all(|private| !judged.out.contains(private)));
+        }
+    }
+    assert_eq!(run_on("clocksource: Switched to clocksource tsc", "host --kernel-log").code, Some(0));
+    assert_eq!(run("host --kernel-log -").code, Some(3));
+}
+
+#[test]
+fn files_past_their_limit_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::File::create(folder.path().join("huge")).unwrap().set_len(129 << 20).unwrap();
+    for (flag, limit) in [("--simulate", "1 MiB"), ("--kernel-log", "128 MiB"), ("--replay", "4 MiB")] {
+        run_in(&folder, &format!("host {flag} huge")).assert_refused(64, limit);
+    }
+}

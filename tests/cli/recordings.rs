@@ -1,0 +1,68 @@
+//! `--record` and `--replay`.
+
+use crate::*;
+
+#[test]
+fn a_replay_of_real_cpus_differs_only_in_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut original = run_in(&folder, "check --json --tolerance 7us --record run").report();
+    original["source"] = "replay".into();
+    assert_eq!(run_in(&folder, "check --json --replay run").report(), original);
+}
+
+#[test]
+fn the_first_format_version_stays_readable() {
+    let replayed =
+        run_in(env!("CARGO_MANIFEST_DIR"), "check --json --replay tests/samples/version-1.recording");
+    let report = replayed.report();
+    assert!(report["origin"] == "simulated" && replayed.err.is_empty(), "{replayed:?}");
+    assert_eq!(report["summary"], "CPU 1 is 2 µs ahead of CPU 0.");
+    for id in ["suspended", "clocksource-changed", "slow-clock"] {
+        assert!(finding(&report, id).is_some(), "{id}");
+    }
+}
+
+#[test]
+fn a_file_is_replaced_only_on_request() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("run"), "precious").unwrap();
+    run_in(&folder, "check --simulate hpet --record run").assert_refused(64, "--force");
+    assert_eq!(std::fs::read(folder.path().join("run")).unwrap(), b"precious");
+    assert_eq!(run_in(&folder, "check --simulate hpet --record run --force").code, Some(1));
+    assert_eq!(run_in(&folder, "check --replay run").code, Some(1));
+    run("check --replay /dev/stdin").assert_refused(64, "not a regular file");
+}
+
+#[track_caller]
+fn assert_cut_short(folder: &Path) {
+    let replayed = run_in(folder, "check --json --replay run");
+    let report = replayed.report();
+    assert!(report["verdict"] != "fail" && !items(&report["cpus"]["tested"]).is_empty());
+    assert!(replayed.err.contains("cut short"), "{}", replayed.err);
+}
+
+#[test]
+fn a_recording_survives_a_kill() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut child = clockscope("check --duration 1h --record run").current_dir(&folder).spawn().unwrap();
+    wait_for_observations(&folder.path().join("run"));
+    // The rest of that write may still be on its way.
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_cut_short(folder.path());
+}
+
+#[test]
+fn a_full_disk_costs_neither_the_report_nor_what_was_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let limit = ["sh", "-c", "trap '' XFSZ; ulimit -f 128; exec \"$@\"", "sh"];
+    let full = Run::of(
+        wrapped(&limit, "check --simulate kvm-clock --duration 5min --record run").current_dir(&folder),
+    );
+    assert!(
+        full.code == Some(70) && full.out.contains("agree") && full.err.contains("stopped early"),
+        "{full:?}"
+    );
+    assert_cut_short(folder.path());
+}
