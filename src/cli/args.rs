@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::output::OutputArgs;
-use super::{calibrate, check, convert, host, learn, scenarios, shift, values};
+use super::{calibrate, check, compare, convert, generate, host, learn, scenarios, shift, values};
 use crate::engine::Origin;
 use crate::source::BadInput;
 use crate::source::coverage::Selection;
@@ -51,6 +51,14 @@ pub enum Command {
     Cpi(super::cpi::Args),
     /// List the built-in simulated machines
     Scenarios(scenarios::Args),
+    /// Put saved reports side by side, or find the outliers of a fleet
+    Compare(compare::Args),
+    /// Print completions for a shell
+    Completions(generate::CompletionsArgs),
+    /// Print the man page
+    Man,
+    /// Print the JSON Schema of a report
+    Schema(generate::SchemaArgs),
 }
 
 #[derive(Debug, Args)]

@@ -3,11 +3,13 @@
 mod args;
 mod calibrate;
 mod check;
+mod compare;
 mod convert;
 mod cost;
 #[cfg(feature = "cpi")]
 mod cpi;
 mod explore;
+mod generate;
 mod host;
 mod learn;
 mod measure;
@@ -76,6 +78,10 @@ fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
         #[cfg(feature = "cpi")]
         Some(Command::Cpi(args)) => cpi::run(args, common),
         Some(Command::Scenarios(args)) => scenarios::run(args, common),
+        Some(Command::Compare(args)) => compare::run(args, common),
+        Some(Command::Completions(args)) => generate::completions(args, common),
+        Some(Command::Man) => generate::man(common),
+        Some(Command::Schema(args)) => generate::schema(args, common),
     }
 }
 

@@ -7,15 +7,21 @@ use anyhow::Context;
 use clap::{Args, ColorChoice, ValueEnum};
 
 use crate::model::findings::Verdict;
-use crate::report::Report;
-use crate::report::terminal::Look;
-use crate::sys::files;
+use crate::report::document::Block;
+use crate::report::terminal::{self, Look};
+use crate::report::{Report, markdown};
+use crate::source::BadInput;
+use crate::sys::{clocks, files};
+use crate::units::{SECOND, SystemClock};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
     Text,
     Json,
+    Markdown,
+    Csv,
+    Prometheus,
 }
 
 #[derive(Debug, Args)]
@@ -64,10 +70,37 @@ impl OutputArgs {
         Look { colour, ascii: self.ascii }
     }
 
+    /// Refuses the formats in `unfit`, which have nothing to say about `what`.
+    pub fn refuse(&self, unfit: &[Format], what: &str) -> anyhow::Result<()> {
+        match self.format().to_possible_value().filter(|_| unfit.contains(&self.format())) {
+            Some(format) => Err(BadInput::from(format!("{what} has no {} format", format.get_name()))),
+            None => Ok(()),
+        }
+    }
+
+    /// Heeds `--ascii`.
+    pub fn in_charset(&self, text: String) -> String {
+        if self.ascii { terminal::ascii(&text) } else { text }
+    }
+
+    /// For people: Markdown if it was asked for, and otherwise text.
+    pub fn render(&self, blocks: &[Block]) -> String {
+        match self.format() {
+            Format::Markdown => self.in_charset(markdown::render(blocks)),
+            _ => self.look().render(blocks),
+        }
+    }
+
     pub fn report(&self, report: &Report) -> anyhow::Result<Verdict> {
         self.write(&match self.format() {
-            Format::Text => self.look().render(&report.blocks()),
+            Format::Text => self.render(&report.blocks()),
+            Format::Markdown => self.render(&report.blocks_to_paste()),
             Format::Json => report.to_json(),
+            Format::Csv => self.in_charset(report.to_csv()),
+            // By system call, since the vDSO faults where the counter may not be read.
+            Format::Prometheus => {
+                report.to_prometheus(clocks::now_by_syscall(SystemClock::Realtime) / SECOND)
+            }
         })?;
         Ok(report.verdict)
     }

@@ -4,6 +4,7 @@ use super::args::Common;
 use super::output::Format;
 use crate::model::findings::Verdict;
 use crate::report::document::Block;
+use crate::report::spreadsheet;
 use crate::source::simulator::scenario::{BUILT_IN, Scenario};
 use crate::source::{BadInput, faults};
 
@@ -15,6 +16,7 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     common.source.allow_only(&[], "`scenarios`")?;
+    common.output.refuse(&[Format::Prometheus], "`scenarios`")?;
     let scenarios = BUILT_IN
         .iter()
         .map(|&(name, file)| Ok((name, Scenario::parse(file)?)))
@@ -30,10 +32,14 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
             };
             format!("{:#}\n", serde_json::json!({"schema": crate::report::SCHEMA, "scenarios": scenarios.iter().map(entry).collect::<Vec<_>>()}))
         }
+        None if common.output.format() == Format::Csv => {
+            let row = |(name, found): &(&str, Scenario)| [name.to_string(), found.cpus.len().to_string(), found.title.clone()];
+            spreadsheet::render(&["name", "cpus", "title"], scenarios.iter().map(row))
+        }
         None => {
             let rows = scenarios.iter().map(|(name, found)| vec![name.to_string(), found.cpus.len().to_string(), found.title.clone()]);
             let hint = "Explore one with `clockscope --simulate NAME`, or judge it with `clockscope check --simulate NAME`.";
-            common.output.look().render(&[Block::table(&["Name", ">CPUs", "Simulated machine"], rows), Block::Paragraph(hint.into())])
+            common.output.render(&[Block::table(&["Name", ">CPUs", "Simulated machine"], rows), Block::Paragraph(hint.into())])
         }
     })?;
     Ok(Verdict::Pass)

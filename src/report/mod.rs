@@ -1,12 +1,16 @@
 //! One report for every command, and the formats that it is written in.
 
+pub mod compare;
 pub mod conversion;
 #[cfg(feature = "cpi")]
 pub mod cpi;
 pub mod document;
 pub mod emit;
 mod layout;
+pub mod markdown;
+mod prometheus;
 pub mod sections;
+pub mod spreadsheet;
 pub mod terminal;
 
 use std::collections::BTreeMap;
