@@ -1,0 +1,202 @@
+//! With the real programs that users run: Prometheus, node_exporter, Ansible, groff and a schema validator.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use crate::{FAULTY, HEALTHY, Outcome, PROGRAM, column, in_project, run, run_in};
+
+const RULES: &str = "assets/prometheus/clockscope.rules.yml";
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Listens on loopback until it is dropped.
+struct Server {
+    child: Child,
+    address: String,
+}
+
+impl Server {
+    fn start(command: &mut Command) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        command.arg(format!("--web.listen-address={address}")).arg("--log.level=error").stdin(Stdio::null());
+        Self { child: command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")), address }
+    }
+
+    /// The series of a query, as soon as there are `count` of them.
+    fn wait_for(&self, query: &str, count: usize) -> Vec<Value> {
+        let (start, url) = (Instant::now(), format!("http://{}", self.address));
+        loop {
+            let answer =
+                Outcome::of(Command::new("promtool").args(["query", "instant", "-o", "json", &url, query]));
+            match serde_json::from_str::<Vec<Value>>(&answer.out) {
+                Ok(series) if series.len() == count => return series,
+                _ => assert!(start.elapsed() < PATIENCE, "{query}: {}{}", answer.out, answer.err),
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+#[test]
+#[ignore = "needs prometheus, promtool and prometheus-node-exporter"]
+fn the_alert_fires_for_a_faulty_machine_and_not_for_a_healthy_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let export = |name: &str, check: &str| {
+        let collected = folder.path().join(name);
+        fs::create_dir(&collected).unwrap();
+        let code = run_in(&collected, &format!("{check} --format prometheus --output clockscope.prom")).code;
+        let metrics = File::open(collected.join("clockscope.prom")).unwrap();
+        Outcome::of(Command::new("promtool").args(["check", "metrics"]).stdin(metrics)).expect(0);
+        let exporter = Server::start(
+            Command::new("prometheus-node-exporter")
+                .args([
+                    "--collector.disable-defaults",
+                    "--collector.textfile",
+                    "--collector.textfile.directory",
+                ])
+                .arg(collected),
+        );
+        (code, json!({"job_name": name, "static_configs": [{"targets": [exporter.address]}]}), exporter)
+    };
+    let machines = [export("real", "check"), export("healthy", HEALTHY), export("faulty", FAULTY)];
+    let settings = json!({
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [in_project(RULES)],
+        "scrape_configs": machines.each_ref().map(|machine| &machine.1),
+    });
+    fs::write(folder.path().join("prometheus.yml"), settings.to_string()).unwrap();
+    let prometheus = Server::start(
+        Command::new("prometheus")
+            .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
+            .current_dir(&folder),
+    );
+
+    prometheus.wait_for("node_textfile_scrape_error == 0", 3);
+    let real = &prometheus.wait_for(r#"clockscope_verdict{job="real", source="live"} == 1"#, 1)[0];
+    assert_eq!(real["metric"]["verdict"], ["pass", "warn", "fail", "inconclusive"][machines[0].0 as usize]);
+    prometheus.wait_for(r#"clockscope_verdict{job="healthy", verdict="pass"} == 1"#, 1);
+    // Several more rounds of the rules, now that all three have been scraped.
+    prometheus.wait_for(r#"count_over_time(up{job="healthy"}[1h]) >= 4"#, 1);
+    let alert = &prometheus.wait_for(r#"ALERTS{job="faulty", alertstate="firing"}"#, 1)[0]["metric"];
+    assert_eq!([&alert["alertname"], &alert["finding"]], ["ClockscopeFailed", "cpu-shift"]);
+    prometheus.wait_for(r#"count_over_time(ALERTS{job="healthy"}[1h])"#, 0);
+}
+
+#[test]
+#[ignore = "needs promtool"]
+fn the_rules_fire_when_they_should() {
+    for arguments in [["check", "rules", RULES], ["test", "rules", "tests/fleet/rules.test.yml"]] {
+        Outcome::of(Command::new("promtool").args(arguments).current_dir(in_project(""))).expect(0);
+    }
+}
+
+#[test]
+#[ignore = "needs ansible-playbook"]
+fn the_playbook_collects_a_file_for_every_host() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, options) = (folder.path(), |check: &str| check.replacen("check ", "", 1));
+    let (ssh, scratch) = (folder.join("ssh"), folder.join("scratch"));
+    fs::write(&ssh, "#!/bin/sh\necho 'No route to host' >&2\nexit 255\n").unwrap();
+    fs::set_permissions(&ssh, fs::Permissions::from_mode(0o755)).unwrap();
+    let inventory = json!({"all": {
+        "vars": {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": "{{ ansible_playbook_python }}",
+            "clockscope_binary": PROGRAM,
+            "clockscope_scratch": scratch,
+        },
+        "hosts": {
+            "real": {},
+            "healthy": {"clockscope_options": options(HEALTHY)},
+            "faulty": {"clockscope_options": options(FAULTY)},
+            "mistyped": {"clockscope_options": "--duration 5"},
+            "unreachable": {"ansible_connection": "ssh", "ansible_ssh_executable": ssh},
+        },
+    }});
+    fs::write(folder.join("hosts.json"), inventory.to_string()).unwrap();
+    fs::create_dir(&scratch).unwrap();
+    fs::create_dir(folder.join("reports")).unwrap();
+    run_in(folder, &format!("{HEALTHY} --json --output reports/unreachable.json")).expect(0);
+
+    let mut ansible = Command::new("ansible-playbook");
+    ansible.args(["-i", "hosts.json"]).arg(in_project("assets/ansible/clockscope.yml")).current_dir(folder);
+    Outcome::of(ansible.env("PWD", folder).env("LC_ALL", "C.UTF-8").env("ANSIBLE_HOME", folder)).expect(0);
+
+    let found = run_in(folder, "compare reports --json").expect(2).json();
+    let verdict = |file: &str| {
+        let index = column(&found["reports"], "file").iter().position(|&name| name == file);
+        let entry = &found["reports"][index.unwrap_or_else(|| panic!("{file} in {found:#}"))];
+        [&entry["source"], &entry["verdict"]]
+    };
+    assert_eq!(verdict("reports/faulty.json"), ["simulated", "fail"]);
+    assert_eq!(verdict("reports/healthy.json"), ["simulated", "pass"]);
+    assert_eq!(verdict("reports/real.json")[0], "live");
+    assert_eq!(column(&found["unreadable"], "file"), ["reports/mistyped.json", "reports/unreachable.json"]);
+    let reasons = column(&found["unreadable"], "reason");
+    assert!(reasons[0].contains("--duration") && reasons[1].contains("No route to host"), "{reasons:?}");
+    assert_eq!(fs::read_dir(scratch).unwrap().count(), 0);
+}
+
+fn validate(folder: &Path, schema: &str, documents: &[Value]) -> Outcome {
+    let mut validator = Command::new("jsonschema");
+    for (index, document) in documents.iter().enumerate() {
+        let file = folder.join(format!("{schema}-{index}.json"));
+        fs::write(&file, document.to_string()).unwrap();
+        validator.arg("--instance").arg(file);
+    }
+    Outcome::of(validator.arg(in_project(&format!("assets/{schema}.schema.json"))))
+}
+
+#[test]
+#[ignore = "needs jsonschema"]
+fn real_output_meets_the_schemas() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, scenarios) = (folder.path(), run("scenarios --json").json());
+    let live = [
+        "check",
+        "shift",
+        "calibrate",
+        "convert",
+        "convert --hz 2.6GHz --range 1d --max-error 1ms",
+        "cost",
+        "host",
+    ];
+    let simulated =
+        column(&scenarios["scenarios"], "name").into_iter().map(|name| format!("check --simulate {name}"));
+    let commands = live.map(String::from).into_iter().chain(simulated);
+    let mut reports: Vec<_> = commands.map(|command| run(&format!("{command} --json")).json()).collect();
+    reports.push(
+        serde_json::from_slice(&fs::read(in_project("tests/samples/report-schema-1.json")).unwrap()).unwrap(),
+    );
+    validate(folder, "report", &reports).expect(0);
+
+    let comparisons = [". missing.json", "report-0.json report-9.json"];
+    let comparisons = comparisons.map(|files| run_in(folder, &format!("compare {files} --json")).json());
+    validate(folder, "comparison", &comparisons).expect(0);
+
+    reports[0]["calibration"] = json!({"hz": "fast"});
+    validate(folder, "report", &reports[..1]).expect(1);
+}
+
+#[test]
+#[ignore = "needs groff"]
+fn the_man_page_is_valid_roff() {
+    let folder = tempfile::tempdir().unwrap();
+    run_in(folder.path(), "man --output page.1").expect(0);
+    let groff = Outcome::of(
+        Command::new("groff").args(["-man", "-Tutf8", "-ww", "-k", "page.1"]).current_dir(&folder),
+    );
+    assert_eq!(groff.expect(0).err, "");
+}
