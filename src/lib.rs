@@ -30,41 +30,52 @@
 // Without the application, the parts of the measuring core that only it uses stay idle.
 #![cfg_attr(not(feature = "app"), allow(dead_code))]
 
-mod analysis;
-#[cfg(feature = "app")]
-mod cli;
-mod clock;
-#[cfg(feature = "cpi")]
-mod cpi;
-#[cfg(feature = "app")]
-mod engine;
-pub mod metrics;
-#[cfg(feature = "app")]
-mod model;
-mod observation;
-mod probe;
-#[cfg(feature = "app")]
-mod report;
-#[cfg(feature = "app")]
-mod source;
-mod sys;
-mod text;
-#[cfg(feature = "app")]
-mod tui;
-mod units;
+// Elsewhere nothing else is compiled, so that the message is the only error.
+cfg_if::cfg_if! {
+    if #[cfg(all(
+        target_os = "linux",
+        target_pointer_width = "64",
+        any(target_arch = "x86_64", target_arch = "aarch64", target_arch = "powerpc64"),
+    ))] {
+        mod analysis;
+        #[cfg(feature = "app")]
+        mod cli;
+        mod clock;
+        #[cfg(feature = "cpi")]
+        mod cpi;
+        #[cfg(feature = "app")]
+        mod engine;
+        pub mod metrics;
+        #[cfg(feature = "app")]
+        mod model;
+        mod observation;
+        mod probe;
+        #[cfg(feature = "app")]
+        mod report;
+        #[cfg(feature = "app")]
+        mod source;
+        mod sys;
+        mod text;
+        #[cfg(feature = "app")]
+        mod tui;
+        mod units;
 
-pub use clock::{
-    Builder, Calibration, Clock, Instant, Mock, Reason, Source, Uncertainty, conversion, reliability,
-};
+        pub use clock::{
+            Builder, Calibration, Clock, Instant, Mock, Reason, Source, Uncertainty, conversion, reliability,
+        };
+
+        /// The body of the `clockscope` program. It is no part of the library's interface.
+        #[cfg(feature = "app")]
+        #[doc(hidden)]
+        pub fn run_program() -> std::process::ExitCode {
+            cli::run()
+        }
+    } else {
+        compile_error!("clockscope runs only on 64-bit Linux, on x86-64, aarch64 and ppc64");
+    }
+}
 
 /// Runs the examples in the library's manual.
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/metrics.md"))]
 struct Manual;
-
-/// The body of the `clockscope` program. It is no part of the library's interface.
-#[cfg(feature = "app")]
-#[doc(hidden)]
-pub fn run_program() -> std::process::ExitCode {
-    cli::run()
-}

@@ -47,6 +47,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    common.output.refuse(&[Format::Prometheus], "`cpi`")?;
     let profile = if let Some(clock) = args.clock {
         cpi::profile_clock(clock, one_cpu(common)?)
     } else if let Some(chain) = args.chain {

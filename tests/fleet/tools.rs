@@ -171,6 +171,7 @@ fn real_output_meets_the_schemas() {
         "convert",
         "convert --hz 2.6GHz --range 1d --max-error 1ms",
         "cost",
+        "cpi --clock monotonic",
         "host",
     ];
     let simulated =

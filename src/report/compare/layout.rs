@@ -14,6 +14,7 @@ use crate::units::show;
 
 /// A clock other than the usual one gets a row if its cost changed by this factor.
 const NOTABLE_FACTOR: f64 = 2.0;
+const MOST_OTHER_CLOCKS: usize = 4;
 const LONGEST_CELL: usize = 40;
 
 impl Comparison {
@@ -122,7 +123,9 @@ fn before_and_after(before: &Entry, after: &Entry, change: &Change) -> Vec<Block
         let factor = cost(after, &was.clock).map_or(1.0, |is| is / was.median_ns);
         was.clock != USUAL_CLOCK && factor.max(factor.recip()) >= NOTABLE_FACTOR
     });
-    for clock in [USUAL_CLOCK].into_iter().chain(changed.map(|was| was.clock.as_str())) {
+    for clock in
+        [USUAL_CLOCK].into_iter().chain(changed.take(MOST_OTHER_CLOCKS).map(|was| was.clock.as_str()))
+    {
         let title = format!("Cost of {}", text::shortened(clock, LONGEST_CELL));
         rows.push(row(&title, &|entry| or_dash(cost(entry, clock), show::time)));
     }
