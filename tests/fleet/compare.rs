@@ -135,7 +135,7 @@ fn a_banner_a_byte_order_mark_and_a_later_version_change_nothing() {
     let (folder, mut healthy) = Folder::of_healthy(1);
     healthy["new_section"] = json!({"key": 1});
     healthy["findings"] = json!([{"id": "not-yet-invented", "severity": "info", "summary": ""}]);
-    folder.save("b", format!("\u{feff}Welcome\n\n{healthy:#}\n\n").replace('\n', "\r\n"));
+    folder.save("b", format!("\u{feff}Welcome\n\n```json\n{healthy:#}\n```\n").replace('\n', "\r\n"));
     let found = folder.run("compare a0.json b.json --json").expect(0).json();
     assert_eq!(found["reports"][0], with(&found["reports"][1], "/file", json!("a0.json")));
 }

@@ -186,12 +186,12 @@ fn short(text: String) -> String {
     text::shortened(&text, LONGEST_TEXT)
 }
 
-/// A login banner often comes before what a remote command prints.
+/// A login banner often comes before what a remote command prints, and a pasted report has a code fence round it.
 fn below_any_title(text: &str) -> Result<&str, &'static str> {
     let title = text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{'));
     match &text[title.map(str::len).sum()..] {
         "" if text.trim().is_empty() => Err("it is empty"),
         "" => Err("it is not a JSON report; save one with `clockscope check --json`"),
-        json => Ok(json),
+        json => Ok(json.trim_end().trim_end_matches('`')),
     }
 }
