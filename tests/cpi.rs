@@ -71,7 +71,7 @@ fn bad_usage_and_input_name_their_cause() {
         (cpi(&["--clock", "time", "--binary", "app"]), "cannot be used with"),
         (cpi(&["--clock", "time", "--cpus", "0-3"]), "one CPU"),
         (cpi(&["--clock", "time", "--cpus", "1000"]), "CPU 1000"),
-        (cpi(&["--clock", "time", "--simulate", "healthy"]), "this machine"),
+        (cpi(&["--clock", "time", "--simulate", "healthy-server"]), "this machine"),
         (cpi(&["--import", "/no/such/file"]), "No such file"),
         (import("a shopping list\n", &[]), "line 1"),
         (import(RECORDING, &["--binary", "/dev/zero"]), "not a regular file"),

@@ -13,22 +13,20 @@ mod files;
 mod image;
 mod import;
 mod layout;
-#[allow(dead_code)]
 mod period;
 mod profile;
 mod routine;
 mod script;
 mod tally;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod trace;
 
 use std::path::{Path, PathBuf};
 
 pub use command::profile_command;
-#[allow(unused_imports)]
-pub use period::{BlockShare, Period, sample_loop};
-pub use profile::{Block, Figures, Function, Method, Profile, Subject};
+pub use period::{Period, sample_loop};
+pub use profile::{Block, Figures, Function, Instruction, Method, Profile, Subject};
 pub use routine::{Chain, profile_chain, profile_clock};
 pub use script::parse_script;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::document::Block;
 use super::layout::or_dash;
 use super::{Focus, Report};
-use crate::cpi::{self, Figures, Function, Method, Profile, Subject};
+use crate::cpi::{self, Figures, Function, Instruction, Method, Profile, Subject};
 use crate::model::findings::{Finding, FindingId, Verdict};
 use crate::model::run::Provenance;
 use crate::text;
@@ -74,7 +74,16 @@ fn totals(profile: &Profile) -> Vec<(&'static str, String)> {
         )),
         _ => None,
     };
-    let estimated = (profile.method == Method::Estimate).then(|| " (estimate)".to_owned());
+    let enters_kernel =
+        profile.functions.iter().flat_map(|function| &function.blocks).any(|block| block.enters_kernel);
+    let estimated = (profile.method == Method::Estimate).then(|| {
+        if enters_kernel {
+            " (estimate, overstated: the kernel's instructions are not counted)"
+        } else {
+            " (estimate)"
+        }
+        .to_owned()
+    });
     [
         ("CPI", total.cpi.map(|cpi| with(amount(cpi), estimated))),
         ("Instructions", instructions),
@@ -148,6 +157,13 @@ impl Columns {
         Self(COLUMNS.into_iter().filter(is_measured).collect())
     }
 
+    /// Makes room by leaving out a column that the others imply. False once none is left to spare.
+    pub fn drop_least_useful(&mut self) -> bool {
+        let position = |spare| self.titles().position(|title| title == spare);
+        let spare = [">95% within", ">Time"].into_iter().find_map(position);
+        spare.map(|index| self.0.remove(index)).is_some()
+    }
+
     pub fn titles(&self) -> impl Iterator<Item = &'static str> {
         self.0.iter().map(|column| column.0)
     }
@@ -177,18 +193,26 @@ pub fn block_name(block: &cpi::Block) -> String {
     [block.address.clone()].into_iter().chain(runs).chain(roles).collect::<Vec<_>>().join(", ")
 }
 
-fn block_in_full(function: &Function, block: &cpi::Block, columns: &Columns) -> [Block; 2] {
+pub fn instruction_name(instruction: &Instruction) -> String {
+    format!("{}  {}", instruction.address, instruction.text)
+}
+
+/// The `most` hottest instructions, in the block's order.
+pub fn hottest_code(block: &cpi::Block, most: usize) -> Vec<&Instruction> {
     let mut shown: Vec<usize> = (0..block.code.len()).collect();
     shown.sort_by(|&a, &b| block.code[a].figures.hotter(&block.code[b].figures));
-    shown.truncate(MOST_INSTRUCTIONS_SHOWN);
+    shown.truncate(most);
     shown.sort_unstable();
+    shown.into_iter().map(|index| &block.code[index]).collect()
+}
+
+fn block_in_full(function: &Function, block: &cpi::Block, columns: &Columns) -> [Block; 2] {
+    let shown = hottest_code(block, MOST_INSTRUCTIONS_SHOWN);
     let whole = match block.code.len() {
         ..=MOST_INSTRUCTIONS_SHOWN => "whole block".to_owned(),
         all => format!("whole block; the hottest {} of {} follow", shown.len(), show::grouped(all as u64)),
     };
-    let code = shown.into_iter().map(|index| &block.code[index]);
-    let code = code
-        .map(|instruction| (&instruction.figures, format!("{}  {}", instruction.address, instruction.text)));
+    let code = shown.into_iter().map(|instruction| (&instruction.figures, instruction_name(instruction)));
     [
         Block::Heading(format!("{}, block {}", function_name(function), block_name(block))),
         columns.table("Instruction", [(&block.figures, whole)].into_iter().chain(code)),

@@ -87,6 +87,11 @@ pub const BINDINGS: &[Binding] = &[
     bind(C::Screen(Screen::Conversion), "a", "", "Back to the measured values", &[(Char('a'), A::Automatic)]),
     bind(C::Screen(Screen::Cost), "↑↓", "choose", "Choose a clock", UP_DOWN),
     bind(C::Screen(Screen::Cost), "Enter", "histogram", "Its histogram", DETAIL),
+    bind(C::Screen(Screen::Cost), "c", "CPI", "Where its time goes", &[(Char('c'), A::Go(Screen::Cpi as usize))]),
+    bind(C::Screen(Screen::Cpi), "↑↓", "block", "Choose a block", UP_DOWN),
+    bind(C::Screen(Screen::Cpi), "←→", "clock", "Choose another clock", LEFT_RIGHT),
+    bind(C::Screen(Screen::Cpi), "Enter", "report", "The whole report", DETAIL),
+    bind(C::Screen(Screen::Cpi), "m", "again", "Measure again", &[(Char('m'), A::MeasureAgain)]),
 
     bind(C::Replay, "[ ]", "seek", "Back or on by 10 s", &[(Char('['), A::Seek(-10_000)), (Char(']'), A::Seek(10_000))]),
     bind(C::Replay, "p", "pause", "", &[]),

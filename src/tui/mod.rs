@@ -3,6 +3,8 @@
 mod driver;
 mod keys;
 pub mod lessons;
+#[cfg(feature = "cpi")]
+mod profiler;
 mod screens;
 mod state;
 mod terminal;
@@ -119,6 +121,8 @@ impl Session {
     /// Returns the signal that ended it, if the user did not.
     fn serve(&mut self, inbox: &Receiver<Event>, duration: Option<Nanos>) -> anyhow::Result<Option<i32>> {
         let mut effects = self.state.stage_page();
+        #[cfg(feature = "cpi")]
+        let mut profiler = profiler::Profiler::default();
         loop {
             for effect in effects.drain(..) {
                 if !self.carry_out(effect)? {
@@ -131,6 +135,8 @@ impl Session {
                 }
                 self.state.receive(update);
             }
+            #[cfg(feature = "cpi")]
+            profiler.tend(&mut self.state, &self.driver, &self.events);
             self.draw()?;
             let first = loop {
                 match inbox.recv_timeout(HANG_UP_CHECK) {
@@ -184,10 +190,8 @@ impl Session {
                 }
             }
             Effect::Save => {
-                self.state.message = Some(
-                    save(&Report::of(&self.state.snapshot))
-                        .unwrap_or_else(|error| format!("Cannot save: {error}.")),
-                )
+                self.state.message =
+                    Some(save(&self.state.report()).unwrap_or_else(|error| format!("Cannot save: {error}.")))
             }
             Effect::Repaint | Effect::Suspend => {
                 if matches!(effect, Effect::Suspend) { self.guard.suspend() } else { self.guard.retake() }?;

@@ -1,7 +1,7 @@
 //! The parts together: on programs written out byte by byte, and on this machine.
 
 mod live;
-mod recorded;
+pub mod recorded;
 #[cfg(target_arch = "x86_64")]
 mod stepped;
 

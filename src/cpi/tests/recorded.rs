@@ -92,13 +92,17 @@ fn assert_close(found: Option<f64>, wanted: f64) {
     assert!((found.unwrap() - wanted).abs() < 1e-9 * wanted, "{found:?} is not {wanted}");
 }
 
-#[test]
-fn stacks_and_cycle_samples_give_cpi_for_functions_blocks_and_instructions() {
-    // 10,000 rounds. Interrupts report the instruction after the slow one, even across a call.
+/// 10,000 rounds. Interrupts report the instruction after the slow one, even across a call.
+pub fn known_profile() -> Profile {
     let text = format!("400 r20c4:u: 1100{}\n", stack(0, false)).repeat(100)
         + &"1000 cycles:u: 1113\n".repeat(300)
         + &"1000 cycles:u: 1110\n".repeat(40);
-    let profile = imported(&text, Some(elf(FIXED, X86_64, CODE))).unwrap();
+    imported(&text, Some(elf(FIXED, X86_64, CODE))).unwrap()
+}
+
+#[test]
+fn stacks_and_cycle_samples_give_cpi_for_functions_blocks_and_instructions() {
+    let profile = known_profile();
     assert_eq!(profile.method, Method::BranchStacks);
     assert_close(profile.total.instructions, 70_000.0);
     assert_close(profile.total.cpi, 34.0 / 7.0);

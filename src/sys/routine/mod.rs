@@ -134,7 +134,8 @@ impl<'a> Routine<'a> {
     /// A process that makes `calls` calls once it is released, so that events can be attached to it first.
     pub fn held(&self, calls: u64) -> io::Result<Child> {
         Child::start(self.cpu, PATIENCE, |log| {
-            while !log.released.load(Relaxed) {
+            let deadline = now() + PATIENCE;
+            while !log.released.load(Relaxed) && now() < deadline {
                 std::thread::sleep(units::duration(MILLISECOND));
             }
             self.repeat(log, calls);

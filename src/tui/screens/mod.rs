@@ -3,6 +3,8 @@
 mod calibration;
 mod conversion;
 mod cost;
+#[cfg(feature = "cpi")]
+mod cpi;
 mod fence_lab;
 mod figures;
 mod heat_map;
@@ -19,8 +21,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::state::{Extent, Screen, State};
+use super::theme;
 use super::widgets::hanging;
-use super::{theme, widgets};
 use ratatui::text::{Line, Span};
 
 pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> Extent {
@@ -38,9 +40,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> Extent {
         (Screen::Cost, false) => cost::draw(buffer, area, state),
         (Screen::Cost, true) => cost::histogram(buffer, area, state),
         (Screen::Host, _) => extent.scroll = host::draw(buffer, area, state),
+        #[cfg(feature = "cpi")]
+        (Screen::Cpi, _) => extent.scroll = cpi::draw(buffer, area, state),
+        #[cfg(not(feature = "cpi"))]
         (Screen::Cpi, _) => {
-            let inner = widgets::panel(buffer, area, "Cycles per instruction");
-            widgets::note(buffer, inner, "This build lacks the `cpi` feature.");
+            let inner = super::widgets::panel(buffer, area, "Cycles per instruction");
+            super::widgets::note(buffer, inner, "This build lacks the `cpi` feature.");
         }
         (Screen::Metrics, _) => metrics::draw(buffer, area, state),
         (Screen::Watch, _) => extent.scroll = watch::draw(buffer, area, state),

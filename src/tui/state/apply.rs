@@ -55,6 +55,7 @@ impl State {
                 self.method = next_of(&ShiftMethod::ALL, self.method, 1);
                 return control(Control::Steer(Steer::AlsoUse(self.method)));
             }
+            Action::MeasureAgain => self.cpi.forget(self.clock),
             Action::Unit => self.in_ticks = !self.in_ticks,
             Action::Automatic => {
                 self.workbench =
@@ -137,16 +138,18 @@ impl State {
                     self.map.cursor.0 = self.moved_on_map(self.map.cursor.0, by)
                 }
                 Screen::Conversion => self.workbench.step_shift(-by.signum() as i32, &self.snapshot),
-                Screen::Cost => {
-                    let costs = &self.snapshot.costs;
-                    let position = costs.iter().position(|cost| cost.reader == self.clock).unwrap_or(0);
-                    self.clock = costs
-                        .get(moved(position, by, costs.len().saturating_sub(1)))
-                        .map_or(self.clock, |cost| cost.reader);
-                }
+                Screen::Cost => self.choose_clock(by),
                 _ => self.scroll = moved(self.scroll, by, self.extent.scroll),
             }
         }
+    }
+
+    fn choose_clock(&mut self, by: isize) {
+        let costs = &self.snapshot.costs;
+        let position = costs.iter().position(|cost| cost.reader == self.clock).unwrap_or(0);
+        self.clock = costs
+            .get(moved(position, by, costs.len().saturating_sub(1)))
+            .map_or(self.clock, |cost| cost.reader);
     }
 
     fn moved_on_map(&self, position: usize, by: isize) -> usize {
@@ -167,6 +170,10 @@ impl State {
                 return self.edit_faults(|panel, cpus| panel.move_to_next_cpu(by, cpus));
             }
             Screen::Conversion => self.workbench.step_modulus(by),
+            Screen::Cpi => {
+                self.choose_clock(by);
+                self.scroll = 0;
+            }
             _ => self.map.cursor.1 = self.moved_on_map(self.map.cursor.1, by),
         }
         Vec::new()

@@ -2,11 +2,13 @@
 
 mod apply;
 pub mod fault_panel;
+mod profiles;
 pub mod workbench;
 
 use std::sync::Arc;
 
 use self::fault_panel::FaultPanel;
+use self::profiles::Profiles;
 use self::workbench::Workbench;
 use super::driver::{Control, Update};
 use super::lessons::Course;
@@ -15,6 +17,7 @@ use crate::metrics;
 use crate::model::findings::Verdict;
 use crate::model::snapshot::Snapshot;
 use crate::observation::ShiftMethod;
+use crate::report::Report;
 use crate::units::{SECOND, TimeReader};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
@@ -78,6 +81,7 @@ pub enum Action {
     NextMethod,
     Unit,
     Automatic,
+    MeasureAgain,
     Faults,
     AddFault(&'static str),
     RemoveFault,
@@ -161,6 +165,7 @@ pub struct State {
     pub in_ticks: bool,
     pub map: MapView,
     pub clock: TimeReader,
+    pub cpi: Profiles,
     pub workbench: Workbench,
     pub faults: FaultPanel,
     pub course: Option<Course>,
@@ -189,6 +194,7 @@ impl State {
             in_ticks: false,
             map: MapView::default(),
             clock: TimeReader::System(crate::units::SystemClock::Monotonic),
+            cpi: Profiles::default(),
             workbench: Workbench::default(),
             course: None,
         }
@@ -203,6 +209,14 @@ impl State {
         match &mut self.frozen {
             Some(waiting) => *waiting = Some(update.snapshot),
             None => self.snapshot = update.snapshot,
+        }
+    }
+
+    /// What saving writes: the profile on the CPI screen, and the snapshot elsewhere.
+    pub fn report(&self) -> Report {
+        match self.cpi.result_for(self.clock) {
+            Some(Ok(profile)) if self.screen == Screen::Cpi => profile.clone(),
+            _ => Report::of(&self.snapshot),
         }
     }
 
