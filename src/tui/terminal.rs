@@ -114,3 +114,30 @@ pub fn listen(events: &SyncSender<Event>) -> io::Result<()> {
     })?;
     Ok(())
 }
+
+#[cfg(test)]
+#[path = "../../tests/pty/mod.rs"]
+mod pty;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_on_any_thread_restores_the_terminal_and_stays_readable() {
+        let arguments = ["--exact", "tui::terminal::tests::panics_with_the_terminal_taken", "--ignored", "--nocapture"];
+        let mut terminal = pty::Terminal::run(std::env::current_exe().unwrap(), &arguments);
+        terminal.until("the terminal taken", |terminal| terminal.parser.screen().alternate_screen());
+        terminal.press("x");
+        assert_eq!(terminal.end().exit_code(), EXIT_AFTER_PANIC as u32);
+        terminal.until("the message on a restored terminal", |terminal| terminal.is_restored() && terminal.text().contains("on purpose"));
+    }
+
+    #[test]
+    #[ignore = "the test above runs it on a terminal"]
+    fn panics_with_the_terminal_taken() {
+        let _guard = Guard::take().unwrap();
+        event::read().unwrap();
+        _ = thread::spawn(|| panic!("on purpose")).join();
+    }
+}
