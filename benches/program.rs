@@ -11,11 +11,21 @@ use pty::Terminal;
 use serde_json::Value;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_clockscope");
-const PARTS: [(&str, fn()); 6] = [("check", check), ("shift", shift), ("calibrate", calibrate), ("start", start), ("idle", idle), ("frames", frames)];
+const PARTS: [(&str, fn()); 6] = [
+    ("check", check),
+    ("shift", shift),
+    ("calibrate", calibrate),
+    ("start", start),
+    ("idle", idle),
+    ("frames", frames),
+];
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    PARTS.iter().filter(|part| asked.is_empty() || asked.iter().any(|name| name == part.0)).for_each(|part| part.1());
+    PARTS
+        .iter()
+        .filter(|part| asked.is_empty() || asked.iter().any(|name| name == part.0))
+        .for_each(|part| part.1());
 }
 
 /// A command's report, and the milliseconds that the whole process took.
@@ -39,7 +49,12 @@ fn summarise(what: &str, values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<f64> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     let median = values[values.len() / 2];
-    println!("{what:<46}{median:>10.2}   ({:.2} to {:.2}, n = {})", values[0], values[values.len() - 1], values.len());
+    println!(
+        "{what:<46}{median:>10.2}   ({:.2} to {:.2}, n = {})",
+        values[0],
+        values[values.len() - 1],
+        values.len()
+    );
     median
 }
 
@@ -47,17 +62,38 @@ fn check() {
     let runs: Vec<_> = (0..15).map(|_| report(&["check"])).collect();
     summarise("check, ms", runs.iter().map(|run| run.1));
     summarise("check, bound in ns", runs.iter().map(|run| number(&run.0["shift"]["worst_pair_ns"])));
-    println!("check passes {} of {} times", runs.iter().filter(|run| run.0["verdict"] == "pass").count(), runs.len());
+    println!(
+        "check passes {} of {} times",
+        runs.iter().filter(|run| run.0["verdict"] == "pass").count(),
+        runs.len()
+    );
 }
 
 /// The widest interval in ticks, and the milliseconds of the longest burst, at 1,000 probes for each CPU.
 fn one_shift(method: &str) -> (f64, f64) {
     let recording = tempfile::NamedTempFile::new().unwrap();
     let path = recording.path().to_str().unwrap();
-    let (report, _) = report(&["shift", "--method", method, "--probes", "1000", "--tolerance", "1s", "--record", path, "--force"]);
-    let widths = report["shift"]["per_cpu"].as_array().unwrap().iter().map(|cpu| number(&cpu["high_ticks"]) - number(&cpu["low_ticks"]));
+    let (report, _) = report(&[
+        "shift",
+        "--method",
+        method,
+        "--probes",
+        "1000",
+        "--tolerance",
+        "1s",
+        "--record",
+        path,
+        "--force",
+    ]);
+    let widths = report["shift"]["per_cpu"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|cpu| number(&cpu["high_ticks"]) - number(&cpu["low_ticks"]));
     let lines = BufReader::new(flate2::read::MultiGzDecoder::new(recording.as_file())).lines();
-    let bursts = lines.filter_map(|line| serde_json::from_str::<Value>(&line.ok()?).ok()?["seen"]["pair"]["burst"]["took"].as_f64());
+    let bursts = lines.filter_map(|line| {
+        serde_json::from_str::<Value>(&line.ok()?).ok()?["seen"]["pair"]["burst"]["took"].as_f64()
+    });
     (widths.fold(0.0, f64::max), bursts.fold(0.0, f64::max) / 1e6)
 }
 
@@ -76,11 +112,17 @@ fn calibrate() {
         let runs: Vec<_> = (0..count).map(|_| report(&["calibrate", "--method", method])).collect();
         let field = |key: &'static str| runs.iter().map(move |run| number(&run.0["calibration"][key]));
         let errors = || field("hz").map(|hz| (hz / baseline - 1.0).abs() * 1e9);
-        summarise(&format!("{method}, ms of measuring"), runs.iter().map(|run| 1e3 * number(&run.0["duration_s"])));
+        summarise(
+            &format!("{method}, ms of measuring"),
+            runs.iter().map(|run| 1e3 * number(&run.0["duration_s"])),
+        );
         summarise(&format!("{method}, ms for the whole process"), runs.iter().map(|run| run.1));
         summarise(&format!("{method}, ppb from a 5 s baseline"), errors());
         summarise(&format!("{method}, stated error in ppb"), field("error_ppb"));
-        println!("{method} holds the baseline in {} of {count} runs", errors().zip(field("error_ppb")).filter(|(error, bar)| error <= bar).count());
+        println!(
+            "{method} holds the baseline in {} of {count} runs",
+            errors().zip(field("error_ppb")).filter(|(error, bar)| error <= bar).count()
+        );
     }
 }
 
@@ -99,7 +141,10 @@ fn start() {
             [drawn, judged, milliseconds(start)]
         })
         .collect();
-    for (index, what) in ["first frame, ms", "first verdict, ms", "end after the terminal vanishes, ms"].into_iter().enumerate() {
+    for (index, what) in ["first frame, ms", "first verdict, ms", "end after the terminal vanishes, ms"]
+        .into_iter()
+        .enumerate()
+    {
         summarise(what, runs.iter().map(|run| run[index]));
     }
 }
@@ -115,12 +160,18 @@ fn load(terminal: &mut Terminal) -> (f64, f64) {
     let folder = format!("/proc/{}/task", terminal.id());
     let threads: Vec<_> = std::fs::read_dir(folder).unwrap().map(|thread| thread.unwrap().path()).collect();
     let read = |thread: &std::path::Path, file| std::fs::read_to_string(thread.join(file)).unwrap();
-    let busy = |thread: &std::path::PathBuf| read(thread, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap();
+    let busy = |thread: &std::path::PathBuf| {
+        read(thread, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap()
+    };
     let before: Vec<f64> = threads.iter().map(busy).collect();
     let_run(terminal, WINDOW);
     threads.iter().zip(before).fold((0.0, 0.0), |(worker, others), (thread, before)| {
         let percent = 100.0 * (busy(thread) - before) / WINDOW.as_nanos() as f64;
-        if read(thread, "comm").starts_with("probe") { (percent.max(worker), others) } else { (worker, others + percent) }
+        if read(thread, "comm").starts_with("probe") {
+            (percent.max(worker), others)
+        } else {
+            (worker, others + percent)
+        }
     })
 }
 
@@ -130,7 +181,9 @@ fn idle() {
     for (state, keys) in [("running", ""), ("paused", "p")] {
         terminal.press(keys);
         let (worker, others) = load(&mut terminal);
-        println!("{state}: the busiest worker takes {worker:.2}% of its CPU, and all other threads {others:.2}% of one");
+        println!(
+            "{state}: the busiest worker takes {worker:.2}% of its CPU, and all other threads {others:.2}% of one"
+        );
     }
     let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.id())).unwrap();
     println!("{}", status.lines().find(|line| line.starts_with("VmHWM")).unwrap());
@@ -146,5 +199,9 @@ fn frames() {
     }
     terminal.press("9");
     let_run(&mut terminal, Duration::from_secs(1));
-    terminal.text().lines().filter(|line| ["timer", "screen.frame", "model.snapshot"].iter().any(|name| line.contains(name))).for_each(|line| println!("{line}"));
+    terminal
+        .text()
+        .lines()
+        .filter(|line| ["timer", "screen.frame", "model.snapshot"].iter().any(|name| line.contains(name)))
+        .for_each(|line| println!("{line}"));
 }

@@ -54,7 +54,9 @@ fn a_fault_planted_by_hand_is_labelled_and_found_by_the_real_workers() {
     terminal.sees("INJECTED");
     terminal.sees("stands still");
     terminal.press("x");
-    terminal.until("the fault gone", |terminal| terminal.text().contains("LIVE") && !terminal.text().contains("FAIL"));
+    terminal.until("the fault gone", |terminal| {
+        terminal.text().contains("LIVE") && !terminal.text().contains("FAIL")
+    });
 }
 
 #[test]
@@ -67,7 +69,10 @@ fn the_terminal_is_restored_after_ctrl_c_and_after_signals() {
             None => terminal.press("\x03"),
         }
         let status = terminal.end();
-        assert!(if signal.is_some() { status.signal().is_some() } else { status.exit_code() == 2 }, "{status}");
+        assert!(
+            if signal.is_some() { status.signal().is_some() } else { status.exit_code() == 2 },
+            "{status}"
+        );
         terminal.until("a restored terminal", |terminal| terminal.is_restored());
     }
 }
@@ -77,7 +82,9 @@ fn ctrl_z_gives_the_terminal_back_until_the_program_is_continued() {
     let mut terminal = explorer(&["--simulate", "kvm-clock"]);
     terminal.press("\x1a");
     let state = format!("/proc/{}/status", terminal.id());
-    terminal.until("a stop", |terminal| terminal.is_restored() && std::fs::read_to_string(&state).unwrap().contains("T (stopped)"));
+    terminal.until("a stop", |terminal| {
+        terminal.is_restored() && std::fs::read_to_string(&state).unwrap().contains("T (stopped)")
+    });
     terminal.signal("CONT");
     terminal.sees("1 Overview");
     terminal.press("7");
@@ -126,7 +133,13 @@ fn a_replay_pauses_steps_and_seeks_both_ways() {
 #[test]
 fn a_lesson_starts_its_machines_and_reaches_its_rule() {
     let mut terminal = explorer(&["learn", "migration"]);
-    for (keys, shown) in [("", "PASS"), ("l", "CPU 3 is 1 µs ahead"), ("\r", "CPU 3 is 400 ns"), ("\r", "RULE"), ("\r", "a few minutes each")] {
+    for (keys, shown) in [
+        ("", "PASS"),
+        ("l", "CPU 3 is 1 µs ahead"),
+        ("\r", "CPU 3 is 400 ns"),
+        ("\r", "RULE"),
+        ("\r", "a few minutes each"),
+    ] {
         terminal.press(keys);
         terminal.sees(shown);
     }

@@ -102,7 +102,7 @@ pub const BINDINGS: &[Binding] = &[
         (Char('1'), A::Go(0)), (Char('2'), A::Go(1)), (Char('3'), A::Go(2)), (Char('4'), A::Go(3)), (Char('5'), A::Go(4)),
         (Char('6'), A::Go(5)), (Char('7'), A::Go(6)), (Char('8'), A::Go(7)), (Char('9'), A::Go(8)), (Char('0'), A::Go(9)),
     ]),
-    bind(C::Explorer, "Tab", "next", "Next screen; Shift-Tab goes back", &[(Tab, A::Turn(1)), (BackTab, A::Turn(-1))]),
+    bind(C::Explorer, "Tab", "next", "Next screen; Shift-Tab back", &[(Tab, A::Turn(1)), (BackTab, A::Turn(-1))]),
     bind(C::Explorer, "f", "faults", "Plant faults by hand", &[(Char('f'), A::Faults)]),
     bind(C::Explorer, "r", "", "Reset the evidence", &[(Char('r'), A::Reset)]),
     bind(C::Explorer, "s", "", "Save a report here, as JSON", &[(Char('s'), A::Save)]),

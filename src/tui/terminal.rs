@@ -125,12 +125,15 @@ mod tests {
 
     #[test]
     fn a_panic_on_any_thread_restores_the_terminal_and_stays_readable() {
-        let arguments = ["--exact", "tui::terminal::tests::panics_with_the_terminal_taken", "--ignored", "--nocapture"];
+        let arguments =
+            ["--exact", "tui::terminal::tests::panics_with_the_terminal_taken", "--ignored", "--nocapture"];
         let mut terminal = pty::Terminal::run(std::env::current_exe().unwrap(), &arguments);
         terminal.until("the terminal taken", |terminal| terminal.parser.screen().alternate_screen());
         terminal.press("x");
         assert_eq!(terminal.end().exit_code(), EXIT_AFTER_PANIC as u32);
-        terminal.until("the message on a restored terminal", |terminal| terminal.is_restored() && terminal.text().contains("on purpose"));
+        terminal.until("the message on a restored terminal", |terminal| {
+            terminal.is_restored() && terminal.text().contains("on purpose")
+        });
     }
 
     #[test]

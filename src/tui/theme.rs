@@ -16,7 +16,8 @@ pub const DOUBTFUL: Style = Style::new().fg(Color::Yellow);
 pub const BAD: Style = Style::new().fg(Color::Red).add_modifier(Modifier::BOLD);
 /// Marks what is planted or simulated.
 pub const ARTIFICIAL: Style = Style::new().fg(Color::Magenta).add_modifier(Modifier::BOLD);
-pub const KEY: Style = Style::new().fg(Color::Blue).add_modifier(Modifier::BOLD);
+/// No colour of the palette is easy to read on both backgrounds, and keys must be.
+pub const KEY: Style = STRONG.fg(Color::Reset);
 pub const CHOSEN: Style = Style::new().add_modifier(Modifier::REVERSED);
 
 pub fn of_verdict(verdict: Verdict) -> Style {

@@ -65,7 +65,7 @@ fn source_badge(state: &State) -> Span<'static> {
     let provenance = &state.snapshot.provenance;
     let (word, style) = match provenance.origin() {
         SourceKind::Live if provenance.replayed => (String::new(), theme::ARTIFICIAL),
-        SourceKind::Live => ("LIVE ".into(), theme::KEY),
+        SourceKind::Live => ("LIVE ".into(), theme::DATA),
         origin => (origin.name().to_uppercase() + " ", theme::ARTIFICIAL),
     };
     Span::styled(format!(" {}{word}", if provenance.replayed { "REPLAY " } else { "" }), theme::badge(style))

@@ -27,9 +27,13 @@ fn size(columns: u16, rows: u16) -> PtySize {
 impl Terminal {
     /// At 80x24, in a new folder, and through the emulator if cargo runs this target with one.
     pub fn run(program: impl AsRef<Path>, arguments: &[&str]) -> Self {
-        let runner = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", std::env::consts::ARCH.replace("powerpc64", "powerpc64le").to_uppercase());
+        let runner = format!(
+            "CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER",
+            std::env::consts::ARCH.replace("powerpc64", "powerpc64le").to_uppercase()
+        );
         let runner = std::env::var(runner).unwrap_or_default();
-        let words = runner.split_whitespace().chain(program.as_ref().to_str()).chain(arguments.iter().copied());
+        let words =
+            runner.split_whitespace().chain(program.as_ref().to_str()).chain(arguments.iter().copied());
         let mut command = CommandBuilder::from_argv(words.map(Into::into).collect());
         let folder = tempfile::tempdir().unwrap();
         command.cwd(folder.path());
@@ -44,10 +48,19 @@ impl Terminal {
         let mut reader = pair.master.try_clone_reader().unwrap();
         let reading = std::thread::spawn(move || {
             let mut bytes = [0; 1 << 14];
-            while matches!(reader.read(&mut bytes), Ok(count @ 1..) if sender.send(bytes[..count].to_vec()).is_ok()) {}
+            while matches!(reader.read(&mut bytes), Ok(count @ 1..) if sender.send(bytes[..count].to_vec()).is_ok())
+            {
+            }
         });
         let writer = pair.master.take_writer().unwrap();
-        Self { parser: vt100::Parser::default(), folder, child, line: Some((pair.master, writer)), output: Some((output, reading)), modes_at_start }
+        Self {
+            parser: vt100::Parser::default(),
+            folder,
+            child,
+            line: Some((pair.master, writer)),
+            output: Some((output, reading)),
+            modes_at_start,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -63,7 +76,13 @@ impl Terminal {
     }
 
     pub fn signal(&self, name: &str) {
-        assert!(std::process::Command::new("sh").args(["-c", &format!("kill -{name} {}", self.id())]).status().unwrap().success());
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
     }
 
     pub fn text(&self) -> String {
@@ -76,7 +95,8 @@ impl Terminal {
         let start = Instant::now();
         while !is_there(self) {
             assert!(start.elapsed() < PATIENCE, "never saw {what} on\n{}", self.text());
-            match self.output.as_ref().and_then(|output| output.0.recv_timeout(Duration::from_millis(5)).ok()) {
+            match self.output.as_ref().and_then(|output| output.0.recv_timeout(Duration::from_millis(5)).ok())
+            {
                 Some(bytes) => self.parser.process(&bytes),
                 None => std::thread::sleep(Duration::from_millis(1)),
             }
@@ -91,7 +111,9 @@ impl Terminal {
     /// Whether the modes, the screen and the cursor are as a shell expects them.
     pub fn is_restored(&self) -> bool {
         let screen = self.parser.screen();
-        format!("{:?}", self.line.as_ref().unwrap().0.get_termios()) == self.modes_at_start && !screen.alternate_screen() && !screen.hide_cursor()
+        format!("{:?}", self.line.as_ref().unwrap().0.get_termios()) == self.modes_at_start
+            && !screen.alternate_screen()
+            && !screen.hide_cursor()
     }
 
     #[track_caller]

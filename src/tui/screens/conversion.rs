@@ -5,8 +5,8 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use crate::analysis::conversion::Converter;
 use crate::analysis::conversion::solve::{self, ROUND_MODULI};
-use crate::analysis::conversion::{Converter, Scheme};
 use crate::report::conversion::Conversion;
 use crate::report::sections::Calibration;
 use crate::tui::state::State;
@@ -22,7 +22,7 @@ pub fn converter_or_refusal(buffer: &mut Buffer, area: Rect, state: &State) -> O
     let refuse = |why: &String| {
         let (bench, inner) = (&state.workbench, panel(buffer, area, "Conversion"));
         let words = format!(
-            "No {} parameters for a modulus of {}: {why}.",
+            "The {} scheme cannot be set up for a modulus of {}: {why}.",
             bench.scheme.name(),
             show::time(bench.modulus as f64)
         );
@@ -144,7 +144,7 @@ fn against_modulus(buffer: &mut Buffer, area: Rect, state: &State, chosen: &Conv
         );
     }
     plot.line(curve.map(|converter| point(&converter)), theme::DATA)
-        .mark(point(chosen), "●", theme::STRONG)
+        .mark(point(chosen), "●", theme::KEY)
         .draw(buffer, area);
 }
 
@@ -171,16 +171,8 @@ pub fn against_interval(
         let points = curve(converter);
         if let Some(&end) = points.last().filter(|end| end.0 < YEAR as f64 || !others.is_empty()) {
             let name = if others.is_empty() { "overflow" } else { converter.scheme.name() };
-            let is_shown = converter.scheme != Scheme::Exact || converter == chosen;
-            plot = plot.mark(
-                end,
-                &if is_shown {
-                    format!("{}{name}", if end.0 < YEAR as f64 { "× " } else { "" })
-                } else {
-                    String::new()
-                },
-                if converter == chosen { theme::STRONG } else { style },
-            );
+            let label = format!("{}{name}", if end.0 < YEAR as f64 { "× " } else { "" });
+            plot = plot.mark(end, &label, if converter == chosen { theme::KEY } else { style });
         }
         plot = plot.line(points, style);
     }

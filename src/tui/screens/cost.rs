@@ -13,6 +13,8 @@ use crate::tui::widgets::{self, bars, columns, fact, lines, note, panel, rows};
 use crate::units::{SystemClock, TimeReader, show};
 
 const NOT_YET: &str = "No clock has been timed yet.";
+/// The scale follows the medians, so that one interrupt does not squash every bar.
+const ROOM_FOR_TAIL: f64 = 2.0;
 /// Those that most programs choose among, the most telling first.
 const USUAL: [TimeReader; 8] = [
     TimeReader::Counter,
@@ -41,9 +43,9 @@ fn cost_bar(cost: &Cost, dearest: f64, width: usize) -> [Span<'static>; 2] {
 pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
     let (costs, inner) = (
         &state.snapshot.costs,
-        panel(buffer, area, "Cost of a read in ns, log scale: █ median ░ to the 99th percentile of batches"),
+        panel(buffer, area, "Cost of a read in ns, log scale: █ median, ░ to the p99 of batches"),
     );
-    let Some(dearest) = costs.iter().map(|cost| cost.p99).reduce(f64::max) else {
+    let Some(dearest) = costs.iter().map(|cost| cost.median * ROOM_FOR_TAIL).reduce(f64::max) else {
         return note(buffer, inner, NOT_YET);
     };
     let bar_width = usize::from(inner.width).saturating_sub(61);
@@ -80,7 +82,7 @@ pub fn draw_small(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
     let inner = panel(buffer, area, "Read cost, ns");
     let wanted = &USUAL[..USUAL.len().min(inner.height.into())];
     let shown = || snapshot.costs.iter().filter(|cost| wanted.contains(&cost.reader));
-    let Some(dearest) = shown().map(|cost| cost.p99).reduce(f64::max) else {
+    let Some(dearest) = shown().map(|cost| cost.median * ROOM_FOR_TAIL).reduce(f64::max) else {
         return note(buffer, inner, NOT_YET);
     };
     let name_width = shown().map(|cost| cost.reader.to_string().len() + 1).max().unwrap_or(0);

@@ -46,12 +46,9 @@ fn answers(snapshot: &Snapshot, width: u16) -> Vec<Line<'static>> {
     let line = |answer: &crate::model::findings::Answer| {
         let style = answer.yes.map_or(theme::FAINT, |yes| if yes { theme::GOOD } else { theme::BAD });
         let room = usize::from(width).saturating_sub(40 + answer.word().len());
-        // The part after a semicolon is advice, which the findings give in full.
-        let detail = answer
-            .detail
-            .split_once(';')
-            .filter(|_| answer.detail.chars().count() > room)
-            .map_or(answer.detail.clone(), |parts| format!("{}.", parts.0));
+        // What follows a semicolon or a bracket is in the findings too.
+        let gist = answer.detail.split_once([';', '(']).filter(|_| answer.detail.chars().count() > room);
+        let detail = gist.map_or(answer.detail.clone(), |parts| format!("{}.", parts.0.trim_end()));
         Line::from_iter([
             Span::raw(format!("{:38}", answer.question)),
             Span::styled(answer.word(), style),

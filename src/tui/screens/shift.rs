@@ -12,7 +12,7 @@ use crate::observation::ShiftMethod;
 use crate::tui::state::State;
 use crate::tui::theme;
 use crate::tui::widgets::bars::{self, Ruler};
-use crate::tui::widgets::{self, columns, lines, note, panel, rows};
+use crate::tui::widgets::{self, columns, lines, note, panel, rows, wrapped};
 use crate::units::{Interval, show};
 
 /// One CPU, or all those of a socket.
@@ -127,9 +127,31 @@ fn intervals(
     };
     let axis =
         Line::from_iter([Span::raw(" ".repeat(name_width)), ruler.axis(|ticks| amount(state, ticks as i64))]);
-    lines(buffer, inner, shown.iter().zip(&figures).map(line).chain([axis]));
+    let below = lines(buffer, inner, shown.iter().zip(&figures).map(line).chain([axis]));
+    let words = shifts
+        .and_then(|shifts| worst_in_words(&state.snapshot, shifts))
+        .map(|words| wrapped(&words, below.width, theme::PLAIN));
+    if let Some(words) = words.filter(|words| words.len() < below.height.into()) {
+        lines(buffer, below, [Line::default()].into_iter().chain(words));
+    }
     widgets::more_below(buffer, inner, furthest - scroll.min(furthest));
     furthest
+}
+
+fn worst_in_words(snapshot: &Snapshot, shifts: &Shifts) -> Option<String> {
+    let worst = *shifts.worst_first().first()?;
+    let (low, high) =
+        worst.interval.map(|interval| (show::grouped(interval.low), show::grouped(interval.high)))?;
+    let pace = worst
+        .drift_limit
+        .zip(snapshot.hz)
+        .map(|(limit, hz)| format!(" Their rates agree to within {}.", show::rate(limit * 1e15 / hz)));
+    Some(format!(
+        "CPU {} minus CPU {} lies between {low} and {high} ticks.{}",
+        worst.cpu,
+        shifts.reference,
+        pace.unwrap_or_default()
+    ))
 }
 
 /// The middle and the half width say more in little room than two ends that round alike.
@@ -137,7 +159,7 @@ fn figures(state: &State, row: &Row, with_width: bool) -> String {
     match row.interval {
         None if row.agrees => "no evidence".into(),
         None => "unfit".into(),
-        Some(interval) if interval.contains(0) && row.agrees => {
+        Some(interval) if interval.contains(0) => {
             format!("±{}", amount(state, interval.reach()))
         }
         Some(interval) => {
@@ -176,7 +198,7 @@ fn methods(buffer: &mut Buffer, area: Rect, state: &State) {
             None => [
                 Span::raw(" "),
                 Span::styled(
-                    if method == state.method { "no bound yet" } else { "not measured; press m" },
+                    if method == state.method { "no bound yet" } else { "not measured" },
                     theme::FAINT,
                 ),
             ],

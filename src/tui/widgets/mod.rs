@@ -17,7 +17,7 @@ pub const WIDEST_PROSE: u16 = 96;
 
 /// Draws a titled frame, and returns the room inside it.
 pub fn panel(buffer: &mut Buffer, area: Rect, title: &str) -> Rect {
-    let title = Span::styled(format!(" {title} "), theme::STRONG.fg(ratatui::style::Color::Reset));
+    let title = Span::styled(format!(" {title} "), theme::KEY);
     let block = Block::bordered().border_style(theme::FAINT).title(title).padding(Padding::horizontal(1));
     let inner = block.inner(area);
     block.render(area, buffer);
@@ -49,7 +49,7 @@ pub fn scrolled(buffer: &mut Buffer, area: Rect, all: Vec<Line>, scroll: usize) 
 
 /// A note on the frame below `area`.
 pub fn more_below(buffer: &mut Buffer, area: Rect, count: usize) {
-    if count > 0 {
+    if count > 0 && !area.is_empty() {
         let frame = Rect { y: area.bottom(), height: 1, ..area }.intersection(buffer.area);
         Line::from(Span::styled(format!(" ↓ {count} more "), theme::KEY))
             .right_aligned()

@@ -122,9 +122,16 @@ impl Plot {
                 .min(field.right().saturating_sub(width))
                 .max(field.x)
         };
-        for ((x, y), text) in &self.marks {
+        // The last mark has the first claim to its place, and others move up out of the way.
+        let mut placed: Vec<Rect> = Vec::new();
+        for ((x, y), text) in self.marks.iter().rev() {
             let start = column_of(*x, text.width() as u16);
-            buffer.set_line(start, row_of(*y), text, field.right() - start);
+            let mut places =
+                (field.y..=row_of(*y)).rev().map(|row| Rect::new(start, row, text.width() as u16, 1));
+            if let Some(place) = places.find(|place| placed.iter().all(|other| !other.intersects(*place))) {
+                buffer.set_line(start, place.y, text, field.right() - start);
+                placed.push(place);
+            }
         }
         let mut taken: Vec<u16> = Vec::new();
         for (value, text) in &self.y.labels {
