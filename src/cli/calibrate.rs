@@ -15,10 +15,10 @@ pub struct Args {
     /// How to estimate the frequency [default: fit]
     #[arg(long, ignore_case = true, value_parser = values::one_of(&CalibrationMethod::ALL, CalibrationMethod::name))]
     method: Option<CalibrationMethod>,
-    /// How long to measure in all [default: 20ms for fit, 15ms for median, 15s for mean]
+    /// How long to measure in all [default: 14ms for fit, 15ms for median, 15s for mean]
     #[arg(long, value_name = "D", value_parser = values::run_time)]
     duration: Option<Nanos>,
-    /// Points or windows [default: 64 for fit, 15 for median, 30 for mean]
+    /// Points or windows [default: 48 for fit, 15 for median, 30 for mean]
     #[arg(long, value_name = "N", value_parser = values::count_within(2, 1_000))]
     samples: Option<u32>,
     /// The clock to measure against: monotonic-raw, monotonic, boottime, realtime or tai

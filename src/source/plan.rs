@@ -96,7 +96,8 @@ impl CalibrationMethod {
     /// The time and the number of samples that a method takes unless told otherwise.
     pub fn defaults(self) -> (Nanos, u32) {
         match self {
-            Self::Fit => (FIT_SLOT * Nanos::from(FIT_TIES), FIT_TIES),
+            // With its start and its report, the whole command then takes under 25 ms.
+            Self::Fit => (14 * MILLISECOND, 48),
             Self::Mean => (15_000 * MILLISECOND, 30),
             Self::Median => (15 * MILLISECOND, 15),
         }
