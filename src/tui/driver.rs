@@ -15,7 +15,7 @@ use crate::units::{self, MILLISECOND, Nanos};
 /// Drawing disturbs timing, so there are few frames.
 const LEAST_GAP: Duration = Duration::from_millis(200);
 /// On a large machine a snapshot is dear: it may take one part in this many of the time.
-const GAP_PER_SNAPSHOT_TIME: u32 = 30;
+const GAP_PER_SNAPSHOT_TIME: u32 = 20;
 /// A shorter wait belongs to a probe's own rhythm, and is left to the source.
 const LEAST_IDLE: Nanos = 5 * MILLISECOND;
 const LOAD_WINDOW: Duration = Duration::from_secs(2);
@@ -180,6 +180,8 @@ impl Work {
 
     fn obey(&mut self, control: Control) {
         self.playhead = (Instant::now(), self.virtual_time());
+        // The user is waiting to see what the key did, whatever a snapshot costs.
+        self.publish_from = self.publish_from.min(Instant::now() + LEAST_GAP);
         match control {
             Control::Pause(is_paused) => self.is_paused = is_paused,
             Control::Speed(speed) => self.speed = speed,

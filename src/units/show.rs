@@ -94,7 +94,7 @@ pub fn frequency(hz: f64) -> String {
 /// A rate error given in parts per million, in the unit that suits it.
 pub fn rate(ppm: f64) -> String {
     match ppm.abs() {
-        ..1.0 => format!("{} ppb", number(ppm * 1e3)),
+        ..0.9995 => format!("{} ppb", number(ppm * 1e3)),
         ..1e4 => format!("{} ppm", number(ppm)),
         _ => format!("{}%", number(ppm / 1e4)),
     }
