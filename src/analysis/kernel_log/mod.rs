@@ -33,6 +33,8 @@ pub struct Demotion {
     /// The clock that the counter was compared with.
     pub watchdog: Option<String>,
     pub between_cpus: bool,
+    /// The kernel measured nothing.
+    pub by_rule: bool,
 }
 
 /// The lines of a log that concern clocks, cleaned and limited in number.
@@ -95,7 +97,8 @@ pub fn read(lines: &[String]) -> LogReading {
             (reading.adjustment, reading.adjusted_after_resume) = (Some(line.message.clone()), resumed);
         }
         if is_demotion(message) && reading.demotion.is_none() {
-            let context = &lower[index.saturating_sub(1)..lower.len().min(index + EXPLANATION_LINES)];
+            let context = &lines[index.saturating_sub(1)..lines.len().min(index + EXPLANATION_LINES)];
+            let context: Vec<&str> = context.iter().map(|line| line.message.as_str()).collect();
             let seconds_after_boot = match (line.stamp, boot) {
                 (Some(Stamp::SinceBoot(seconds)), _) => Some(seconds),
                 (Some(Stamp::Calendar(now)), Some(Stamp::Calendar(boot))) => {
@@ -118,7 +121,10 @@ fn frequency(message: &str) -> Option<(f64, String)> {
 }
 
 /// The watchdog's messages have had several forms, each with its own figures.
-fn explain(context: &str, hz: Option<f64>) -> Demotion {
+fn explain(as_written: &str, hz: Option<f64>) -> Demotion {
+    let context = &as_written.to_ascii_lowercase();
+    let excuse = context.split_once("unstable due to ").map(|parts| context.len() - parts.1.len());
+    let excuse = excuse.and_then(|start| as_written[start..].lines().next());
     let number = |marker| word_after(context, marker)?.trim_end_matches("ns").parse::<i64>().ok();
     let cycles = |count: i64| {
         let time = hz.map(|hz| format!(" ({})", show::time(count as f64 / hz * 1e9)));
@@ -164,11 +170,13 @@ fn explain(context: &str, hz: Option<f64>) -> Demotion {
                 format!("it was off by {} against {against}", show::time(nanos.unsigned_abs() as f64))
             })
         })
-        .or_else(|| {
-            Some(format!("its reason was \"{}\"", context.split_once("unstable due to ")?.1.lines().next()?))
-        })
+        .or_else(|| Some(format!("its reason was \"{}\"", excuse?)))
         .unwrap_or_else(|| "it gave no figures".into());
-    Demotion { seconds_after_boot: None, reason, watchdog, between_cpus: between_cpus.is_some() }
+    let between_cpus = between_cpus.is_some() || context.contains("check_tsc_sync_source failed");
+    let by_rule = ["boot parameter", "tscs unsynchronized", "tsc halts", "cpufreq changes", "running on "]
+        .iter()
+        .any(|rule| context.contains(&format!("unstable due to {rule}")));
+    Demotion { seconds_after_boot: None, reason, watchdog, between_cpus, by_rule }
 }
 
 /// Reads `clocksource: CPU3 1001 < CPU0 1870 (cycles)`.

@@ -73,3 +73,13 @@ fn a_demotion_survives_a_flood() {
     let lines = clock_lines(&format!("{flood}Clocksource tsc unstable (delta = 5 ns)\n{flood}"));
     assert!(lines.len() < 1_000 && read(&lines).demotion.is_some());
 }
+
+#[test]
+fn a_demotion_by_rule_is_told_from_a_measured_one() {
+    let demotion = |why| reading(&format!("tsc: Marking TSC unstable due to {why}")).demotion.unwrap();
+    let by_rule = demotion("TSCs unsynchronized");
+    assert!(by_rule.by_rule && by_rule.reason.contains("TSCs unsynchronized"));
+    assert!(
+        !demotion("clocksource watchdog").by_rule && demotion("check_tsc_sync_source failed").between_cpus
+    );
+}

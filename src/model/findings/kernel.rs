@@ -120,6 +120,11 @@ fn demoted(snapshot: &Snapshot) -> Option<Finding> {
             "It may be a false alarm: the watchdog was jiffies, which lose ticks in a busy guest.",
             "Run `clockscope check --duration 1min` there. If the counter passes, boot with tsc=nowatchdog.",
         )
+    } else if demotion.by_rule {
+        (
+            "The kernel measured nothing: it went by a boot parameter, or by the kind of processor or hypervisor.",
+            "Run `clockscope check --duration 1min` there. If the counter passes, remove tsc=unstable, or show a guest the invariant bit (invtsc in QEMU).",
+        )
     } else if demotion.between_cpus {
         (
             "Firmware or a hypervisor left the CPUs' counters apart.",
