@@ -1,6 +1,9 @@
 //! How one CPU's shift moves with time: not at all, steadily, or in a step.
 
-use crate::units::{Interval, Nanos};
+use crate::units::{Interval, MILLISECOND, Nanos};
+
+/// In this time a drift of a few parts per million moves a shift out of its interval.
+const SETTLING_TIME: Nanos = 100 * MILLISECOND;
 
 /// The shift lay in `shift` at some moments between `at` and `at + took`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,11 @@ pub fn classify(sightings: &[Sighting]) -> Option<(Motion, Interval)> {
         return Some((Motion::Drift { slowest, fastest }, ordered(last)));
     }
     Some((Motion::Step { at: sightings[start].at, size: now.plus(before.reversed()) }, now))
+}
+
+/// Whether there are sightings enough to tell the motions apart. One fits any motion, and two fit a line and a step.
+pub fn is_settled(sightings: &[Sighting]) -> bool {
+    matches!(sightings, [first, _, .., last] if last.at - first.at >= SETTLING_TIME)
 }
 
 /// The fastest drift, in ticks per nanosecond either way, that steady sightings leave possible.

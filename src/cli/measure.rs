@@ -65,8 +65,9 @@ pub fn and_then(
     });
     drop(progress);
     let is_recorded = engine.finish();
-    let verdict = present(&snapshot?)?;
+    let presented = present(&snapshot?);
     engine.notice().iter().for_each(|notice| tell(notice));
+    let verdict = presented?;
     // Ending by the signal keeps a script from taking a short run for a full one.
     if let number @ 1.. = signal.load(Ordering::Relaxed) {
         tell("interrupted: the report covers only the time so far");

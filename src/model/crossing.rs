@@ -159,6 +159,7 @@ impl Crossing {
                     interval: agreed_shift(cpu),
                     motion: Motion::Steady,
                     drift_limit: None,
+                    motion_is_settled: true,
                     blamed: false,
                     apart: faulty.contains(cpu),
                 };
@@ -166,7 +167,9 @@ impl Crossing {
                     shift.drift_limit = motion::drift_limit(&sightings(cpu));
                 } else {
                     shift.blamed = comparable.contains(cpu);
-                    if let Some((motion, now)) = motion::classify(&sightings(cpu)) {
+                    let sightings = sightings(cpu);
+                    shift.motion_is_settled = motion::is_settled(&sightings);
+                    if let Some((motion, now)) = motion::classify(&sightings) {
                         let is_glitch =
                             matches!(motion, Motion::Step { .. }) && faulty.glitching.contains(cpu);
                         (shift.motion, shift.interval) =

@@ -165,6 +165,8 @@ pub struct CpuShift {
     pub motion: Motion,
     /// For a CPU that agrees, the most ticks per nanosecond that it can be gaining or losing.
     pub drift_limit: Option<f64>,
+    /// For a CPU that does not agree, whether it was seen often and long enough to tell a shift from a drift.
+    pub motion_is_settled: bool,
     /// It is outside the largest group that agrees.
     pub blamed: bool,
     /// Its own counter misbehaves.

@@ -20,6 +20,7 @@ use crate::units::{self, CpuId, CpuSet, MILLISECOND, Nanos, SystemClock, TimeRea
 
 /// How much longer than its work a lone worker may take. A CPU quota stalls a process for up to 100 ms.
 const PATIENCE: Nanos = 120 * MILLISECOND;
+const CALIBRATION_TRIES: usize = 4;
 /// The time that one turn through all clocks may take before the cost probe makes fewer.
 const COST_TURN: Nanos = 500_000;
 /// BOOTTIME and MONOTONIC differ by exactly the time asleep, so any growth beyond this is a suspend.
@@ -68,8 +69,11 @@ impl Live {
         let collect = move |_: &mut Bend| {
             ties::collect(fit, SystemClock::MonotonicRaw, 16, calibration::FIT_SLOT, &mut Bend::default())
         };
-        let ties = self.crew.run_one(self.staffed.first()?, 10 * PATIENCE, collect)?;
-        Some(calibration::estimate(fit, &ties)?.hz)
+        // One CPU may be starved, or a quota may hold all of them for a while.
+        self.staffed.iter().cycle().take(CALIBRATION_TRIES).find_map(|cpu| {
+            let ties = self.crew.run_one(cpu, 10 * PATIENCE, collect)?;
+            Some(calibration::estimate(fit, &ties)?.hz)
+        })
     }
 }
 

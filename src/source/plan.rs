@@ -163,14 +163,17 @@ impl Plan {
 
     /// More of whatever a run under load may have missed.
     pub fn retry(&self, rounds_per_sweep: usize) -> Vec<Task> {
+        let again =
+            || self.cycle(Situation { cycle: 0, start: 0, now: 0, rounds_per_sweep, second_method: None }).0;
+        // Lets a CPU that answers take over from one that does not.
+        let roll_call = vec![Task::Poll, Task::Local(SHORT_BURST)];
         match *self {
             Self::Check { .. } | Self::Explore => closing(rounds_per_sweep),
-            Self::Shift { .. } | Self::Cost { .. } => {
-                self.cycle(Situation { cycle: 0, start: 0, now: 0, rounds_per_sweep, second_method: None }).0
-            }
+            Self::Shift { .. } => again(),
+            Self::Cost { .. } => [roll_call, again()].concat(),
             Self::Calibrate { method, reference, .. } => {
                 let tie = Task::Ties { method, reference, count: 1, slot: FIT_SLOT };
-                [tie, Task::Rest(MILLISECOND)].repeat(8)
+                [roll_call, [tie, Task::Rest(MILLISECOND)].repeat(8)].concat()
             }
         }
     }

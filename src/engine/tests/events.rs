@@ -133,3 +133,18 @@ fn a_step_during_calibration_fails_it() {
         start(&machine("0", "0:offset=100us@10ms"), Plan::usual_calibration(), Scope::Calibration);
     assert_eq!(charges(&engine.run(|_| true).unwrap()), "counter-jump 0");
 }
+
+#[test]
+fn a_starved_cpu_hands_over_what_needs_only_one() {
+    for (plan, scope) in
+        [(Plan::usual_calibration(), Scope::Calibration), (Plan::Cost { turns: 8 }, Scope::Cost)]
+    {
+        assert_eq!(charges(&start(&machine("0-1", "0:starved"), plan, scope).run(|_| true).unwrap()), "");
+    }
+}
+
+#[test]
+fn a_brief_check_goes_on_until_a_drift_shows() {
+    let brief = Scenario { duration: 1, ..machine("0-1", "1:offset=1ms 1:drift=2ppm") };
+    assert_eq!(charges(&check(&brief)), "cpu-drift 1");
+}

@@ -2,11 +2,23 @@
 
 use super::{Finding, FindingId, subject};
 use crate::analysis::motion::Motion;
+use crate::model::run::Scope;
 use crate::model::snapshot::{CpuShift, Snapshot};
 use crate::units::{CpuSet, Interval, show};
 
+/// The middle of bounds that are at most this share apart is within a tenth of the truth.
+const CLOSE_ENOUGH: f64 = 0.18;
+
 pub(super) fn find(snapshot: &Snapshot) -> Vec<Finding> {
-    [shift(snapshot), drift(snapshot)].into_iter().flatten().collect()
+    let with_doubt = |mut finding: Finding| {
+        let unsettled = snapshot.shifts.cpus(|shift| !shift.motion_is_settled);
+        if finding.cpus.iter().all(|cpu| unsettled.contains(cpu)) {
+            finding.evidence += " The CPUs met too briefly to tell a shift from a drift or a step.";
+            finding.worth_retrying = snapshot.settings.scope == Scope::Everything;
+        }
+        finding
+    };
+    [shift(snapshot), drift(snapshot)].into_iter().flatten().map(with_doubt).collect()
 }
 
 /// `CPU 0` or `the other 7 CPUs`.
@@ -110,7 +122,12 @@ fn drift(snapshot: &Snapshot) -> Option<Finding> {
     let middle = slowest.midpoint(fastest);
     let (who, plural) = subject(snapshot, &cpus);
     let (verb, way) = (if plural { "run" } else { "runs" }, if middle > 0.0 { "faster" } else { "slower" });
-    let finding = Finding::new(FindingId::CpuDrift, format!("{who} {verb} {} {way} than {}.", rate(middle.abs()), the_rest(snapshot)))
+    let size = if fastest - slowest <= CLOSE_ENOUGH * middle.abs() || slowest * fastest <= 0.0 {
+        rate(middle.abs())
+    } else {
+        format!("at least {}", rate(slowest.abs().min(fastest.abs())))
+    };
+    let finding = Finding::new(FindingId::CpuDrift, format!("{who} {verb} {size} {way} than {}.", the_rest(snapshot)))
         .evidence(format!(
             "CPU {cpu} gains between {} and {} on CPU {}, so the gap grows by {} an hour.{}",
             rate(slowest),
