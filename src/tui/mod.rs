@@ -5,6 +5,7 @@ mod keys;
 pub mod lessons;
 #[cfg(feature = "cpi")]
 mod profiler;
+mod screen;
 mod screens;
 mod state;
 mod terminal;

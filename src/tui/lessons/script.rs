@@ -6,7 +6,7 @@ use crate::engine::Origin;
 use crate::observation::ShiftMethod;
 use crate::source::coverage::Selection;
 use crate::source::simulator::scenario::Scenario;
-use crate::tui::state::Screen;
+use crate::tui::screen::Screen;
 use crate::units::TimeReader;
 
 macro_rules! lessons {

@@ -12,6 +12,7 @@ use self::profiles::Profiles;
 use self::workbench::Workbench;
 use super::driver::{Control, Update};
 use super::lessons::Course;
+pub use super::screen::Screen;
 use crate::engine::Origin;
 use crate::metrics;
 use crate::model::findings::Verdict;
@@ -19,37 +20,6 @@ use crate::model::snapshot::Snapshot;
 use crate::observation::ShiftMethod;
 use crate::report::Report;
 use crate::units::{SECOND, TimeReader};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Screen {
-    #[default]
-    Overview,
-    Shift,
-    Monotonicity,
-    Calibration,
-    Conversion,
-    Cost,
-    Host,
-    Cpi,
-    Metrics,
-    Watch,
-}
-
-impl Screen {
-    pub const ALL: [Self; 10] = [
-        Self::Overview,
-        Self::Shift,
-        Self::Monotonicity,
-        Self::Calibration,
-        Self::Conversion,
-        Self::Cost,
-        Self::Host,
-        Self::Cpi,
-        Self::Metrics,
-        Self::Watch,
-    ];
-}
 
 /// A situation in which some keys apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
