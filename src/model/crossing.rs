@@ -46,8 +46,8 @@ pub struct Faulty {
     pub unfit: CpuSet,
     /// These gave a lower read than the one before, and the reference clock shows no step.
     pub went_back: CpuSet,
-    /// Those of them that did so more often than one step explains.
-    pub glitching: CpuSet,
+    /// Those of them that did so more often than one step explains, and by how many ticks at most.
+    pub glitching: BTreeMap<CpuId, u64>,
 }
 
 impl Faulty {
@@ -106,14 +106,18 @@ impl Crossing {
         pairs
     }
 
-    /// CPUs for disagreeing with which nobody is blamed. Glitches can explain stray violations, but not lasting ones.
+    /// CPUs for disagreeing with which nobody is blamed. Glitches explain violations that are rare or of their own size.
     fn incomparable(&self, faulty: &Faulty) -> CpuSet {
-        let strays =
-            self.table.edges().filter(|(_, edge)| edge.violations > 0 && edge.reads > 4 * edge.violations);
-        let strays =
-            strays.filter(|(from, edge)| !faulty.unfit.contains(*from) && !faulty.unfit.contains(edge.to));
-        let excused =
-            strays.flat_map(|(from, edge)| [from, edge.to]).filter(|&cpu| faulty.went_back.contains(cpu));
+        let mut excused = Vec::new();
+        for (from, edge) in self.table.edges().filter(|(_, edge)| edge.violations > 0) {
+            let pair = [from, edge.to];
+            let is_of_its_size =
+                |cpu| faulty.glitching.get(cpu).is_some_and(|&size| edge.least.unsigned_abs() / 2 <= size);
+            let is_explained = edge.reads > 4 * edge.violations || pair.iter().any(is_of_its_size);
+            if is_explained && !pair.iter().any(|&cpu| faulty.unfit.contains(cpu)) {
+                excused.extend(pair.into_iter().filter(|&cpu| faulty.went_back.contains(cpu)));
+            }
+        }
         faulty.unfit.iter().chain(excused).collect()
     }
 
@@ -144,7 +148,8 @@ impl Crossing {
         let agreed_shift = |cpu| agreed.as_ref()?.interval(cpu);
         let sightings = |cpu| {
             // A partner's glitch would look like a step of this CPU.
-            let is_witness = |partner| faulty.glitching.contains(cpu) || !faulty.went_back.contains(partner);
+            let is_witness =
+                |partner| faulty.glitching.contains_key(&cpu) || !faulty.went_back.contains(partner);
             let partner_shift = |partner| agreed_shift(partner).filter(|_| is_witness(partner));
             self.tracks
                 .get(&cpu)
@@ -171,7 +176,7 @@ impl Crossing {
                     shift.motion_is_settled = motion::is_settled(&sightings);
                     if let Some((motion, now)) = motion::classify(&sightings) {
                         let is_glitch =
-                            matches!(motion, Motion::Step { .. }) && faulty.glitching.contains(cpu);
+                            matches!(motion, Motion::Step { .. }) && faulty.glitching.contains_key(&cpu);
                         (shift.motion, shift.interval) =
                             (if is_glitch { Motion::Steady } else { motion }, Some(now));
                     }

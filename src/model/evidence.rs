@@ -114,12 +114,9 @@ impl Evidence {
                 || (timeline.step.is_some() && !all_stepped)
                 || (timeline.rate_change.is_some() && outvote)
         });
-        let went_back = |times| {
-            self.cpus_where(|timeline| {
-                timeline.step.is_none() && timeline.backward.is_some_and(|seen| seen.1.violations >= times)
-            })
-        };
-        Faulty { unfit, went_back: went_back(1), glitching: went_back(2) }
+        let went_back = self.cpus_where(|timeline| timeline.step.is_none() && timeline.backward.is_some());
+        let glitching = went_back.iter().filter_map(|cpu| Some((cpu, self.timelines[&cpu].glitch_size()?)));
+        Faulty { unfit, glitching: glitching.collect(), went_back }
     }
 
     /// The calibrated frequency, unless the calibrating CPU is out of line with the usual rate.

@@ -120,6 +120,11 @@ impl Timeline {
         (self.load_votes, self.misfits) = (0, 0);
     }
 
+    /// The furthest that a read went back, if more did so than one step explains.
+    pub fn glitch_size(&self) -> Option<u64> {
+        Some(self.backward.filter(|seen| seen.1.violations > 1)?.1.least()?.unsigned_abs())
+    }
+
     pub fn note_backward(&mut self, at: Nanos, reads: &Tally) {
         if reads.violations > 0 {
             let (_, all) = self.backward.get_or_insert((at, Tally::default()));
@@ -214,6 +219,10 @@ impl Timeline {
         let Some(mut old) = ruler.rate(&before.first, &before.last) else { return false };
         let mut left = &before.last;
         if before.ties < TIES_TO_CONFIRM {
+            // Nothing confirms these ties, and a glitch can spoil one.
+            if self.glitch_size().is_some() {
+                return true;
+            }
             if before.last != after.first {
                 if old.differs_from(new, ruler.trust.rate) {
                     self.rate_change.get_or_insert(RateChange { at: after.began_at, from: old, to: new });

@@ -98,7 +98,19 @@ fn every_interval_holds_the_shift_and_twice_the_floor_is_blamed() {
 
 #[test]
 fn one_event_is_one_finding() {
-    assert_none_wrong(rounds(1_000).filter_map(|seed| {
+    assert_one_finding_each(rounds(1_000));
+}
+
+/// These machines glitch so often that whole bursts and ties are wrong.
+#[test]
+fn dense_glitches_are_neither_shifts_nor_steps() {
+    let seeds =
+        [1006, 1244, 1321, 1678, 2056, 3155, 3750, 4450, 4807, 5451, 5458, 5570, 6340, 6669, 7306, 7404];
+    assert_one_finding_each(seeds.into_iter());
+}
+
+fn assert_one_finding_each(seeds: impl Iterator<Item = u64>) {
+    assert_none_wrong(seeds.filter_map(|seed| {
         let (mut scenario, mut random) = random_machine(seed);
         let (few, at) = (minority(&scenario, &mut random), random.u32(5_000..290_000));
         let any = if random.bool() { few.clone() } else { scenario.cpus.clone() };
