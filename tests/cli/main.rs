@@ -6,6 +6,7 @@
 mod convert;
 mod inputs;
 mod live;
+mod readme;
 mod recordings;
 mod simulated;
 
