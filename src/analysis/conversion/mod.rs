@@ -161,7 +161,12 @@ impl Converter {
         if scheme.has_modulus() && span > u64::MAX.into() {
             return Err(too_long);
         }
-        let rounding = if scheme == Scheme::Kernel { held_hz / 2 } else { 0 };
+        let rounding = match scheme {
+            Scheme::Kernel => held_hz / 2,
+            // Upward, so that a second's ticks give a second and not a nanosecond less.
+            Scheme::Wide => held_hz - 1,
+            _ => 0,
+        };
         let mult_for = |shift: u32| ((NANOS_PER_SECOND << shift) + rounding) / held_hz;
         // `limit` is the most that the multiplier may be.
         let choose = |limit: u128, widest: u32, usual: Option<u32>| {

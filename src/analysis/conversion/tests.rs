@@ -32,6 +32,14 @@ fn the_kernel_scheme_gives_what_linux_gives_a_24_mhz_timer() {
 }
 
 #[test]
+fn the_wide_scheme_turns_whole_seconds_into_whole_seconds() {
+    for hz in [24_000_000, 2_599_998_971] {
+        let converter = Converter::new(Scheme::Wide, hz, SECOND, None).unwrap();
+        assert_eq!([SECOND, YEAR].map(|interval| converter.error_after(interval)), [Some(0.0); 2]);
+    }
+}
+
+#[test]
 fn impossible_parameters_are_refused_with_the_reason() {
     let refusal = |hz, modulus, shift| Converter::new(Scheme::Split, hz, modulus, shift).unwrap_err();
     assert_eq!(
