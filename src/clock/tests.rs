@@ -27,14 +27,17 @@ fn planted(cpu: CpuId, change: Change) -> Bends {
 
 /// Emulated counters are coarse, so the tolerance is wide.
 fn lenient() -> Builder {
-    Clock::builder().tolerance(Duration::from_micros(100)).time_budget(Duration::from_millis(60))
+    Clock::builder().tolerance(Duration::from_micros(100))
 }
 
-/// A busy machine may give no verdict, so this asks until there is one.
+/// A busy machine may give no verdict, so this asks, with ever more time, until there is one.
 fn conclusive(builder: impl Fn() -> Builder) -> Clock {
     let is_conclusive =
         |clock: &Clock| !matches!(clock.reason(), Reason::Unproven(Error::TooLittleEvidence { .. }));
-    (0..500).map(|_| builder().build()).find(is_conclusive).expect("no verdict")
+    (1..100)
+        .map(|tries| builder().time_budget(tries * Duration::from_millis(60)).build())
+        .find(is_conclusive)
+        .expect("no verdict")
 }
 
 fn on_counter() -> Clock {
