@@ -1,6 +1,8 @@
 //! `clockscope cpi`, as a user runs it.
 #![cfg(feature = "cpi")]
 
+mod emulator;
+
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -8,7 +10,8 @@ use serde_json::Value;
 const RECORDING: &str = "  1014 0x1018/0x1010/P/-/-/4/  0x1018/0x1010/M/-/-/6/  0x1008/0x1010/P/-/-/1/\n";
 
 fn cpi(arguments: &[&str]) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_clockscope")).arg("cpi").args(arguments).output().unwrap()
+    let words = emulator::words_to_start(env!("CARGO_BIN_EXE_clockscope"));
+    Command::new(&words[0]).args(&words[1..]).arg("cpi").args(arguments).output().unwrap()
 }
 
 fn json(output: &Output) -> Value {

@@ -1,6 +1,7 @@
 //! `clockscope learn`
 
 use super::args::Common;
+use super::output::Format;
 use crate::engine::{Engine, Origin};
 use crate::model::findings::Verdict;
 use crate::model::run::{Scope, Settings};
@@ -21,11 +22,14 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     common.source.allow_only(&[], "`learn`, whose lessons bring their own machines")?;
+    common.output.refuse(&[Format::Json, Format::Csv, Format::Prometheus], "`learn`")?;
     let (lessons, look) = (script::all()?, common.output.look());
     let chosen = args.lesson.as_deref().map(|wanted| find(&lessons, wanted)).transpose()?;
     if !common.output.is_interactive() || !counter::is_readable() {
         common.output.write(
-            &look.render(&chosen.map_or_else(|| contents(&lessons), |index| in_words(&lessons[index]))),
+            &common
+                .output
+                .render(&chosen.map_or_else(|| contents(&lessons), |index| in_words(&lessons[index]))),
         )?;
         return Ok(Verdict::Pass);
     }

@@ -4,6 +4,8 @@
 #![cfg(feature = "app")]
 
 mod convert;
+#[path = "../emulator/mod.rs"]
+mod emulator;
 mod inputs;
 mod live;
 mod readme;
@@ -15,18 +17,10 @@ use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 
-/// The emulator that cargo starts this target's programs with, if any.
-fn runner() -> Vec<String> {
-    let prefix = format!("CARGO_TARGET_{}", std::env::consts::ARCH.to_uppercase());
-    let found = std::env::vars().find(|(name, _)| name.starts_with(&prefix) && name.ends_with("_RUNNER"));
-    found.iter().flat_map(|found| found.1.split_whitespace()).map(str::to_owned).collect()
-}
-
 /// The program, started by `wrapper`. Arguments are split at spaces, and `~` stands for a space within one.
 fn wrapped(wrapper: &[&str], arguments: &str) -> Command {
     let mut words = (wrapper.iter().map(|&word| word.to_owned()))
-        .chain(runner())
-        .chain([env!("CARGO_BIN_EXE_clockscope").to_owned()])
+        .chain(emulator::words_to_start(env!("CARGO_BIN_EXE_clockscope")))
         .chain(arguments.split_whitespace().map(|word| word.replace('~', " ")));
     let mut command = Command::new(words.next().unwrap());
     command.args(words).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -4,6 +4,8 @@
 #![cfg(feature = "app")]
 
 mod compare;
+#[path = "../emulator/mod.rs"]
+mod emulator;
 mod formats;
 mod tools;
 
@@ -43,12 +45,9 @@ impl Outcome {
 
 /// The program, behind the emulator if the tests themselves run in one.
 fn program(folder: &Path, arguments: &str) -> Command {
-    let architecture = std::env::consts::ARCH.replace("powerpc64", "powerpc64le").to_uppercase();
-    let runner =
-        std::env::var(format!("CARGO_TARGET_{architecture}_UNKNOWN_LINUX_GNU_RUNNER")).unwrap_or_default();
-    let mut words = runner.split_whitespace().chain([PROGRAM]).chain(arguments.split_whitespace());
-    let mut command = Command::new(words.next().unwrap());
-    command.args(words).current_dir(folder);
+    let words = emulator::words_to_start(PROGRAM);
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).args(arguments.split_whitespace()).current_dir(folder);
     command
 }
 

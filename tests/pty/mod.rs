@@ -1,6 +1,9 @@
 //! Runs a program on a pseudo-terminal and reads its screen.
 #![allow(dead_code, reason = "each test and benchmark uses a part")]
 
+#[path = "../emulator/mod.rs"]
+mod emulator;
+
 use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
@@ -27,14 +30,9 @@ fn size(columns: u16, rows: u16) -> PtySize {
 impl Terminal {
     /// At 80x24, in a new folder, and through the emulator if cargo runs this target with one.
     pub fn run(program: impl AsRef<Path>, arguments: &[&str]) -> Self {
-        let runner = format!(
-            "CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER",
-            std::env::consts::ARCH.replace("powerpc64", "powerpc64le").to_uppercase()
-        );
-        let runner = std::env::var(runner).unwrap_or_default();
-        let words =
-            runner.split_whitespace().chain(program.as_ref().to_str()).chain(arguments.iter().copied());
-        let mut command = CommandBuilder::from_argv(words.map(Into::into).collect());
+        let words = emulator::words_to_start(program.as_ref().to_str().unwrap());
+        let mut command = CommandBuilder::from_argv(words.into_iter().map(Into::into).collect());
+        command.args(arguments);
         let folder = tempfile::tempdir().unwrap();
         command.cwd(folder.path());
         command.env("TERM", "xterm-256color");

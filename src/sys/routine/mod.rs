@@ -20,6 +20,7 @@ use super::counter;
 use crate::units::{self, CpuId, MICROSECOND, MILLISECOND, Nanos, SECOND};
 
 /// Operations in one call of [`add_chain`] or [`multiply_chain`].
+#[cfg(target_arch = "x86_64")]
 pub const CHAIN_LENGTH: u64 = 1000;
 /// Core cycles in each use of the ruler.
 pub const RULER_CYCLES: u64 = 64 * 4096;
