@@ -218,7 +218,7 @@ fn typed_values_change_the_conversion_at_once() {
     let mut rig = Rig::new(script::classroom(), SECOND);
     for (keys, shown) in [
         ("5t3.333 GHz\nt1h\n", "1258417"),
-        ("k", "would overflow"),
+        ("k", "the largest that fits is 22"),
         ("jj", "629208"),
         ("t24MHz\nt30d within 1us\n", "wide at 24,000,000 Hz"),
         ("t2,600GHz\n", "ambiguous"),

@@ -71,7 +71,7 @@ fn probes(buffer: &mut Buffer, area: Rect, all: &[[Ticks; 3]], shift: i64, one_w
     let (outcome, style) = if high < 0 || (back < 0 && !one_way) {
         ("Zero is ruled out: a shift is proved.", theme::BAD)
     } else if one_way {
-        ("Nothing went backwards, and there is no lower bound.", theme::DOUBTFUL)
+        ("Nothing went backwards, and there is no lower bound.", theme::STRONG)
     } else {
         ("Zero is still possible: no shift is proved.", theme::GOOD)
     };

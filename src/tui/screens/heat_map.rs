@@ -162,7 +162,7 @@ pub fn draw_large(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
     let reading = match window.bounds[row * window.side + column] {
         PairMap::NO_PAIR => "One CPU is no pair.".into(),
         UNBOUNDED => "There is too little evidence.".into(),
-        bound if bound < 0 => format!("Time goes back, by at least {}{unit}.", amount(state, -bound)),
+        bound if bound < 0 => format!("Time goes back, by about {}{unit}.", amount(state, -bound)),
         bound => format!("Ahead by at most {}{unit}.", amount(state, bound)),
     };
     let pair = format!(

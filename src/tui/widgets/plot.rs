@@ -122,12 +122,12 @@ impl Plot {
                 .min(field.right().saturating_sub(width))
                 .max(field.x)
         };
-        // The last mark has the first claim to its place, and others move up out of the way.
+        // The last mark has the first claim to its place, and another moves up a row or is left out.
         let mut placed: Vec<Rect> = Vec::new();
         for ((x, y), text) in self.marks.iter().rev() {
             let start = column_of(*x, text.width() as u16);
             let mut places =
-                (field.y..=row_of(*y)).rev().map(|row| Rect::new(start, row, text.width() as u16, 1));
+                (field.y..=row_of(*y)).rev().take(2).map(|row| Rect::new(start, row, text.width() as u16, 1));
             if let Some(place) = places.find(|place| placed.iter().all(|other| !other.intersects(*place))) {
                 buffer.set_line(start, place.y, text, field.right() - start);
                 placed.push(place);
