@@ -119,18 +119,22 @@ impl Progress {
         sample.batches.extend(stopwatch.ticks_per_call(sample.reader, sample.calls_per_batch));
         // `Instant` has no absolute value, so its readings start afresh at each turn.
         self.last.take_if(|_| sample.reader == TimeReader::Instant);
-        for value in clocks::with_reader(sample.reader, Values(pause)).into_iter().flatten() {
-            if let Some(last) = self.last.replace(value) {
+        for (index, value) in
+            clocks::with_reader(sample.reader, Values(pause)).into_iter().flatten().enumerate()
+        {
+            let Some(last) = self.last.replace(value) else { continue };
+            self.differences.push(elapsed(last, value));
+            // The first read of a turn comes long after the last, and would thin out the repeats.
+            if index > 0 || elapsed(last, value) < 0 {
                 sample.values.note(last, value);
                 sample.repeats += u32::from(last == value);
-                self.differences.push(elapsed(last, value));
             }
         }
     }
 
     fn finish(mut self, nanos_per_tick: f32) -> CostSample {
         self.sample.batches.iter_mut().for_each(|cost| *cost = hundredths(*cost * nanos_per_tick));
-        CostSample { step: step::of_clock(&self.differences), ..self.sample }
+        CostSample { step: step::of(&mut self.differences), ..self.sample }
     }
 }
 

@@ -32,6 +32,15 @@ pub fn typical(reader: TimeReader, clocksource: &str) -> f64 {
     }
 }
 
+/// Nanoseconds. The timer chips run at 14.3 and 3.58 MHz.
+fn step_of(clocksource: &str) -> u64 {
+    match clocksource {
+        "hpet" => 70,
+        "acpi_pm" => 279,
+        _ => 1,
+    }
+}
+
 /// A few percent of jitter, and now and then an interrupt.
 pub fn noisy(cost: f64, random: &mut fastrand::Rng) -> f32 {
     let interrupt = if random.u32(..60) == 0 { random.f64() * 2.0 } else { 0.0 };
@@ -53,6 +62,7 @@ pub fn sample(
         _ if matches!(reader.clock(), Some(SystemClock::RealtimeCoarse | SystemClock::MonotonicCoarse)) => {
             (TIMER_TICK as u64, 1.0)
         }
+        _ if reader.clock().is_some_and(SystemClock::is_precise) => (step_of(world.clocksource(now)), 1.0),
         _ => (1, 1.0),
     };
     let reads = 3 * turns;
@@ -65,6 +75,6 @@ pub fn sample(
         repeats,
         step: Some(step),
         claimed_step: matches!(reader, TimeReader::System(_) | TimeReader::Syscall(_))
-            .then_some(step as Nanos),
+            .then_some(if step == TIMER_TICK as u64 { TIMER_TICK } else { 1 }),
     }
 }
