@@ -20,7 +20,7 @@ use crate::source::simulator::scenario::Scenario;
 use crate::source::{BadInput, Source, Steer};
 use crate::sys::counter;
 use crate::text;
-use crate::units::Nanos;
+use crate::units::{Nanos, show};
 
 /// Where the observations are to come from.
 #[derive(Clone, Debug)]
@@ -137,7 +137,7 @@ impl Engine {
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.model.snapshot()
+        Snapshot { incomplete: self.source.notice(), ..self.model.snapshot() }
     }
 
     /// Runs to the end, and on while more probing could settle the verdict. `go_on` is told the time before each step.
@@ -145,7 +145,8 @@ impl Engine {
         loop {
             while let Some(due) = self.due()? {
                 if !go_on(due) {
-                    return Ok(self.snapshot());
+                    let why = format!("The run was interrupted after {}.", show::time(due as f64));
+                    return Ok(Snapshot { incomplete: Some(why), ..self.snapshot() });
                 }
                 self.step();
             }
@@ -153,7 +154,10 @@ impl Engine {
             if !snapshot.findings.first().is_some_and(|gravest| gravest.worth_retrying)
                 || !self.source.extend()
             {
-                return Ok(snapshot);
+                return Ok(Snapshot {
+                    incomplete: snapshot.incomplete.clone().or_else(|| fault_to_come(&snapshot)),
+                    ..snapshot
+                });
             }
         }
     }
@@ -174,4 +178,11 @@ impl Engine {
         }
         self.recording_error.is_none()
     }
+}
+
+/// A pass must not seem to have withstood a fault that never came.
+fn fault_to_come(snapshot: &Snapshot) -> Option<String> {
+    let mut planted = snapshot.provenance.faults.iter().filter_map(|label| label.parse::<Fault>().ok());
+    let late = planted.find(|fault| fault.at > snapshot.now - snapshot.since)?;
+    Some(format!("The run ended before {late} began."))
 }

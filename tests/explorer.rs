@@ -19,7 +19,7 @@ fn every_screen_opens_on_real_cpus_and_the_verdict_stays_behind() {
     let mut terminal = explorer(&[]);
     terminal.sees("LIVE");
     for (keys, shown) in [
-        ("2", "Least shift that each method"),
+        ("2", "can hide from each method"),
         ("m\r", "row's, by cas"),
         ("3", "Latest violations"),
         ("\r", "Fence lab"),

@@ -1,6 +1,6 @@
 //! The arguments that all commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand};
 
@@ -20,7 +20,7 @@ Exit codes: 0 pass, 1 warn, 2 fail, 3 inconclusive, 64 bad usage or input, 70 co
 
 /// Shows whether this machine's clocks can be trusted
 #[derive(Debug, Parser)]
-#[command(name = "clockscope", version, after_help = AFTER_HELP, max_term_width = 100)]
+#[command(name = "clockscope", version, after_help = AFTER_HELP, max_term_width = 80)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -95,7 +95,49 @@ pub struct SourceArgs {
     pub replay: Option<PathBuf>,
 }
 
+impl Common {
+    /// Refuses to write over a file that the command reads, or to write two things to one file.
+    pub fn protect<'a>(&'a self, inputs: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
+        let resolve = |path: &Path| match path.canonicalize() {
+            Ok(found) => found.is_file().then_some(found),
+            Err(_) => std::path::absolute(path).ok(),
+        };
+        let outputs = [("--output", self.output.file()), ("--record", self.source.record.as_ref())];
+        let outputs: Vec<_> =
+            outputs.into_iter().filter_map(|(flag, path)| Some((flag, resolve(path?)?))).collect();
+        match &outputs[..] {
+            [] => return Ok(()),
+            [first, second] if first.1 == second.1 => {
+                return Err(BadInput::from("--output and --record name the same file"));
+            }
+            _ => {}
+        }
+        for input in inputs.into_iter().filter(|input| input.exists()) {
+            if let Some((flag, _)) = outputs.iter().find(|output| resolve(input).as_ref() == Some(&output.1))
+            {
+                return Err(BadInput::from(format!(
+                    "{flag} would replace {}, which is an input",
+                    input.display()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
 impl SourceArgs {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.replay.as_deref().into_iter().chain(self.simulate.as_deref().map(Path::new))
+    }
+
+    /// Refuses those of a command's `flags` that were given and say how to probe, if nothing is probed.
+    pub fn refuse_in_replay(&self, flags: &[(&str, bool)]) -> anyhow::Result<()> {
+        match flags.iter().find(|flag| flag.1 && self.replay.is_some()) {
+            Some((flag, _)) => Err(BadInput::from(format!("{flag} makes no sense with --replay"))),
+            None => Ok(()),
+        }
+    }
+
     fn given(&self) -> impl Iterator<Item = &'static str> {
         let flags = [
             ("--cpus", self.cpus.is_some()),

@@ -21,9 +21,9 @@ pub struct Args {
     /// Points or windows [default: 48 for fit, 15 for median, 30 for mean]
     #[arg(long, value_name = "N", value_parser = values::count_within(2, 1_000))]
     samples: Option<u32>,
-    /// The clock to measure against: monotonic-raw, monotonic, boottime, realtime or tai
-    #[arg(long, value_name = "CLOCK", default_value = "monotonic-raw", value_parser = reference)]
-    reference: SystemClock,
+    /// The clock to measure against: monotonic-raw, monotonic, boottime, realtime or tai [default: monotonic-raw]
+    #[arg(long, value_name = "CLOCK", value_parser = reference)]
+    reference: Option<SystemClock>,
 }
 
 fn reference(text: &str) -> Result<SystemClock, ValueError> {
@@ -37,6 +37,11 @@ fn reference(text: &str) -> Result<SystemClock, ValueError> {
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    common.source.refuse_in_replay(&[
+        ("--duration", args.duration.is_some()),
+        ("--samples", args.samples.is_some()),
+        ("--reference", args.reference.is_some()),
+    ])?;
     let origin = common.source.origin()?;
     let usual = measure::settings(&origin, Scope::Calibration)?;
     let method = args.method.unwrap_or(usual.calibration_method);
@@ -47,6 +52,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     if duration / Nanos::from(samples) < MICROSECOND {
         return Err(BadInput::from(format!("--duration leaves less than 1us for each of {samples} samples")));
     }
-    let plan = Plan::Calibrate { method, reference: args.reference, duration, samples };
+    let reference = args.reference.unwrap_or(SystemClock::MonotonicRaw);
+    let plan = Plan::Calibrate { method, reference, duration, samples };
     measure::and_report(common, &origin, plan, Settings { calibration_method: method, ..usual })
 }

@@ -34,6 +34,7 @@ impl Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    common.source.refuse_in_replay(&[("--duration", args.duration.is_some())])?;
     let origin = common.source.origin()?;
     let (usual, faults) = match &origin {
         Origin::Simulated { scenario, .. } => (scenario.duration, &scenario.faults),

@@ -32,7 +32,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     let is_pair = !args.fleet && args.reports.len() == 2 && !args.reports.iter().any(|path| path.is_dir());
     let (mut entries, mut unreadable) = (Vec::new(), Vec::new());
     let files = if is_pair { args.reports.clone() } else { list(&args.reports, &mut unreadable) };
-    refuse_to_overwrite(common, &files)?;
+    common.protect(files.iter().map(PathBuf::as_path))?;
     for outcome in read_all(&files) {
         match outcome {
             Ok(entry) => entries.push(entry),
@@ -69,20 +69,6 @@ fn json_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")));
     if files.is_empty() { Err(io::Error::other("the folder has no .json file")) } else { Ok(files) }
-}
-
-/// `--output *.json` is an easy slip, and would cost a report.
-fn refuse_to_overwrite(common: &Common, files: &[PathBuf]) -> anyhow::Result<()> {
-    let Some(output) = common.output.file().and_then(|path| fs::canonicalize(path).ok()) else {
-        return Ok(());
-    };
-    let is_output = |file: &&PathBuf| fs::canonicalize(file).is_ok_and(|file| file == output);
-    match files.iter().find(is_output) {
-        Some(file) => {
-            Err(BadInput::from(format!("--output would replace {}, which is an input", file.display())))
-        }
-        None => Ok(()),
-    }
 }
 
 fn read_all(files: &[PathBuf]) -> Vec<Result<Entry, Unreadable>> {

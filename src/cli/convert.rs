@@ -119,10 +119,17 @@ fn present(args: &Args, common: &Common, hz: u64, mut report: Report) -> anyhow:
         let (scheme, frequency) = (converter.scheme.name(), show::frequency(hz as f64));
         report.summary = match solved {
             Some(Solved { range_ns, worst_error_ns }) => {
+                let by_calibration = report.calibration.as_ref().map(|found| {
+                    format!(
+                        " The error of the frequency adds up to {}.",
+                        show::bound((found.error_ppb + 0.5e9 / found.hz) * range_ns as f64 / 1e9)
+                    )
+                });
                 format!(
-                    "At {frequency}, {scheme} converts up to {} to within {}.",
+                    "At {frequency}, {scheme} converts up to {} to within {}.{}",
                     show::time(range_ns as f64),
-                    show::bound(worst_error_ns)
+                    show::bound(worst_error_ns),
+                    by_calibration.unwrap_or_default()
                 )
             }
             None if converter.error_ppb() == 0.0 => format!(

@@ -54,6 +54,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         cpi::profile_chain(chain, one_cpu(common)?)
     } else if let Some(file) = &args.import {
         common.source.allow_only(&[], "--import")?;
+        common.protect(args.binary.iter().chain([file]).map(PathBuf::as_path))?;
         cpi::profile_import(file, &args.binary)
     } else {
         common.source.allow_only(&[], "a command to profile")?;

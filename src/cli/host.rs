@@ -28,6 +28,7 @@ pub struct Args {
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     if let Some(path) = &args.kernel_log {
         common.source.allow_only(&[], "--kernel-log")?;
+        common.protect([path.as_path()])?;
         return common.output.report(&judge_log(path)?);
     }
     let origin = common.source.origin()?;
@@ -35,9 +36,9 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
 }
 
 fn judge_log(path: &Path) -> anyhow::Result<Report> {
-    let log = text::read(path, LOG_LIMIT)
+    let lines = text::stream(path, LOG_LIMIT, |log| kernel_log::clock_lines(log))
         .map_err(|error| BadInput::from(format!("cannot read {}: {error}", path.display())))?;
-    let facts = HostFacts { kernel_log: Some(kernel_log::clock_lines(&log)), ..HostFacts::default() };
+    let facts = HostFacts { kernel_log: Some(lines), ..HostFacts::default() };
     let saved = Provenance { replayed: true, ..Provenance::default() };
     let mut engine = Engine::new(
         Box::new(Fixed(vec![Seen::Host(Box::new(facts))])),

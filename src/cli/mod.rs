@@ -46,7 +46,12 @@ pub fn run() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => {
-            _ = error.print();
+            // clap quotes the argument, which a shell's wildcard may have taken from any file's name.
+            if std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control)) {
+                tell(error.render().to_string().lines().next().unwrap_or_default());
+            } else {
+                _ = error.print();
+            }
             return ExitCode::from(if error.use_stderr() { BAD_INPUT } else { 0 });
         }
     };
@@ -63,6 +68,7 @@ pub fn run() -> ExitCode {
 
 fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
     let common = &cli.common;
+    common.protect(common.source.files())?;
     match &cli.command {
         None => explore::run(&cli.explore, common),
         Some(Command::Check(args)) => check::run(&args.or(&cli.explore), common),

@@ -27,7 +27,7 @@ pub enum Format {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// How to write the report [default: text]
+    /// How to write the report [default: by the ending of --output, or text]
     #[arg(long, global = true, ignore_case = true)]
     format: Option<Format>,
     /// Short for --format json
@@ -46,7 +46,14 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     pub fn format(&self) -> Format {
-        if self.json { Format::Json } else { self.format.unwrap_or_default() }
+        let by_ending = || match self.output.as_ref()?.extension()?.to_ascii_lowercase().to_str()? {
+            "json" => Some(Format::Json),
+            "md" => Some(Format::Markdown),
+            "csv" => Some(Format::Csv),
+            "prom" => Some(Format::Prometheus),
+            _ => None,
+        };
+        if self.json { Format::Json } else { self.format.or_else(by_ending).unwrap_or_default() }
     }
 
     /// Whether output goes to a terminal that can move its cursor, in no particular format.

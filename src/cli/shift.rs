@@ -25,6 +25,9 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    common
+        .source
+        .refuse_in_replay(&[("--method", args.method.is_some()), ("--probes", args.probes.is_some())])?;
     let origin = common.source.origin()?;
     let usual = measure::settings(&origin, Scope::Shift)?;
     let method = args.method.unwrap_or(usual.shift_method);

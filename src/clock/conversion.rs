@@ -16,7 +16,7 @@ use super::reliability::Error;
 use super::survey::Survey;
 use super::{Calibration, saturating_nanos};
 pub use crate::analysis::conversion::ConversionError;
-use crate::analysis::conversion::{Converter, Formula, Scheme, seconds_to_wrap};
+use crate::analysis::conversion::{Converter, Formula, Refusal, Scheme, seconds_to_wrap};
 use crate::units::SECOND;
 
 /// The constants of this formula, in which all quotients round down:
@@ -46,7 +46,14 @@ impl Parameters {
     ///
     /// The frequency is zero, or the modulus is too short or too long for it.
     pub fn new(hz: u64, modulus: Duration) -> Result<Self, ConversionError> {
-        let converter = Converter::new(Scheme::Split, hz, saturating_nanos(modulus), None)?;
+        let converter =
+            Converter::new(Scheme::Split, hz, saturating_nanos(modulus), None).map_err(|refusal| {
+                match refusal {
+                    Refusal::Range(error) => error,
+                    // The shift follows from the modulus here.
+                    _ => ConversionError::ModulusTooLong,
+                }
+            })?;
         let Formula::Split { mult, shift, remainder_bits, ns_per_modulus } = converter.formula else {
             unreachable!("the split scheme has the split formula");
         };

@@ -243,3 +243,11 @@ fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
     };
     thread::spawn(forbidden).join().unwrap();
 }
+
+#[test]
+fn the_first_form_of_a_saved_calibration_opens_whole() {
+    let text = include_str!("../../tests/samples/calibration-1.json");
+    let saved: Calibration = serde_json::from_str(text).unwrap();
+    assert_eq!((saved.hz(), saved.error_ppb(), saved.cpu()), (2_445_405_971.25, 12.5, 1));
+    assert_eq!((saved.latest().ticks, saved.latest().fractions), (1_221_748_908_119, (0.75, 0.125)));
+}

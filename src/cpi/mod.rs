@@ -52,8 +52,9 @@ pub fn profile_import(file: &Path, binaries: &[PathBuf]) -> Result<Profile, Erro
     let unusable = |path: &Path, reason: String| {
         Error::Input(format!("cannot use {}: {reason}", text::printable(&path.to_string_lossy())))
     };
-    let text = text::read(file, LARGEST_SCRIPT).map_err(|error| unusable(file, error.to_string()))?;
-    let mut script = parse_script(&text).map_err(|reason| unusable(file, reason))?;
+    let parsed = text::stream(file, LARGEST_SCRIPT, |lines| parse_script(lines));
+    let mut script =
+        parsed.unwrap_or_else(|error| Err(error.to_string())).map_err(|reason| unusable(file, reason))?;
     for binary in binaries {
         files::read_image(binary)
             .and_then(|image| import::attach(&mut script, &binary.to_string_lossy(), image))

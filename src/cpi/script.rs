@@ -73,12 +73,13 @@ pub struct Script {
 }
 
 /// Reads samples, with or without branch stacks, and any mappings and losses among them.
-pub fn parse_script(text: &str) -> Result<Script, String> {
-    if text.starts_with("PERFILE2") {
-        return Err(format!("it is perf's binary file; turn it into text with `{ADVISED_COMMAND}`"));
-    }
+pub fn parse_script(lines: impl Iterator<Item = impl AsRef<str>>) -> Result<Script, String> {
     let mut script = Script::default();
-    for (index, line) in text.lines().enumerate() {
+    for (index, line) in lines.enumerate() {
+        let line = line.as_ref();
+        if index == 0 && line.starts_with("PERFILE2") {
+            return Err(format!("it is perf's binary file; turn it into text with `{ADVISED_COMMAND}`"));
+        }
         let line = line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
         if !line.is_empty() && !line.starts_with('#') && script.read_line(line).is_none() {
             script.skipped_lines += 1;
@@ -250,6 +251,10 @@ impl Script {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parse_script(text: &str) -> Result<Script, String> {
+        super::parse_script(text.lines())
+    }
 
     const STACK: &str = "0x1018/0x1010/P/-/-/4/  0x1018/0x1010/M/-/-/6/  0x1008/0x1010/P/-/-/1/";
 

@@ -1,6 +1,8 @@
 //! One exact call of a routine, cut from a single-stepped trace. No I/O.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::decode::{Decoded, Flow};
 use super::evidence::{Stacks, Worth};
@@ -60,12 +62,16 @@ pub fn taken_branches(round: &[Traced]) -> Vec<Branch> {
 
 /// The shortest round of a loop that made `calls` calls: the vDSO starts again when the kernel updates the time.
 pub fn shortest_round(trace: &[Traced], calls: u64) -> Option<&[Traced]> {
-    let mut visits: BTreeMap<u64, u64> = BTreeMap::new();
-    trace.iter().for_each(|(step, _)| *visits.entry(step.address).or_default() += 1);
-    let (head, _) = trace.iter().find(|(step, _)| visits[&step.address].abs_diff(calls) <= 1)?;
-    let starts: Vec<usize> =
-        (0..trace.len()).filter(|&index| trace[index].0.address == head.address).collect();
-    starts.windows(2).map(|pair| &trace[pair[0]..pair[1]]).min_by_key(|round| round.len())
+    let mut visits: BTreeMap<u64, Vec<usize>> = BTreeMap::new();
+    trace
+        .iter()
+        .enumerate()
+        .for_each(|(index, (step, _))| visits.entry(step.address).or_default().push(index));
+    let once_a_call = visits.values().filter(|at| (at.len() as u64).abs_diff(calls) <= 1);
+    let rounds =
+        once_a_call.filter_map(|at| at.windows(2).map(|pair| pair[0]..pair[1]).min_by_key(Range::len));
+    // Code on the way into the loop can run as often by chance, but then in quick succession.
+    rounds.max_by_key(|round| (round.len(), Reverse(round.start))).map(|round| &trace[round])
 }
 
 impl Call {

@@ -242,11 +242,7 @@ mod tests {
 
     #[test]
     fn every_key_reaches_its_setting() {
-        let json = r#"{"mine": 1, "HandyStats": {
-            "incremental_statistics": {"moving-average-alpha": 0.5, "Moving-Interval": "2.5 s"},
-            "timer": {"idle-timeout": "30"}, "metrics-dump": {"interval": 0}, "json-dump": {"interval": 0.5},
-            "message-queue": {"sleep-on-empty": [2, "1ms"], "capacity": 1e3},
-            "limits": {"metrics": 3, "threads": 4, "timer-instances": 5}}}"#;
+        let json = include_str!("../../tests/samples/settings-1.json");
         let wanted = Settings {
             alpha: 0.5,
             moving_interval: 2500 * MILLISECOND,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::history::{Buckets, Thinned, push_latest};
+use super::history::{Buckets, Share, Thinned, push_latest};
 use super::snapshot::{CpuShift, PairMap, PairViolations, Shifts, Violation};
 use crate::analysis::bounds::{Bounds, Standard, UNBOUNDED};
 use crate::analysis::motion::{self, Motion, Sighting};
@@ -240,15 +240,17 @@ pub struct Order {
     pub violations: u64,
     pub worst: Option<Violation>,
     pub latest: VecDeque<Violation>,
-    pub over_time: Buckets<u64>,
+    /// Violations, and the reads between CPUs.
+    pub over_time: Buckets<Share>,
 }
 
 impl Order {
     pub fn add(&mut self, at: Nanos, from: CpuId, to: CpuId, tally: &Tally) {
         self.reads += u64::from(tally.reads);
-        self.cross_cpu_reads += if from == to { 0 } else { u64::from(tally.reads) };
+        let crossed = if from == to { 0 } else { u64::from(tally.reads) };
+        self.cross_cpu_reads += crossed;
         self.violations += u64::from(tally.violations);
-        self.over_time.add(at, tally.violations.into());
+        self.over_time.add(at, Share(tally.violations.into(), crossed));
         if tally.violations > 0 {
             let violation = Violation { at, from, to, earlier: tally.closest.0, later: tally.closest.1 };
             if self.worst.is_none_or(|worst| violation.size() > worst.size()) {

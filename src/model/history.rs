@@ -88,9 +88,13 @@ impl Merge for Extremes {
     }
 }
 
-impl Merge for u64 {
+/// So many of so many.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Share(pub u64, pub u64);
+
+impl Merge for Share {
     fn merge(self, later: Self) -> Self {
-        self.saturating_add(later)
+        Self(self.0.saturating_add(later.0), self.1.saturating_add(later.1))
     }
 }
 

@@ -16,21 +16,36 @@ struct Series {
     allan: Allan,
     /// The latest error, without the steps of wall time, which say nothing about tomorrow.
     smooth: f64,
+
     now: f64,
 }
+
+/// A span, and each smooth error then.
+type Mark = (f64, [f64; 3]);
 
 #[derive(Clone, Debug)]
 pub struct LongWatch {
     hz: f64,
     origin: (Tie, ClockSample),
     span: f64,
+    /// Projections start at the first. It gives way to the second each time their age doubles, so they follow a new slope.
+    marks: [Mark; 2],
+    projected_since: f64,
     last_spaced: Option<Nanos>,
     series: [Series; 3],
 }
 
 impl LongWatch {
     pub fn new(hz: f64, tie: Tie, clocks: ClockSample) -> Self {
-        Self { hz, origin: (tie, clocks), span: 0.0, last_spaced: None, series: Default::default() }
+        Self {
+            hz,
+            origin: (tie, clocks),
+            span: 0.0,
+            marks: Default::default(),
+            projected_since: 0.0,
+            last_spaced: None,
+            series: Default::default(),
+        }
     }
 
     /// Takes a tie and a sample of the system clocks from about the same moment.
@@ -60,16 +75,30 @@ impl LongWatch {
         if spaced {
             self.last_spaced = Some(at);
         }
+        let age = self.marks[1].0 - self.projected_since;
+        if self.span - self.marks[1].0 >= age.max(LEAST_SPACING as f64) {
+            self.marks = [self.marks[1], self.mark()];
+        }
+    }
+
+    /// After a step or a change of rate, only what follows says anything about tomorrow.
+    pub fn project_afresh(&mut self) {
+        (self.marks, self.projected_since) = ([self.mark(); 2], self.span);
+    }
+
+    fn mark(&self) -> Mark {
+        (self.span, self.series.each_ref().map(|series| series.smooth))
     }
 
     pub fn view(&self) -> Vec<Departure> {
-        let departure = |(clock, series): (SystemClock, &Series)| Departure {
+        let span = self.span - self.marks[0].0;
+        let departure = |((clock, series), before): ((SystemClock, &Series), f64)| Departure {
             clock,
             now: series.now,
-            per_day: (self.span >= LEAST_SPACING as f64).then(|| series.smooth / self.span * DAY as f64),
+            per_day: (span >= LEAST_SPACING as f64).then(|| (series.smooth - before) / span * DAY as f64),
             errors: series.errors.clone(),
             allan: series.allan.deviations(),
         };
-        CLOCKS.into_iter().zip(&self.series).map(departure).collect()
+        CLOCKS.into_iter().zip(&self.series).zip(self.marks[0].1).map(departure).collect()
     }
 }

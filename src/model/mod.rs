@@ -213,6 +213,7 @@ impl Model {
             (timeline.stuck.is_some(), timeline.step.map(|step| step.1), timeline.rate_change.is_some());
         if timeline.add(at, burst, trust) {
             evidence.calibrators.retain(|_, calibrator| calibrator.cpu != burst.cpu);
+            evidence.long_watch.iter_mut().for_each(LongWatch::project_afresh);
         }
         let events = [
             (timeline.stuck.is_some() != before.0, "a counter stopped"),
@@ -267,6 +268,7 @@ impl Model {
             provenance: self.provenance.clone(),
             now: self.now,
             since: evidence.since,
+            incomplete: None,
             verdict: Verdict::Inconclusive,
             headline: String::new(),
             findings: Vec::new(),

@@ -19,6 +19,8 @@ pub struct Snapshot {
     pub now: Nanos,
     /// When the present evidence began.
     pub since: Nanos,
+    /// Why the run saw less than was asked for. The engine knows, not the model.
+    pub incomplete: Option<String>,
     pub verdict: Verdict,
     /// The verdict as a sentence.
     pub headline: String,

@@ -19,6 +19,12 @@ pub struct Conversion {
     /// In hexadecimal.
     pub mask: Option<String>,
     pub ns_per_modulus: Option<u64>,
+    /// `mult` as text, since it can outgrow a double. Absent where that is null.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mult_exact: Option<String>,
+    /// The same for `ns_per_modulus`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ns_per_modulus_exact: Option<String>,
     /// A count, one second's unless `--ticks` gives another, and what it converts to.
     pub ticks: String,
     pub ns: Option<String>,
@@ -82,6 +88,8 @@ impl Conversion {
             remainder_bits,
             mask: remainder_bits.map(|bits| format!("{:#x}", (1_u64 << bits) - 1)),
             ns_per_modulus,
+            mult_exact: mult.map(|mult| mult.to_string()),
+            ns_per_modulus_exact: ns_per_modulus.map(|nanos| nanos.to_string()),
             ticks: ticks.to_string(),
             ns: converter.convert(ticks).map(|nanos| nanos.to_string()),
             error_ns_per_second: converter.error_ppb(),

@@ -1,7 +1,10 @@
 //! A conversion as a function to paste.
 
+use super::terminal::wrap;
 use crate::analysis::conversion::{Converter, Formula};
 use crate::units::show;
+
+const COMMENT_WIDTH: usize = 76;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -23,11 +26,16 @@ pub fn function(converter: &Converter, language: Language, note: Option<&str>) -
             converter.last_ticks(),
             show::time(converter.range()).replace('µ', "u"),
         )),
-        // A backslash or its trigraph at the end would make a C comment swallow the next line.
-        note.map(|note| format!("{}.", note.trim_end_matches('.'))),
+        // A backslash or its trigraph at the end of a line would make a C comment swallow the next.
+        note.map(|note| format!("{}.", note.trim_end_matches('.').replace('\\', "/").replace('?', ""))),
     ];
     let marker = if language == Language::Rust { "///" } else { "//" };
-    let comment: String = comments.into_iter().flatten().map(|line| format!("{marker} {line}\n")).collect();
+    let comment: String = comments
+        .into_iter()
+        .flatten()
+        .flat_map(|text| wrap(&text, COMMENT_WIDTH))
+        .map(|line| format!("{marker} {line}\n"))
+        .collect();
     match language {
         Language::Rust => format!(
             "{comment}#[inline]\npub const fn ticks_to_ns(ticks: u64) -> u64 {{\n    {}\n}}\n",

@@ -4,7 +4,7 @@ use super::conversion::Conversion;
 use super::document::Block;
 use super::sections::{Calibration, Cost, CpuBounds, Host, Monotonicity, Shift};
 use super::{Focus, Report};
-use crate::model::findings::Severity;
+use crate::model::findings::{Severity, Verdict};
 use crate::units::show;
 
 /// Longer tables are cut to the worst rows; JSON has them all.
@@ -15,7 +15,12 @@ impl Report {
     /// The verdict and the answers.
     pub fn opening(&self) -> Vec<Block> {
         let mut blocks = Vec::from_iter(self.label().map(Block::Label));
-        blocks.push(Block::Verdict(self.verdict, self.summary.clone()));
+        blocks.push(match self.focus {
+            // The verdict is on the calibration, if there was one, and would read as praise of the parameters.
+            Focus::Conversion if self.verdict == Verdict::Pass => Block::Paragraph(self.summary.clone()),
+            _ => Block::Verdict(self.verdict, self.summary.clone()),
+        });
+        blocks.extend(self.incomplete.clone().map(Block::Paragraph));
         let answers = self.answers.iter().filter(|_| self.focus != Focus::Cost);
         blocks.push(Block::Facts(
             answers

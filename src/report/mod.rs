@@ -57,6 +57,9 @@ pub struct Report {
     /// How long the probes ran.
     #[serde(default)]
     pub duration_s: f64,
+    /// Why the verdict covers less time than was asked for. Absent after a whole run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
     pub cpus: Coverage,
     pub host: Option<Host>,
     pub shift: Option<Shift>,
@@ -135,6 +138,7 @@ impl Report {
             answers: Vec::new(),
             findings: Vec::new(),
             duration_s: 0.0,
+            incomplete: None,
             cpus: Coverage::default(),
             host: None,
             shift: None,
@@ -163,6 +167,7 @@ impl Report {
             answers: snapshot.answers.clone(),
             findings: snapshot.findings.clone(),
             duration_s: (snapshot.now - snapshot.since) as f64 / SECOND as f64,
+            incomplete: snapshot.incomplete.clone(),
             cpus: snapshot.coverage.clone(),
             host: Some(Host::of(snapshot)),
             shift: probed(Scope::Shift).then(|| Shift::of(snapshot)),

@@ -23,7 +23,9 @@ impl Look {
                 out.push('\n');
             }
             match block {
-                Block::Label(label) => out += &self.hanging(label, "1;35", 0, ""),
+                Block::Label(label) => out.extend(
+                    wrap(&self.clean(label), WIDTH).iter().map(|line| self.paint(line, "1;35") + "\n"),
+                ),
                 Block::Verdict(verdict, sentence) => {
                     let word = verdict.name().to_uppercase();
                     out += &self.hanging(&word, colour_of(*verdict), word.len() + 2, sentence);
@@ -83,10 +85,13 @@ impl Look {
             .into_iter()
             .chain(table.rows.iter().map(|row| row.iter().map(|cell| self.clean(cell)).collect()))
             .collect();
-        let widths: Vec<_> = (0..table.columns.len())
+        let mut widths: Vec<_> = (0..table.columns.len())
             .map(|column| rows.iter().filter_map(|row| Some(row.get(column)?.width())).max().unwrap_or(0))
             .collect();
         let gap = if widths.iter().map(|width| width + 2).sum::<usize>() > WIDTH + 2 { " " } else { "  " };
+        let excess =
+            (widths.iter().map(|width| width + gap.len()).sum::<usize>() - gap.len()).saturating_sub(WIDTH);
+        let rows = fold_first_column(rows, &mut widths[0], excess);
         let line = |(index, row): (usize, &Vec<String>)| {
             let cells = row.iter().zip(&widths).zip(&table.columns).map(|((cell, width), (_, is_number))| {
                 let padding = " ".repeat(width - cell.width());
@@ -99,10 +104,27 @@ impl Look {
     }
 }
 
+/// Narrows a wide first column by up to `excess`, and carries its longer cells on in rows of their own.
+fn fold_first_column(rows: Vec<Vec<String>>, width: &mut usize, excess: usize) -> Vec<Vec<String>> {
+    const NARROWEST: usize = 24;
+    let wanted = width.saturating_sub(excess).max(NARROWEST);
+    if wanted >= *width {
+        return rows;
+    }
+    let fold = |mut row: Vec<String>| {
+        let mut lines = wrap(&row[0], wanted).into_iter();
+        row[0] = lines.next().unwrap_or_default();
+        [row].into_iter().chain(lines.map(|line| vec![line]))
+    };
+    let folded: Vec<_> = rows.into_iter().flat_map(fold).collect();
+    *width = folded.iter().map(|row| row[0].width()).max().unwrap_or(0);
+    folded
+}
+
 fn colour_of(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Pass => "1;32",
-        Verdict::Warn | Verdict::Inconclusive => "1;33",
+        Verdict::Warn | Verdict::Inconclusive => "1;38;5;136",
         Verdict::Fail => "1;31",
     }
 }
@@ -126,4 +148,18 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wide_table_folds_its_first_column() {
+        let name = "A processor with a very long name @ 2.00GHz (simulated)";
+        let text = Look::default()
+            .render(&[Block::table(&["Model", ">Figure"], [vec![name.into(), "9".repeat(40)]])]);
+        assert!(text.lines().all(|line| line.width() <= WIDTH), "{text}");
+        assert!(name.split(' ').all(|word| text.contains(word)));
+    }
 }

@@ -28,7 +28,10 @@ const LEAST_SLEEP: Nanos = 5 * MILLISECOND;
 
 /// What the host claims, with its log reduced to the lines about clocks. It reads no clock.
 pub fn host_facts() -> HostFacts {
-    HostFacts { kernel_log: host::kernel_log().map(|log| kernel_log::clock_lines(&log)), ..host::facts() }
+    HostFacts {
+        kernel_log: host::kernel_log().map(|log| kernel_log::clock_lines(log.lines())),
+        ..host::facts()
+    }
 }
 
 pub struct Live {

@@ -242,7 +242,7 @@ fn a_large_machine_shows_its_bad_socket_first_and_zooms_to_single_pairs() {
         rig.text();
     }
     rig.key(KeyCode::End);
-    rig.shows("CPU 255 → CPU 0");
+    rig.shows("CPU 255 → CPU 1");
     rig.shows("Time goes back");
 }
 

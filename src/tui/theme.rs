@@ -1,4 +1,4 @@
-//! Every colour in one place. Only the terminal's own palette is used, so light and dark backgrounds both work,
+//! Every colour in one place. All but one are from the terminal's own palette, so light and dark backgrounds both work,
 //! and no meaning rests on colour alone.
 
 use ratatui::buffer::Buffer;
@@ -12,7 +12,8 @@ pub const STRONG: Style = Style::new().add_modifier(Modifier::BOLD);
 pub const FAINT: Style = Style::new().fg(Color::DarkGray);
 pub const DATA: Style = Style::new().fg(Color::Cyan);
 pub const GOOD: Style = Style::new().fg(Color::Green);
-pub const DOUBTFUL: Style = Style::new().fg(Color::Yellow);
+/// Amber, since the palette's yellow is lost on a light background.
+pub const DOUBTFUL: Style = Style::new().fg(Color::Indexed(136));
 pub const BAD: Style = Style::new().fg(Color::Red).add_modifier(Modifier::BOLD);
 /// Marks what is planted or simulated.
 pub const ARTIFICIAL: Style = Style::new().fg(Color::Magenta).add_modifier(Modifier::BOLD);

@@ -59,7 +59,7 @@ pub fn bound(nanos: f64) -> String {
     let (size, _) = time_unit(nanos);
     let last_digit = size * 10_f64.powf((nanos.abs() / size).max(1e-3).log10().floor() - 2.0);
     // The small margin keeps a figure that is already round from growing.
-    time((nanos.abs() / last_digit - 1e-6).ceil().max(0.0).copysign(nanos) * last_digit)
+    time((nanos.abs() / last_digit - 1e-10).ceil().max(0.0).copysign(nanos) * last_digit)
 }
 
 /// A count in little room: `950`, `40 k`, `3.1 M`.
@@ -89,6 +89,11 @@ pub fn frequency(hz: f64) -> String {
         .find(|unit| hz >= unit.0)
         .unwrap_or((1.0, "Hz"));
     format!("{} {unit}", number(hz / size))
+}
+
+/// As [`rate`], with a sign either way.
+pub fn signed_rate(ppm: f64) -> String {
+    format!("{}{}", if ppm > 0.0 { "+" } else { "" }, rate(ppm))
 }
 
 /// A rate error given in parts per million, in the unit that suits it.

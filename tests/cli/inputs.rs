@@ -48,6 +48,10 @@ fn a_kernel_log_gives_the_kernels_reason_and_nothing_private() {
     }
     assert_eq!(run_on("clocksource: Switched to clocksource tsc", "host --kernel-log").code, Some(0));
     assert_eq!(run("host --kernel-log -").code, Some(3));
+    assert_eq!(run_on("npm[22]: running tsc: build ok", "host --kernel-log").code, Some(3));
+    let left = "clocksource: Switched to clocksource tsc\nclocksource: Switched to clocksource hpet";
+    assert!(finding(&run_on(left, "host --json --kernel-log").report(), "clocksource-changed").is_some());
+    run_on(b"\x1f\x8b\x08\0", "host --kernel-log").assert_refused(64, "compressed");
 }
 
 #[test]
@@ -57,4 +61,37 @@ fn files_past_their_limit_are_refused() {
     for (flag, limit) in [("--simulate", "1 MiB"), ("--kernel-log", "128 MiB"), ("--replay", "4 MiB")] {
         run_in(&folder, &format!("host {flag} huge")).assert_refused(64, limit);
     }
+}
+
+#[test]
+fn no_input_is_written_over() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("file"), SCENARIO).unwrap();
+    for (arguments, cause) in [
+        ("check --simulate file --output ./file", "--output would replace file"),
+        ("check --simulate file --record file --force", "--record would replace file"),
+        ("check --replay file --output file", "--output would replace file"),
+        ("host --kernel-log file --output file", "--output would replace file"),
+        ("check --record new --output ./new", "name the same file"),
+    ] {
+        run_in(&folder, arguments).assert_refused(64, cause);
+    }
+    assert_eq!(std::fs::read_to_string(folder.path().join("file")).unwrap(), SCENARIO);
+}
+
+#[test]
+fn an_escape_sequence_in_an_argument_is_not_echoed() {
+    let refused = Run::of(clockscope("compare --\x1b]0;title\x07x").env("CLICOLOR_FORCE", "1"));
+    refused.assert_refused(64, "unexpected argument");
+    assert!(!refused.err.contains(['\x1b', '\x07']), "{refused:?}");
+}
+
+#[test]
+fn the_first_scenario_format_opens() {
+    let report = run_on(include_str!("../samples/scenario-1.toml"), "check --json --simulate").report();
+    assert_eq!(finding(&report, "cpu-shift").unwrap()["cpus"].to_string(), "[8,9]");
+    assert_eq!(
+        (&report["shift"]["step_ticks"], &report["host"]["clocksource"]),
+        (&4.into(), &"kvm-clock".into())
+    );
 }

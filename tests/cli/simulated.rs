@@ -110,3 +110,19 @@ fn output_replaces_a_file_and_loses_nothing_if_it_cannot() {
     let failed = run_in(&folder, "check --simulate hpet --json --output missing/report");
     assert!(failed.code == Some(70) && failed.out == expected && failed.err.contains("missing/report"));
 }
+
+#[test]
+fn a_fault_that_never_began_is_named() {
+    let early = report("check --simulate kvm-clock --inject 1:stuck@2s --duration 300ms");
+    assert_eq!(early["incomplete"], "The run ended before 1:stuck@2s began.");
+    assert!(report("check --simulate kvm-clock --inject 1:stuck@2s").get("incomplete").is_none());
+}
+
+#[test]
+fn a_report_that_measured_less_shows_no_repair() {
+    let folder = tempfile::tempdir().unwrap();
+    run_in(&folder, "check --simulate boot-cpu-behind --output before.json");
+    run_in(&folder, "convert --hz 24MHz --output after.json");
+    let compared = run_in(&folder, "compare before.json after.json");
+    assert!(compared.code == Some(3) && compared.out.contains("measured less"), "{compared:?}");
+}

@@ -6,7 +6,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{Nanos, SECOND, Ticks, show};
+use crate::units::{Nanos, SECOND, Ticks};
 
 const NANOS_PER_SECOND: u128 = SECOND as u128;
 pub const DEFAULT_MODULUS: Nanos = 10 * SECOND;
@@ -56,29 +56,28 @@ impl Scheme {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConversionError {
-    /// The frequency is zero, or less than the scheme can hold.
-    #[error("the frequency is too low: this scheme needs at least {0} Hz")]
-    FrequencyTooLow(u64),
+    /// The frequency is zero.
+    #[error("the frequency is too low for this scheme")]
+    FrequencyTooLow,
     /// The modulus is shorter than one tick.
     #[error("the modulus is shorter than one tick")]
     ModulusTooShort,
-    /// The modulus has more ticks than the scheme's product can hold.
-    #[error("a modulus of {} would overflow 64 bits at this frequency; choose a shorter one", show::time(*.0 as f64))]
-    ModulusTooLong(i64),
-    /// The multiplier or its product would overflow.
+    /// The modulus has more ticks than a 64-bit product can hold.
+    #[error("the modulus would overflow 64 bits at this frequency; choose a shorter one")]
+    ModulusTooLong,
+}
+
+/// As [`ConversionError`], where the shift can be chosen too.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(transparent)]
+    Range(#[from] ConversionError),
     #[error("shift {asked} would overflow the product; the largest that fits is {largest}")]
-    ShiftTooLarge {
-        /// The shift asked for.
-        asked: u32,
-        /// The largest that fits.
-        largest: u32,
-    },
-    /// The multiplier rounds down to zero.
+    ShiftTooLarge { asked: u32, largest: u32 },
     #[error(
         "shift {0} rounds the multiplier down to 0, so every result would be 0; choose a larger shift or a shorter modulus"
     )]
     ShiftTooSmall(u32),
-    /// A shift was given for a scheme without one.
     #[error("this scheme has no shift")]
     NoShift,
 }
@@ -147,16 +146,16 @@ pub struct Converter {
 
 impl Converter {
     /// Without a `shift`, takes the largest that the scheme's rule allows for the modulus.
-    pub fn new(scheme: Scheme, hz: u64, modulus: Nanos, shift: Option<u32>) -> Result<Self, ConversionError> {
+    pub fn new(scheme: Scheme, hz: u64, modulus: Nanos, shift: Option<u32>) -> Result<Self, Refusal> {
         let least_hz = if scheme == Scheme::PerMs { 1_000 } else { 1 };
         if hz < least_hz {
-            return Err(ConversionError::FrequencyTooLow(least_hz));
+            return Err(ConversionError::FrequencyTooLow.into());
         }
         let held_hz = u128::from(hz - hz % least_hz);
         let span = modulus.max(0) as u128 * held_hz / NANOS_PER_SECOND;
-        let too_long = ConversionError::ModulusTooLong(modulus);
+        let too_long = Refusal::from(ConversionError::ModulusTooLong);
         if scheme.has_modulus() && span == 0 {
-            return Err(ConversionError::ModulusTooShort);
+            return Err(ConversionError::ModulusTooShort.into());
         }
         if scheme.has_modulus() && span > u64::MAX.into() {
             return Err(too_long);
@@ -173,8 +172,8 @@ impl Converter {
             let largest =
                 (0..=widest).rev().find(|&shift| mult_for(shift) <= limit).ok_or(too_long.clone())?;
             match shift.or(usual).unwrap_or(largest) {
-                asked if asked > largest => Err(ConversionError::ShiftTooLarge { asked, largest }),
-                chosen if mult_for(chosen) == 0 => Err(ConversionError::ShiftTooSmall(chosen)),
+                asked if asked > largest => Err(Refusal::ShiftTooLarge { asked, largest }),
+                chosen if mult_for(chosen) == 0 => Err(Refusal::ShiftTooSmall(chosen)),
                 chosen => Ok((mult_for(chosen) as u64, chosen)),
             }
         };
@@ -199,7 +198,7 @@ impl Converter {
                 choose(limit, 32, None).map(|(mult, shift)| Formula::Single { mult, shift })?
             }
             Scheme::Wide => choose(max, 64, None).map(|(mult, shift)| Formula::Wide { mult, shift })?,
-            Scheme::Float | Scheme::Exact if shift.is_some() => return Err(ConversionError::NoShift),
+            Scheme::Float | Scheme::Exact if shift.is_some() => return Err(Refusal::NoShift),
             Scheme::Float => Formula::Float { ns_per_tick: 1e9 / hz as f64 },
             Scheme::Exact => Formula::Exact { hz },
         };

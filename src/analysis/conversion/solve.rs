@@ -17,8 +17,8 @@ const CANDIDATES: [Scheme; 4] = [Scheme::Single, Scheme::Split, Scheme::Wide, Sc
 pub enum Unsolvable {
     #[error("{} does not fit in 64 bits of ticks or of nanoseconds", show::time(*.0 as f64))]
     TooLong(Nanos),
-    #[error("no scheme keeps within {} over that range; the best errs by up to {}", show::time(*.0 as f64), show::bound(*.1))]
-    TooStrict(Nanos, f64),
+    #[error("{} within {} over that range; at best it errs by up to {}", .scheme.map_or("no scheme keeps".into(), |only| format!("{} cannot keep", only.name())), show::time(*.tolerated as f64), show::bound(*.least))]
+    TooStrict { scheme: Option<Scheme>, tolerated: Nanos, least: f64 },
 }
 
 /// The parameters with which `scheme` errs least on intervals up to `range`, and that error.
@@ -36,7 +36,7 @@ pub fn solve(hz: u64, range: Nanos, tolerated: Nanos, only: Option<Scheme>) -> R
     let options: Vec<_> = schemes.iter().filter_map(|&scheme| best(scheme, hz, range)).collect();
     let least = options.iter().map(|option| option.1).reduce(f64::min).ok_or(Unsolvable::TooLong(range))?;
     let good_enough = options.iter().find(|option| option.1 <= tolerated as f64);
-    good_enough.map(|option| option.0).ok_or(Unsolvable::TooStrict(tolerated, least))
+    good_enough.map(|option| option.0).ok_or(Unsolvable::TooStrict { scheme: only, tolerated, least })
 }
 
 /// The longest round modulus whose rounding error is no more than `ppb`. A shorter one gains nothing on an error that large.

@@ -44,12 +44,12 @@ fn impossible_parameters_are_refused_with_the_reason() {
     let refusal = |hz, modulus, shift| Converter::new(Scheme::Split, hz, modulus, shift).unwrap_err();
     assert_eq!(
         refusal(2_000_000_000, 10 * SECOND, Some(40)),
-        ConversionError::ShiftTooLarge { asked: 40, largest: 30 }
+        Refusal::ShiftTooLarge { asked: 40, largest: 30 }
     );
-    assert_eq!(refusal(2_000_000_000, SECOND, Some(0)), ConversionError::ShiftTooSmall(0));
-    assert_eq!(refusal(5_000_000_000, 200 * YEAR, None), ConversionError::ModulusTooLong(200 * YEAR));
-    assert_eq!(refusal(24_000_000, 10, None), ConversionError::ModulusTooShort);
-    assert_eq!(refusal(0, SECOND, None), ConversionError::FrequencyTooLow(1));
+    assert_eq!(refusal(2_000_000_000, SECOND, Some(0)), Refusal::ShiftTooSmall(0));
+    assert_eq!(refusal(5_000_000_000, 200 * YEAR, None), ConversionError::ModulusTooLong.into());
+    assert_eq!(refusal(24_000_000, 10, None), ConversionError::ModulusTooShort.into());
+    assert_eq!(refusal(0, SECOND, None), ConversionError::FrequencyTooLow.into());
 }
 
 #[test]
@@ -58,7 +58,7 @@ fn the_solver_takes_the_cheapest_scheme_that_will_do() {
     assert_eq!(scheme(SECOND, 2), Ok(Scheme::Single));
     assert_eq!(scheme(30 * DAY, 1_000 * MICROSECOND), Ok(Scheme::Split));
     assert_eq!(scheme(30 * DAY, 2), Ok(Scheme::Wide));
-    assert!(matches!(solve(24_000_000, 30 * DAY, 2, Some(Scheme::Split)), Err(Unsolvable::TooStrict(..))));
+    assert!(matches!(solve(24_000_000, 30 * DAY, 2, Some(Scheme::Split)), Err(Unsolvable::TooStrict { .. })));
     assert_eq!(solve(5_000_000_000, 200 * YEAR, DAY, None), Err(Unsolvable::TooLong(200 * YEAR)));
 }
 

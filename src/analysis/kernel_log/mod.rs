@@ -22,6 +22,14 @@ pub struct LogReading {
     /// The kernel's last word on the frequency, and as it wrote it.
     pub frequency: Option<(f64, String)>,
     pub clocksource: Option<String>,
+    /// It settled on the counter, and is on another clocksource at the end.
+    pub left_counter: bool,
+}
+
+impl LogReading {
+    pub fn is_blank(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The kernel stopped trusting the counter.
@@ -38,11 +46,11 @@ pub struct Demotion {
 }
 
 /// The lines of a log that concern clocks, cleaned and limited in number.
-pub fn clock_lines(log: &str) -> Vec<String> {
+pub fn clock_lines(log: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
     let mut kept = Vec::new();
     let mut latest = std::collections::VecDeque::new();
     let (mut keep_next, mut decisive_left) = (KEPT_AT_EACH_END, KEPT_AT_EACH_END);
-    for line in log.lines().filter_map(Line::find) {
+    for line in log.filter_map(|raw| Line::find(raw.as_ref())) {
         let lower = line.message.to_ascii_lowercase();
         if is_demotion(&lower) || is_adjustment(&lower) {
             // Adjustments come once for each CPU, and must not use up the room of a demotion.
@@ -82,16 +90,19 @@ pub fn read(lines: &[String]) -> LogReading {
     let lines: Vec<Line> = lines.iter().filter_map(|line| Line::find(line)).collect();
     let lower: Vec<String> = lines.iter().map(|line| line.message.to_ascii_lowercase()).collect();
     let mut reading = LogReading::default();
-    let (mut resumed, mut boot) = (false, None);
+    let (mut resumed, mut boot, mut was_on_counter) = (false, None, false);
     for (index, (line, message)) in lines.iter().zip(&lower).enumerate() {
         resumed |= message.starts_with("pm: ");
         if let Some(frequency) = frequency(message) {
             (reading.frequency, boot) = (Some(frequency), line.stamp);
+            was_on_counter &= !message.contains("tsc: detected");
         }
         if let Some(name) =
             word_after(message, "switched to clocksource").or(word_after(message, "switching to clocksource"))
         {
             reading.clocksource = Some(name.to_owned());
+            was_on_counter |= name == "tsc";
+            reading.left_counter = was_on_counter && name != "tsc";
         }
         if is_adjustment(message) && reading.adjustment.is_none() {
             (reading.adjustment, reading.adjusted_after_resume) = (Some(line.message.clone()), resumed);

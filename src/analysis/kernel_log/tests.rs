@@ -1,5 +1,9 @@
 use super::*;
 
+fn clock_lines(log: &str) -> Vec<String> {
+    super::clock_lines(log.lines())
+}
+
 fn reading(log: &str) -> LogReading {
     read(&clock_lines(log))
 }

@@ -77,7 +77,7 @@ fn stack(bias: u64, timed: bool) -> String {
 }
 
 fn imported(text: &str, binary: Option<Vec<u8>>) -> Result<Profile, String> {
-    let mut script = parse_script(text)?;
+    let mut script = parse_script(text.lines())?;
     if let Some(binary) = binary {
         import::attach(&mut script, "/build/app", Image::parse(&binary)?)?;
     }

@@ -7,6 +7,7 @@ use super::*;
 use crate::analysis::kernel_log;
 use crate::observation::HostFacts;
 use crate::report::Report;
+use crate::report::compare::{Comparison, Entry};
 use crate::report::terminal::Look;
 use crate::source::simulator::scenario::BUILT_IN;
 use crate::units::parse;
@@ -47,7 +48,7 @@ fn try_mutations(samples: &[&str], count: u64, read: impl Fn(&str) -> bool) {
         accepted += u64::from(matches!(outcome, Ok(true)));
         outcome.is_err().then(|| format!("seed {seed}: {}", text::shortened(&text, 200)))
     }));
-    assert!(accepted > count / 50, "only {accepted} were read");
+    assert!(accepted > rounds(count).end / 50, "only {accepted} were read");
 }
 
 fn present(snapshot: &Snapshot) {
@@ -107,7 +108,8 @@ fn kernel_logs() {
         include_str!("../../../tests/samples/watchdog.log"),
     ];
     try_mutations(&samples, 2_000, |log| {
-        let facts = HostFacts { kernel_log: Some(kernel_log::clock_lines(log)), ..HostFacts::default() };
+        let facts =
+            HostFacts { kernel_log: Some(kernel_log::clock_lines(log.lines())), ..HostFacts::default() };
         let source = Box::new(Fixed(vec![Seen::Host(Box::new(facts))]));
         let snapshot = Engine::new(source, Settings::new(Scope::KernelLog), Provenance::default())
             .run(|_| true)
@@ -127,5 +129,28 @@ fn recordings() {
     let samples = ["", "1:drift=50ppm all:suspend=1h@100ms", "1:offset=1us 2:glitch=1us/1ms"].map(shortened);
     try_mutations(&samples.each_ref().map(String::as_str), 600, |text| {
         replay(text.as_bytes()).map(|replayed| present(&replayed.0)).is_ok()
+    });
+}
+
+#[test]
+fn reports() {
+    let sample = include_str!("../../../tests/samples/report-schema-1.json");
+    let sound = Entry::parse("sound".into(), sample).unwrap();
+    try_mutations(&[sample], 500, |text| {
+        let Ok(entry) = Entry::parse("damaged".into(), text) else { return false };
+        let fleet = Comparison::of_fleet(vec![sound.clone(), sound.clone(), entry.clone()], Vec::new());
+        for comparison in [fleet, Comparison::of_pair(sound.clone(), entry)] {
+            assert!(!(Look::default().render(&comparison.blocks()) + &comparison.to_csv()).contains('\x1b'));
+        }
+        true
+    });
+}
+
+#[test]
+fn metrics_settings() {
+    try_mutations(&[include_str!("../../../tests/samples/settings-1.json")], 2_000, |text| {
+        let refusal = crate::metrics::Settings::from_json(text).err();
+        assert!(refusal.iter().all(|refusal| !refusal.to_string().contains('\x1b')));
+        refusal.is_none()
     });
 }

@@ -52,14 +52,20 @@ pub(super) fn headline(snapshot: &Snapshot) -> String {
             )
         }
         (Scope::Cost, .., Some((_, detail))) => format!("clock_gettime takes {detail}"),
-        (Scope::KernelLog, ..) => match &snapshot.host.log.frequency {
-            Some((_, frequency)) => {
-                format!("The log shows no demotion of the counter, which runs at {frequency}.")
-            }
-            None => "The log shows no demotion of the counter.".into(),
-        },
-        _ if snapshot.host.facts.kernel_log.as_ref().is_none_or(Vec::is_empty) => {
-            format!("The kernel uses {clocksource}. Its log is unavailable, so its opinion is unknown.")
+        (Scope::KernelLog, ..) => {
+            let log = &snapshot.host.log;
+            let runs = log.frequency.as_ref().map(|frequency| format!(", which runs at {}", frequency.1));
+            let ends = log.clocksource.as_ref().map(|name| format!(" The kernel ends on {name}."));
+            format!(
+                "The log shows no demotion of the counter{}.{}",
+                runs.unwrap_or_default(),
+                ends.unwrap_or_default()
+            )
+        }
+        _ if snapshot.host.log.is_blank() => {
+            format!(
+                "The kernel uses {clocksource}. Its log is unavailable or has wrapped, so its opinion is unknown."
+            )
         }
         _ => format!("The kernel uses {clocksource}, and its log shows no demotion of the counter."),
     }

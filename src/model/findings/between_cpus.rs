@@ -119,6 +119,11 @@ fn drift(snapshot: &Snapshot) -> Option<Finding> {
         ppm(ticks_per_nano)
             .map_or_else(|| format!("{} ticks a second", show::number(ticks_per_nano * 1e9)), show::rate)
     };
+    // As percentages, both ends would round alike.
+    let finely = |ticks_per_nano| match ppm(ticks_per_nano) {
+        Some(ppm) if ppm.abs() >= 1.0 => format!("{} ppm", show::number(ppm)),
+        _ => rate(ticks_per_nano),
+    };
     let middle = slowest.midpoint(fastest);
     let (who, plural) = subject(snapshot, &cpus);
     let (verb, way) = (if plural { "run" } else { "runs" }, if middle > 0.0 { "faster" } else { "slower" });
@@ -130,8 +135,7 @@ fn drift(snapshot: &Snapshot) -> Option<Finding> {
     let finding = Finding::new(FindingId::CpuDrift, format!("{who} {verb} {size} {way} than {}.", the_rest(snapshot)))
         .evidence(format!(
             "CPU {cpu} gains between {} and {} on CPU {}, so the gap grows by {} an hour.{}",
-            rate(slowest),
-            rate(fastest),
+            finely(slowest), finely(fastest),
             snapshot.shifts.reference,
             snapshot.time((middle.abs() * 3_600e9) as i64),
             backward_steps(snapshot),

@@ -103,7 +103,7 @@ fn coarse_counter(snapshot: &Snapshot) -> Option<Finding> {
         format!("The counter moves in steps of {}.", show::time(nanos)),
     )
     .evidence(format!(
-        "It advances by {} at a time, at {}.",
+        "It advances by up to {} at a time, at {}.",
         show::counted(step.into(), "tick"),
         show::frequency(snapshot.hz?)
     ))
@@ -145,7 +145,7 @@ fn circular_reference(snapshot: &Snapshot) -> Option<Finding> {
     snapshot.calibration().filter(|_| !matches!(snapshot.settings.scope, Scope::Shift | Scope::Cost))?;
     let others = snapshot.frequencies().into_iter().skip(1);
     let others: Vec<_> =
-        others.filter_map(|(source, _, ppm)| Some(format!("{source} {} ppm", show::signed(ppm?)))).collect();
+        others.filter_map(|(source, _, ppm)| Some(format!("{source} {}", show::signed_rate(ppm?)))).collect();
     let outside = if others.is_empty() {
         "There is no other figure.".into()
     } else {

@@ -54,9 +54,9 @@ fn for_want_of_time(finding: Finding) -> Finding {
 }
 
 fn empty_log(snapshot: &Snapshot) -> Option<Finding> {
-    snapshot.host.facts.kernel_log.as_ref().is_none_or(Vec::is_empty).then(|| {
-        gap("The log has no line about clocks.")
-            .evidence("No message of the clocksource, TSC or timer code was found.")
+    snapshot.host.log.is_blank().then(|| {
+        gap("The log does not say what became of the counter.")
+            .evidence("No line gives its frequency, a switch of clocksource, or the kernel's verdict.")
             .cause("The log has wrapped since boot, or it is not a kernel log.")
             .advice("Save the whole of this boot's log: journalctl -k -b")
     })
@@ -71,17 +71,19 @@ fn starved(model: &Model, snapshot: &Snapshot, has_failed: bool) -> Option<Findi
     });
     let needs_bounds = tested.len() > 1 && !has_failed;
     let unbounded = snapshot.shifts.cpus(|shift| needs_bounds && shift.interval.is_none());
-    let cpus: CpuSet = if unheard.is_empty() { unbounded.clone() } else { unheard.clone() };
+    let cpus: CpuSet = match unbounded.len() {
+        _ if !unheard.is_empty() => unheard.clone(),
+        // The reference has met nobody, so it is no better known than the rest.
+        count if count > 0 && count + 1 == tested.len() => tested.clone(),
+        _ => unbounded,
+    };
     let summary = match cpus.is_empty() {
         _ if tested.is_empty() => "No CPU could be probed.".into(),
         true => return None,
         false => format!("{} gave too little evidence.", cpus.phrase()),
     };
     let evidence = if unheard.is_empty() {
-        format!(
-            "No chain of pairs with {} round trips each joins them to the other CPUs.",
-            snapshot.settings.min_loops
-        )
+        format!("No chain of pairs with {} round trips each joins all the CPUs.", snapshot.settings.min_loops)
     } else {
         format!("Their workers finished fewer than {FEWEST_BURSTS} bursts, or none lately.")
     };

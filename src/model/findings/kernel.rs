@@ -2,6 +2,7 @@
 
 use super::{Finding, FindingId, into_the_run};
 use crate::model::Model;
+use crate::model::run::Scope;
 use crate::model::snapshot::{Path, Snapshot};
 use crate::units::{SystemClock, TimeReader, show};
 
@@ -17,7 +18,7 @@ pub(super) fn find(model: &Model, snapshot: &Snapshot) -> Vec<Finding> {
     let findings = [
         clock_backwards(model),
         slow_clock(snapshot),
-        clocksource_changed(model, snapshot),
+        clocksource_changed(model, snapshot).or_else(|| left_in_log(snapshot)),
         rates_differ(model),
         demoted(snapshot),
         adjusted(snapshot),
@@ -82,6 +83,24 @@ fn clocksource_changed(model: &Model, snapshot: &Snapshot) -> Option<Finding> {
         .cause("The kernel's watchdog gave up on it, or somebody chose another.")
         .advice("Run `clockscope host` for the kernel's reason.")
         .figure("at_s", *at as f64 / 1e9);
+    Some(finding)
+}
+
+/// For a saved log only: on a running machine, what the switch costs is measured.
+fn left_in_log(snapshot: &Snapshot) -> Option<Finding> {
+    let log = &snapshot.host.log;
+    let is_unexplained =
+        snapshot.settings.scope == Scope::KernelLog && log.left_counter && log.demotion.is_none();
+    let now = log.clocksource.as_ref().filter(|_| is_unexplained)?;
+    let finding =
+        Finding::new(FindingId::ClocksourceChanged, format!("The clocksource changed from tsc to {now}."))
+            .evidence("The log shows the switch, and no reason for it.")
+            .cause(
+                "Somebody chose another, or the lines in which the watchdog gave up the counter are missing.",
+            )
+            .advice(
+                "Save the whole of that boot's log (journalctl -k -b), and run `clockscope check` there.",
+            );
     Some(finding)
 }
 

@@ -39,6 +39,8 @@ pub struct Entry {
     pub costs: Vec<Cost>,
     #[serde(skip)]
     pub boot_parameters: Option<String>,
+    #[serde(skip)]
+    is_incomplete: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -63,6 +65,7 @@ struct Saved {
     monotonicity: Option<Monotonicity>,
     calibration: Option<Calibration>,
     costs: Option<Vec<Cost>>,
+    incomplete: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +165,7 @@ impl Entry {
             monotonic_ns: costs.iter().find(|cost| cost.clock == USUAL_CLOCK).map(|cost| cost.median_ns),
             costs,
             boot_parameters: host.boot_parameters.map(|words| short(words.join(" "))),
+            is_incomplete: saved.incomplete.is_some(),
         }
     }
 
@@ -178,7 +182,17 @@ impl Entry {
 
     /// Whether its verdict leaves out something that `check` covers.
     pub fn is_partial(&self) -> bool {
-        self.violations.is_none() || self.hz.is_none() || self.costs.is_empty()
+        self.measured().contains(&false)
+    }
+
+    /// Whether it could have found again all that `earlier` found.
+    pub fn covers(&self, earlier: &Self) -> bool {
+        let kept = self.measured().into_iter().zip(earlier.measured()).all(|(now, then)| now || !then);
+        kept && self.tested_cpus >= earlier.tested_cpus
+    }
+
+    fn measured(&self) -> [bool; 4] {
+        [self.violations.is_some(), self.hz.is_some(), !self.costs.is_empty(), !self.is_incomplete]
     }
 }
 

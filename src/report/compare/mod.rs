@@ -21,8 +21,8 @@ use crate::units::show;
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
     pub schema: u32,
-    /// The later of two reports' verdict. For a fleet, the gravest: an unreadable report counts as
-    /// inconclusive, and an outlier that passed as a warning.
+    /// The later of two reports' verdict, or inconclusive if it lacks a finding and measured less. For a fleet,
+    /// the gravest: an unreadable report counts as inconclusive, and an outlier that passed as a warning.
     pub verdict: Verdict,
     pub summary: String,
     /// Before and after; or a fleet, outliers first.
@@ -53,18 +53,21 @@ impl Comparison {
             let is_shared = |reason: &&Reason| other.reasons.iter().any(|theirs| theirs.id == reason.id);
             one.reasons.iter().filter(|reason| !is_shared(reason)).cloned().collect()
         };
+        let change = Change { only_before: only_in(&before, &after), only_after: only_in(&after, &before) };
+        let is_unproved = !change.only_before.is_empty() && !after.covers(&before);
+        let verdict = if is_unproved { after.verdict.max(Verdict::Inconclusive) } else { after.verdict };
         let summary = match (before.verdict.name(), after.verdict.name()) {
+            _ if is_unproved => {
+                "The later report measured less, so it cannot show that a finding is gone.".into()
+            }
             (was, is) if was == is => format!("The verdict is {is} in both."),
             (was, is) => format!("The verdict went from {was} to {is}."),
         };
         Self {
             schema: SCHEMA,
-            verdict: after.verdict,
+            verdict,
             summary,
-            change: Some(Change {
-                only_before: only_in(&before, &after),
-                only_after: only_in(&after, &before),
-            }),
+            change: Some(change),
             reports: vec![before, after],
             groups: Vec::new(),
             unreadable: Vec::new(),

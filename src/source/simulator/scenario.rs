@@ -73,7 +73,7 @@ impl Scenario {
 
     /// A built-in scenario by its name, or else a file.
     pub fn load(name: &str) -> Result<Self, ScenarioError> {
-        match BUILT_IN.iter().find(|built_in| built_in.0.eq_ignore_ascii_case(name)) {
+        match BUILT_IN.iter().find(|built_in| built_in.0.eq_ignore_ascii_case(&name.replace('_', "-"))) {
             Some((_, text)) => Self::parse(text),
             None => Self::parse(&text::read(Path::new(name), SIZE_LIMIT).map_err(|error| {
                 let hint = if error.kind() == std::io::ErrorKind::NotFound {

@@ -10,7 +10,7 @@ use crate::sys::spawned::{self, Ending};
 use crate::sys::{affinity, clocks};
 use crate::units::{self, CpuId, MILLISECOND, Nanos, SystemClock};
 
-const LOG_WORDS: usize = 1 << 18;
+pub const LOG_WORDS: usize = 1 << 18;
 
 /// The memory that parent and child share. All zeros is a valid, empty log.
 #[repr(C)]

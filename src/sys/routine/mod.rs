@@ -114,11 +114,14 @@ impl<'a> Routine<'a> {
         })
     }
 
-    /// Every instruction of `calls` calls, with the way into the loop and out. It ends early if the log fills.
+    /// Every instruction of `calls` calls, with the way into the loop and out.
     pub fn step(&self, calls: u64) -> io::Result<Vec<Step>> {
         let stepped = arch::stepping().ok_or_else(|| io::Error::other("it is built for x86-64 only"))?;
         let work = |log| stepped(log, &|| self.repeat(log, calls));
         let words = Child::start(self.cpu, PATIENCE, work)?.finish()?;
+        if words.len() == child::LOG_WORDS {
+            return Err(io::Error::other("the routine took too many steps"));
+        }
         Ok(words.as_chunks().0.iter().map(|&[address, stack]| Step { address, stack }).collect())
     }
 

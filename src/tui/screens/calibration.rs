@@ -28,7 +28,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
         .frequencies()
         .into_iter()
         .skip(1)
-        .filter_map(|(source, _, ppm)| Some(format!(" {source}: {} ppm.", show::signed(ppm?))));
+        .filter_map(|(source, _, ppm)| Some(format!(" {source}: {}.", show::signed_rate(ppm?))));
     let words = wrapped(&others.fold(circular, |words, other| words + &other), area.width - 4, theme::PLAIN);
     let [table, plots] = rows(area, [Length(6 + words.len() as u16), Fill(1)]);
 

@@ -131,6 +131,9 @@ fn sampling(buffer: &mut Buffer, area: Rect, base: u64, randomised: bool) {
     lines(
         buffer,
         inner,
-        pairs.chain([Line::styled(format!("{outcome}: off by up to {:.1} points.", 100.0 * worst), style)]),
+        pairs.chain([Line::styled(
+            format!("{outcome}: off by up to {:.1} points.", (1e3 * worst).ceil().max(1.0) / 10.0),
+            style,
+        )]),
     );
 }

@@ -11,7 +11,7 @@ use crate::analysis::bounds::UNBOUNDED;
 use crate::model::snapshot::{PairMap, Shifts};
 use crate::tui::state::{MapView, State};
 use crate::tui::theme;
-use crate::tui::widgets::{columns, lines, note, panel, wrapped};
+use crate::tui::widgets::{self, columns, lines, note, panel, wrapped};
 
 const SHADES: [char; 3] = ['░', '▒', '▓'];
 /// A cell this wide shows its number.
@@ -131,7 +131,12 @@ fn look_of(bound: i64, steps: [i64; 3]) -> (char, Style) {
 pub fn draw_small(buffer: &mut Buffer, area: Rect, state: &State, shifts: Option<&Shifts>) {
     let inner = panel(buffer, area, "Pairs: row → column");
     match shifts.and_then(|shifts| Window::new(shifts, inner, MapView::default())) {
-        Some(window) => window.draw(buffer, inner, state, None),
+        Some(window) => {
+            window.draw(buffer, inner, state, None);
+            if window.cell_width < NUMBER_WIDTH {
+                widgets::footnote(buffer, inner, Span::styled(" ░▒▓ wider, × back ", theme::FAINT));
+            }
+        }
         None => note(buffer, inner, "No pairs."),
     }
 }

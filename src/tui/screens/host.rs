@@ -26,10 +26,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
         .flat_map(|(name, value)| hanging(Span::styled(name, theme::FAINT), INDENT, &value, inner.width));
     let heading = |title| [Line::default(), Line::styled(title, theme::STRONG)];
     let frequencies = host.frequencies.iter().map(|found| {
-        let offset = found
-            .offset_ppm
-            .filter(|_| found.source != "measured")
-            .map(|ppm| format!("{} ppm", show::signed(ppm)));
+        let offset = found.offset_ppm.filter(|_| found.source != "measured").map(show::signed_rate);
         fact(
             &found.source,
             INDENT.into(),

@@ -20,6 +20,7 @@ mod watch;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
+use super::lessons::script::Figure;
 use super::state::{Extent, Screen, State};
 use super::theme;
 use super::widgets::hanging;
@@ -89,7 +90,13 @@ pub fn explanation(state: &State) -> (&'static str, &'static str) {
             include_str!(concat!("../../../assets/explain/", $name, ".txt"))
         };
     }
-    let text = match state.screen {
+    let screen = match state.course.as_ref().and_then(|course| course.choice()?.figure) {
+        Some(Figure::Probes { .. }) => Screen::Shift,
+        #[cfg(feature = "cpi")]
+        Some(Figure::Sampling { .. }) => Screen::Cpi,
+        None => state.screen,
+    };
+    let text = match screen {
         Screen::Monotonicity if state.in_detail => return ("Fence lab", text!("fence-lab")),
         Screen::Overview => text!("overview"),
         Screen::Shift => text!("shift"),
@@ -102,5 +109,5 @@ pub fn explanation(state: &State) -> (&'static str, &'static str) {
         Screen::Metrics => text!("metrics"),
         Screen::Watch => text!("watch"),
     };
-    (names(state.screen).0, text)
+    (names(screen).0, text)
 }

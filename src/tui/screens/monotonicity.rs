@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
+use crate::model::history::{Merge, Share};
 use crate::model::snapshot::{PairViolations, Snapshot, Violation};
 use crate::tui::state::State;
 use crate::tui::theme;
@@ -22,7 +23,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
     let pair = |pair: &PairViolations| {
         let share = show::number(100.0 * pair.violations as f64 / pair.reads as f64);
         Line::raw(format!(
-            "{:12} {:>10} {share:>9}%",
+            "{:12} {:>8} {share:>11}%",
             format!("{} → {}", pair.from, pair.to),
             snapshot.time(pair.worst.saturating_neg())
         ))
@@ -33,9 +34,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
             _ = lines(
                 buffer,
                 inner,
-                [Line::styled(format!("{:12} {:>10} {:>10}", "CPUs", "back by", "of reads"), theme::FAINT)]
-                    .into_iter()
-                    .chain(snapshot.worst_pairs.iter().map(pair)),
+                [Line::styled(
+                    format!("{:12} {:>8} {:>12}", "CPUs", "back by", "of its reads"),
+                    theme::FAINT,
+                )]
+                .into_iter()
+                .chain(snapshot.worst_pairs.iter().map(pair)),
             )
         }
     }
@@ -97,16 +101,18 @@ pub fn draw_small(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
     let below = lines(buffer, inner, [count, Line::raw(detail)]);
     let [chart, axis] = rows(below, [Fill(1), Length(u16::from(below.height > 2))]);
 
-    // Whole buckets to a column, so that a steady rate draws a level top.
+    // Shares, since the probes are denser at the start than later.
     let (history, width) = (&order.over_time, i64::from(chart.width.max(1)));
     let start = snapshot.since - snapshot.since % history.length;
     let per_column = ((snapshot.now - start) / history.length / width + 1) * history.length;
-    let mut counts = vec![0.0; ((snapshot.now - start) / per_column + 1) as usize];
+    let mut counts = vec![Share::default(); ((snapshot.now - start) / per_column + 1) as usize];
     for &(at, count) in &history.filled {
         let column = ((at - start).max(0) / per_column) as usize;
-        counts.get_mut(column).into_iter().for_each(|sum| *sum += count as f64);
+        counts.get_mut(column).into_iter().for_each(|sum| *sum = sum.merge(count));
     }
-    bars::upright(buffer, chart, &counts, theme::BAD);
-    Line::styled(format!("violations, {} to a column", show::time(per_column as f64)), theme::FAINT)
+    let shares: Vec<f64> =
+        counts.iter().map(|&Share(back, reads)| back as f64 / reads.max(back).max(1) as f64).collect();
+    bars::upright(buffer, chart, &shares, theme::BAD);
+    Line::styled(format!("backward share, {} a column", show::time(per_column as f64)), theme::FAINT)
         .render(axis, buffer);
 }

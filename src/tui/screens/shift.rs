@@ -179,7 +179,7 @@ fn figures(state: &State, row: &Row, with_width: bool) -> String {
 }
 
 fn methods(buffer: &mut Buffer, area: Rect, state: &State) {
-    let inner = panel(buffer, area, "Least shift that each method is sure to see, log scale");
+    let inner = panel(buffer, area, "How much shift can hide from each method, log scale");
     let floor = |method| state.snapshot.shifts_by(method)?.floor;
     let widest = ShiftMethod::ALL.into_iter().filter_map(floor).max().unwrap_or(1).max(100_000) as f64;
     let line = |method: ShiftMethod| {

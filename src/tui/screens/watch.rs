@@ -50,9 +50,12 @@ fn departure_plot(buffer: &mut Buffer, area: Rect, departure: &Departure) {
     // A few nanoseconds are the noise of reading, and should look flat.
     let y =
         Axis::linear((errors.0.min(-20.0), errors.1.max(20.0)), |nanos| format!("{:>8}", show::time(nanos)));
-    Plot::new(Axis::linear((times.0, times.1.max(times.0 + 1e9)), show::time), y)
-        .line(points(), theme::DATA)
-        .draw(buffer, inner);
+    Plot::new(
+        Axis::linear((times.0, times.1.max(times.0 + 1e9)), |nanos| show::time(nanos).replace("0 ns", "0 s")),
+        y,
+    )
+    .line(points(), theme::DATA)
+    .draw(buffer, inner);
 }
 
 fn allan(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {

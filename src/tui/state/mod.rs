@@ -93,12 +93,19 @@ pub enum Overlay {
 }
 
 /// Where the heat map looks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MapView {
     /// The row and the column of the cursor, in cells of the snapshot's map.
     pub cursor: (usize, usize),
     /// Each step halves the CPUs in view.
     pub zoom: u32,
+}
+
+impl Default for MapView {
+    fn default() -> Self {
+        // Off the diagonal, where there is no pair.
+        Self { cursor: (0, 1), zoom: 0 }
+    }
 }
 
 /// What the last frame had room for. Actions use it to stay within what can be shown.

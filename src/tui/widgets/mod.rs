@@ -47,13 +47,17 @@ pub fn scrolled(buffer: &mut Buffer, area: Rect, all: Vec<Line>, scroll: usize) 
     furthest
 }
 
-/// A note on the frame below `area`.
 pub fn more_below(buffer: &mut Buffer, area: Rect, count: usize) {
-    if count > 0 && !area.is_empty() {
+    if count > 0 {
+        footnote(buffer, area, Span::styled(format!(" ↓ {count} more "), theme::KEY));
+    }
+}
+
+/// A note on the frame below `area`.
+pub fn footnote(buffer: &mut Buffer, area: Rect, text: Span) {
+    if !area.is_empty() {
         let frame = Rect { y: area.bottom(), height: 1, ..area }.intersection(buffer.area);
-        Line::from(Span::styled(format!(" ↓ {count} more "), theme::KEY))
-            .right_aligned()
-            .render(frame, buffer);
+        Line::from(text).right_aligned().render(frame, buffer);
     }
 }
 
