@@ -3,6 +3,7 @@
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 use statrs::statistics::Statistics;
 
+use super::brackets::LEAST_STEP;
 use crate::observation::{CalibrationMethod, Tie};
 use crate::units::{MICROSECOND, Nanos};
 
@@ -34,7 +35,7 @@ pub fn estimate(method: CalibrationMethod, ties: &[Tie]) -> Option<Estimate> {
     let end_to_end = ticks / nanos;
     let statistical = match method {
         _ if ties.len() < FEWEST_FOR_STATISTICS => None,
-        CalibrationMethod::Fit => fit(&tighter_half(ties), end_to_end),
+        CalibrationMethod::Fit => fit(&alike(ties), end_to_end),
         CalibrationMethod::Mean => mean(&window_rates(ties)),
         CalibrationMethod::Median => median(window_rates(ties)),
     };
@@ -48,16 +49,22 @@ pub fn estimate(method: CalibrationMethod, ties: &[Tie]) -> Option<Estimate> {
 /// Ticks per nanosecond and its error, as from each method below.
 type Rate = Option<(f64, f64)>;
 
-/// Ties from a stretch in which the core ran slowly are wide, and all lean the same way.
-fn tighter_half(ties: &[Tie]) -> Vec<Tie> {
+/// Ties of unlike width lean different ways: by half a step of the counter, or because the core ran slowly.
+/// So a fit takes the tighter half, or else the largest class of one width.
+fn alike(ties: &[Tie]) -> Vec<Tie> {
     let mut widths: Vec<f32> = ties.iter().map(|tie| tie.width).collect();
-    let last_kept = (ties.len() / 2).max(2 * GROUPS).min(ties.len() - 1);
-    let widest = *widths.select_nth_unstable_by(last_kept, f32::total_cmp).1;
-    ties.iter().copied().filter(|tie| tie.width.total_cmp(&widest).is_le()).collect()
+    widths.sort_unstable_by(f32::total_cmp);
+    let classes = widths.chunk_by(|a, b| b - a < LEAST_STEP as f32);
+    let largest = classes.rev().max_by_key(|class| class.len()).filter(|class| class.len() >= 2 * GROUPS);
+    let class = largest.unwrap_or(&widths);
+    let is_one_width = class[class.len() - 1] - class[0] < 1.0;
+    let last_kept = if is_one_width { class.len() } else { (class.len() / 2).max(2 * GROUPS) };
+    let kept = class[0]..=class[last_kept.min(class.len() - 1)];
+    ties.iter().copied().filter(|tie| kept.contains(&tie.width)).collect()
 }
 
 fn fit(ties: &[Tie], guess: f64) -> Rate {
-    let first = &ties[0];
+    let first = ties.first()?;
     // Fitting what the guess leaves over keeps the sums small and exact.
     let points: Vec<(f64, f64)> = ties
         .iter()
@@ -108,13 +115,13 @@ fn student(freedom: usize) -> Option<f64> {
 }
 
 /// A least-squares line.
-struct Line {
-    slope: f64,
+pub(super) struct Line {
+    pub slope: f64,
     slope_error: f64,
 }
 
 impl Line {
-    fn through(points: &[(f64, f64)]) -> Option<Self> {
+    pub fn through(points: &[(f64, f64)]) -> Option<Self> {
         let (mean_x, mean_y) =
             (points.iter().map(|point| point.0).mean(), points.iter().map(|point| point.1).mean());
         let centred = || points.iter().map(|&(x, y)| (x - mean_x, y - mean_y));

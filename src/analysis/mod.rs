@@ -2,6 +2,7 @@
 
 pub mod allan;
 pub mod bounds;
+pub mod brackets;
 pub mod calibration;
 pub mod conversion;
 pub mod kernel_log;

@@ -2,25 +2,15 @@
 
 use super::bend::Bend;
 use super::watch::Watch;
+use crate::analysis::brackets::{self, Bracket};
 use crate::observation::{CalibrationMethod, Tie};
 use crate::sys::{clocks, counter};
-use crate::units::{Nanos, SystemClock, Ticks, elapsed};
+use crate::units::{Nanos, SystemClock, elapsed};
 
 /// Enough tries for one to escape interrupts and cold caches.
 const TRIES: usize = 16;
 /// More than the fastest machines take in a slot of usual length; it bounds a slot whatever the clocks do.
 const MOST_BRACKETS: usize = 16_384;
-
-/// While a sibling thread shares the core, only the few tightest brackets have their usual shape.
-const KEEP_ONE_IN: usize = 32;
-
-/// A counter read, a reference read, and the ticks until the next counter read.
-#[derive(Clone, Copy)]
-struct Bracket {
-    before: Ticks,
-    nanos: Nanos,
-    width: i64,
-}
 
 /// Takes `count` ties as `method` wants them. For `fit`, each is the average over `slot` nanoseconds.
 pub fn collect(
@@ -54,7 +44,7 @@ fn in_order(reference: SystemClock, bend: &mut Bend) -> Tie {
     Tie { ticks, fractions: (0.0, 0.0), ..tie }
 }
 
-/// The average of the tightest few of all brackets in one slot.
+/// One tie from all the brackets that fit in `slot`.
 fn averaged(
     reference: SystemClock,
     slot: Nanos,
@@ -73,21 +63,5 @@ fn averaged(
             break;
         }
     }
-    if brackets.iter().any(|bracket| bracket.width < 0) {
-        return None;
-    }
-    let (origin, kept) = (brackets[0], brackets.len().div_ceil(KEEP_ONE_IN));
-    brackets.select_nth_unstable_by_key(kept - 1, |bracket| bracket.width);
-    let mean = |part: &dyn Fn(&Bracket) -> i64| {
-        brackets[..kept].iter().map(|bracket| i128::from(part(bracket))).sum::<i128>() as f64 / kept as f64
-    };
-    let width = mean(&|bracket| bracket.width);
-    let ticks = mean(&|bracket| elapsed(origin.before, bracket.before)) + width / 2.0;
-    let nanos = mean(&|bracket| bracket.nanos - origin.nanos);
-    Some(Tie::after(
-        &Tie { ticks: origin.before, nanos: origin.nanos, ..Tie::default() },
-        ticks,
-        nanos,
-        width,
-    ))
+    brackets::average(brackets)
 }

@@ -30,6 +30,8 @@ const OPENINGS: [&str; 25] = [
     "pm: hibernation",
     "measured ",
 ];
+/// Every line with an opening has one of these. Looking for them first passes over most lines cheaply.
+const HINTS: [&str; 5] = ["clock", "tsc", "time", "hpet", "pm:"];
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const DAYS_BEFORE_MONTH: [u32; 12] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334];
@@ -51,6 +53,8 @@ pub struct Line {
 impl Line {
     /// The clock message in a line, without the host name or anything else that stood before it.
     pub fn find(raw: &str) -> Option<Self> {
+        let quick = raw.to_ascii_lowercase();
+        HINTS.iter().find(|&hint| quick.contains(hint))?;
         let line = text::printable(raw).split_whitespace().collect::<Vec<_>>().join(" ");
         let lower = line.to_ascii_lowercase();
         // The command line may hold secrets; its clock parameters are read elsewhere.
