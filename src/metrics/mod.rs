@@ -72,7 +72,7 @@ pub fn global() -> &'static Metrics {
 
 /// Makes `metrics` the [`global`] instance.
 ///
-/// ```
+/// ```standalone_crate
 /// use clockscope::metrics::{self, Metrics, Settings};
 ///
 /// let settings = Settings::from_json(r#"{"clockscope": {"json-dump": {"interval": 0}}}"#)?;

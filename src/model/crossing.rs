@@ -198,7 +198,8 @@ impl Crossing {
         // A CPU that has left is still blamed for what it did, but owes no further evidence.
         per_cpu.retain(|shift| tested.contains(shift.cpu) || shift.interval.is_some() || shift.blamed);
 
-        let (map, worst_pair, agreed_within) = survey(&per_cpu, joint.as_ref().or(agreed.as_ref()));
+        let (map, worst_pair, agreed_within) =
+            survey(&self.table, &per_cpu, joint.as_ref().or(agreed.as_ref()));
         let outsiders = per_cpu.iter().filter(|shift| shift.blamed).filter_map(|shift| shift.interval);
         let floor = agreed_within.into_iter().chain(outsiders.map(|interval| interval.width() / 2)).max();
         Shifts { method, reference, per_cpu, worst_pair, floor, map }
@@ -206,7 +207,11 @@ impl Crossing {
 }
 
 /// Goes through every ordered pair once: for the map, the worst bound of all, and the worst among those that agree.
-fn survey(per_cpu: &[CpuShift], bounds: Option<&Bounds>) -> (PairMap, Option<i64>, Option<i64>) {
+fn survey(
+    table: &PairTable,
+    per_cpu: &[CpuShift],
+    bounds: Option<&Bounds>,
+) -> (PairMap, Option<i64>, Option<i64>) {
     let cpus_per_cell = per_cpu.len().div_ceil(ALL_PAIRS_LIMIT).max(1);
     let side = per_cpu.len().div_ceil(cpus_per_cell);
     let mut map = PairMap { cpus_per_cell, side, bounds: vec![i64::MIN; side * side] };
@@ -217,7 +222,17 @@ fn survey(per_cpu: &[CpuShift], bounds: Option<&Bounds>) -> (PairMap, Option<i64
         for (b, to) in per_cpu.iter().enumerate().filter(|&(b, _)| a != b) {
             let bound = match (&row, positions[b], from.interval.zip(to.interval)) {
                 (Some(row), Some(position), _) => row[position],
-                (.., Some((from, to))) => to.high.saturating_sub(from.low),
+                (.., Some((behind, ahead))) => match ahead.high.saturating_sub(behind.low) {
+                    // Two that move were last seen at different times, so only their own meeting proves a step back.
+                    bound @ ..0
+                        if from.motion != Motion::Steady
+                            && to.motion != Motion::Steady
+                            && table.edge(from.cpu, to.cpu).is_none_or(|edge| edge.least >= 0) =>
+                    {
+                        bound.saturating_neg()
+                    }
+                    bound => bound,
+                },
                 _ => UNBOUNDED,
             };
             worst = worst.max(Some(bound));

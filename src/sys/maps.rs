@@ -15,7 +15,9 @@ pub struct Mapping {
 
 /// Every executable mapping of this process.
 pub fn own() -> io::Result<Vec<Mapping>> {
-    Ok(String::from_utf8_lossy(&std::fs::read("/proc/self/maps")?).lines().filter_map(executable).collect())
+    const PATH: &str = "/proc/self/maps";
+    let maps = std::fs::read(PATH).map_err(|why| io::Error::new(why.kind(), format!("{PATH}: {why}")))?;
+    Ok(String::from_utf8_lossy(&maps).lines().filter_map(executable).collect())
 }
 
 fn executable(line: &str) -> Option<Mapping> {

@@ -14,7 +14,7 @@ fn run_on(content: impl AsRef<[u8]>, arguments: &str) -> Run {
 fn a_scenario_runs_until_its_last_fault() {
     let clean = run_on(SCENARIO, "check --json --simulate").report();
     assert_eq!(finding(&clean, "counter-backwards").unwrap()["cpus"].to_string(), "[2]");
-    let windows = format!("\u{feff}{}", SCENARIO.replace('\n', "\r\n\r\n"));
+    let windows = format!("\u{feff}{}", SCENARIO.replace('\n', "\r\n\r\n").replace(" =", "\u{a0}="));
     assert_eq!(run_on(windows, "check --json --simulate").report(), clean);
 }
 

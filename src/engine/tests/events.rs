@@ -159,3 +159,11 @@ fn the_error_a_day_follows_the_present_slope_and_no_step() {
     assert!((against_raw.now - 1e6).abs() < 1e3, "{}", against_raw.now);
     assert!(against_raw.per_day.unwrap().abs() < 1e8, "{:?}", against_raw.per_day);
 }
+
+#[test]
+fn cpus_that_drift_together_show_no_step_back_between_them() {
+    let map = watch("0-63", "32-63:drift=9ppm", 1).shifts.map;
+    let goes_back =
+        |row: usize, column: usize| (i64::MIN + 1..0).contains(&map.bounds[row * map.side + column]);
+    assert!((32..64).all(|row| goes_back(row, 0) && !(32..64).any(|column| goes_back(row, column))));
+}

@@ -87,6 +87,8 @@ impl Scenario {
     }
 
     pub fn parse(file: &str) -> Result<Self, ScenarioError> {
+        // Web pages turn spaces into these, and no message could show the difference.
+        let file = &file.replace('\u{a0}', " ");
         let at = |offset: usize, why: String| {
             ScenarioError::AtLine(
                 1 + file.bytes().take(offset).filter(|&byte| byte == b'\n').count(),

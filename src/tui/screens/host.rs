@@ -25,13 +25,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
         .chain([probed])
         .flat_map(|(name, value)| hanging(Span::styled(name, theme::FAINT), INDENT, &value, inner.width));
     let heading = |title| [Line::default(), Line::styled(title, theme::STRONG)];
-    let frequencies = host.frequencies.iter().map(|found| {
-        let offset = found.offset_ppm.filter(|_| found.source != "measured").map(show::signed_rate);
-        fact(
-            &found.source,
-            INDENT.into(),
-            format!("{:>17} {:>14}", show::hertz(found.hz), offset.unwrap_or_default()),
-        )
+    let frequencies = state.snapshot.frequencies().into_iter().map(|(source, hz, ppm)| {
+        let offset = ppm.filter(|_| source != "measured").map(show::signed_rate);
+        fact(&source, INDENT.into(), format!("{:>17} {:>14}", show::hertz(hz), offset.unwrap_or_default()))
     });
     let log = match &host.kernel_log {
         Some(log) => log.iter().flat_map(|line| wrapped(line, inner.width, theme::PLAIN)).collect(),

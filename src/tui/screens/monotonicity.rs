@@ -29,6 +29,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
         ))
     };
     match snapshot.worst_pairs.is_empty() {
+        true if snapshot.order.cross_cpu_reads == 0 => note(buffer, inner, "No pair has been compared."),
         true => note(buffer, inner, "Time has not gone back between any two CPUs."),
         false => {
             _ = lines(
@@ -49,7 +50,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) -> usize {
         note(
             buffer,
             inner,
-            if state.course.is_some() {
+            if state.course.is_some() || snapshot.coverage.tested.len() < 2 {
                 "None."
             } else {
                 "None. Press f, then o, to plant a shift and see some."
