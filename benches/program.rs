@@ -1,4 +1,6 @@
 //! The headline figures of the program. `cargo bench --bench program -- PART` runs one part.
+//!
+//! The part `soak` takes half an hour, and runs only when it is named.
 
 #[path = "../tests/pty/mod.rs"]
 mod pty;
@@ -11,20 +13,21 @@ use pty::Terminal;
 use serde_json::Value;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_clockscope");
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 7] = [
     ("check", check),
     ("shift", shift),
     ("calibrate", calibrate),
     ("start", start),
     ("idle", idle),
     ("frames", frames),
+    ("soak", soak),
 ];
 
 fn main() {
     let asked: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     PARTS
         .iter()
-        .filter(|part| asked.is_empty() || asked.iter().any(|name| name == part.0))
+        .filter(|part| (asked.is_empty() && part.0 != "soak") || asked.iter().any(|name| name == part.0))
         .for_each(|part| part.1());
 }
 
@@ -185,8 +188,25 @@ fn idle() {
             "{state}: the busiest worker takes {worker:.2}% of its CPU, and all other threads {others:.2}% of one"
         );
     }
+    println!("at most {:.1} MB", peak_megabytes(&terminal));
+}
+
+fn peak_megabytes(terminal: &Terminal) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.id())).unwrap();
-    println!("{}", status.lines().find(|line| line.starts_with("VmHWM")).unwrap());
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+    kibibytes.trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// The explorer's memory over half an hour, on a tour of its screens.
+fn soak() {
+    let mut terminal = Terminal::run(PROGRAM, &[]);
+    for minute in 1..=30 {
+        for key in "123456789012".chars() {
+            terminal.press(&key.to_string());
+            let_run(&mut terminal, Duration::from_secs(5));
+        }
+        println!("minute {minute}: at most {:.2} MB", peak_megabytes(&terminal));
+    }
 }
 
 /// As the program's own Metrics screen has them, after a tour of the dearest screens at 256 CPUs.
