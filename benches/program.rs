@@ -188,12 +188,12 @@ fn idle() {
             "{state}: the busiest worker takes {worker:.2}% of its CPU, and all other threads {others:.2}% of one"
         );
     }
-    println!("at most {:.1} MB", peak_megabytes(&terminal));
+    println!("at most {:.1} MB", megabytes(&terminal, "VmHWM:"));
 }
 
-fn peak_megabytes(terminal: &Terminal) -> f64 {
+fn megabytes(terminal: &Terminal, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", terminal.id())).unwrap();
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB")).unwrap();
     kibibytes.trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
@@ -205,7 +205,8 @@ fn soak() {
             terminal.press(&key.to_string());
             let_run(&mut terminal, Duration::from_secs(5));
         }
-        println!("minute {minute}: at most {:.2} MB", peak_megabytes(&terminal));
+        let [now, peak] = ["VmRSS:", "VmHWM:"].map(|field| megabytes(&terminal, field));
+        println!("minute {minute}: {now:.2} MB, and at most {peak:.2} MB");
     }
 }
 

@@ -27,6 +27,15 @@ fn size(columns: u16, rows: u16) -> PtySize {
     PtySize { rows, cols: columns, pixel_width: 0, pixel_height: 0 }
 }
 
+/// Without the line's speeds, which qemu leaves uninitialised on ppc64.
+fn modes(line: &dyn MasterPty) -> String {
+    let all = line.get_termios().unwrap();
+    format!(
+        "{:?}",
+        (all.input_flags, all.output_flags, all.control_flags, all.local_flags, all.control_chars)
+    )
+}
+
 impl Terminal {
     /// At 80x24, in a new folder, and through the emulator if cargo runs this target with one.
     pub fn run(program: impl AsRef<Path>, arguments: &[&str]) -> Self {
@@ -40,7 +49,7 @@ impl Terminal {
         command.env_remove("RUST_BACKTRACE");
 
         let pair = native_pty_system().openpty(size(80, 24)).unwrap();
-        let modes_at_start = format!("{:?}", pair.master.get_termios());
+        let modes_at_start = modes(&*pair.master);
         let child = pair.slave.spawn_command(command).unwrap();
         let (sender, output) = mpsc::channel();
         let mut reader = pair.master.try_clone_reader().unwrap();
@@ -109,7 +118,7 @@ impl Terminal {
     /// Whether the modes, the screen and the cursor are as a shell expects them.
     pub fn is_restored(&self) -> bool {
         let screen = self.parser.screen();
-        format!("{:?}", self.line.as_ref().unwrap().0.get_termios()) == self.modes_at_start
+        modes(&*self.line.as_ref().unwrap().0) == self.modes_at_start
             && !screen.alternate_screen()
             && !screen.hide_cursor()
     }
