@@ -66,22 +66,37 @@ fn alike(ties: &[Tie]) -> Vec<Tie> {
 fn fit(ties: &[Tie], guess: f64) -> Rate {
     let first = ties.first()?;
     // Fitting what the guess leaves over keeps the sums small and exact.
-    let points: Vec<(f64, f64)> = ties
+    let mut points: Vec<(f64, f64)> = ties
         .iter()
         .map(|tie| (tie.nanos_since(first), tie.ticks_since(first) - guess * tie.nanos_since(first)))
         .collect();
+    // When the core changes pace, the reference read moves within its bracket. That looks like a slope
+    // and leaves little scatter, but shows in the brackets' width.
+    let widths: Vec<(f64, f64)> =
+        points.iter().zip(ties).map(|(point, tie)| (point.0, (tie.width - first.width).into())).collect();
+    let lean = lean(&points, &widths)?;
+    points.iter_mut().zip(&widths).for_each(|(point, width)| point.1 -= lean * width.1);
+    let wander = Line::through(&widths)?.slope.abs() / 2.0;
+
     let line = Line::through(&points)?;
     let groups: Vec<(f64, f64)> = (points.chunks(points.len().div_ceil(GROUPS)))
         .map(|group| (group.iter().map(|point| point.0).mean(), group.iter().map(|point| point.1).mean()))
         .collect();
     let scatter = Line::through(&groups)?.slope_error * student(groups.len() - 2)?;
-    // When the core changes pace, the reference read moves within its bracket. That looks like a slope
-    // and leaves little scatter, but shows in the brackets' width.
-    let widths: Vec<(f64, f64)> =
-        points.iter().zip(ties).map(|(point, tie)| (point.0, tie.width.into())).collect();
-    let wander = Line::through(&widths)?.slope.abs() / 2.0;
     let rounding = 0.05 * guess / points[points.len() - 1].0;
     Some((guess + line.slope, scatter + wander + rounding))
+}
+
+/// How far a tie moves for each tick of width, apart from any trend in time.
+fn lean(points: &[(f64, f64)], widths: &[(f64, f64)]) -> Option<f64> {
+    if points.len() < 2 * GROUPS {
+        return Some(0.0);
+    }
+    let (errors, widths) = (Line::residuals(points)?, Line::residuals(widths)?);
+    let together: f64 = errors.iter().zip(&widths).map(|(error, width)| error * width).sum();
+    let spread: f64 = widths.iter().map(|width| width * width).sum();
+    // Widths that hardly differ say nothing, and a bracket's middle moves by half of what one end does.
+    Some((together / (spread + 1.0)).clamp(-0.5, 0.5))
 }
 
 fn window_rates(ties: &[Tie]) -> Vec<f64> {
@@ -131,6 +146,12 @@ impl Line {
         let slope_error = (misfit / (points.len() as f64 - 2.0) / spread).sqrt();
         slope.is_finite().then_some(Self { slope, slope_error })
     }
+
+    fn residuals(points: &[(f64, f64)]) -> Option<Vec<f64>> {
+        let slope = Self::through(points)?.slope;
+        let level = points.iter().map(|&(x, y)| y - slope * x).mean();
+        Some(points.iter().map(|&(x, y)| y - slope * x - level).collect())
+    }
 }
 
 #[cfg(test)]
@@ -170,6 +191,19 @@ mod tests {
             });
             assert!(held.count() >= 190, "{method:?}");
         }
+    }
+
+    #[test]
+    fn a_core_that_slows_down_does_not_tilt_the_fit() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let tie = |index: i64| {
+            let width = 120.0 + index as f64 / 16.0 + 4.0 * random.f64();
+            let ticks = (index * FIT_SLOT) as f64 * HZ / 1e9 + 0.3 * width;
+            Tie::after(&Tie::default(), ticks, (index * FIT_SLOT) as f64, width)
+        };
+        let found = estimate(CalibrationMethod::Fit, &(0..64).map(tie).collect::<Vec<_>>()).unwrap();
+        let error_ppb = (found.hz / HZ - 1.0).abs() * 1e9;
+        assert!(error_ppb < 1.0, "{error_ppb}");
     }
 
     #[test]
