@@ -1,5 +1,6 @@
 //! The direct evidence for each ordered pair of CPUs, and which CPUs agree.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::observation::{PairBurst, Tally};
@@ -63,8 +64,29 @@ impl PairTable {
         edge.least < 0 || back().is_some_and(|back| back.least < 0 || back.reads.min(edge.reads) >= min_loops)
     }
 
+    /// The most CPUs of `group` that chains of established pairs join.
+    fn most_joined(&self, group: &CpuSet, min_loops: u64) -> usize {
+        let (mut is_seen, mut most) = (vec![false; group.len()], 0);
+        for start in 0..group.len() {
+            let (mut waiting, mut count) = (vec![start], 0);
+            while let Some(member) = waiting.pop() {
+                if !std::mem::replace(&mut is_seen[member], true) {
+                    count += 1;
+                    let from = group.as_slice()[member];
+                    waiting.extend(self.row(from).iter().filter_map(|edge| {
+                        let next = group.position(edge.to).filter(|&next| !is_seen[next]);
+                        next.filter(|_| self.is_established(from, edge, min_loops))
+                    }));
+                }
+            }
+            most = most.max(count);
+        }
+        most
+    }
+
     /// The largest group among `cpus` within which time never went backwards; on a tie, the one with the lowest CPU.
-    pub fn majority(&self, cpus: &CpuSet) -> CpuSet {
+    /// CPUs that never met are not known to agree, so those that measurements join count first.
+    pub fn majority(&self, cpus: &CpuSet, min_loops: u64) -> CpuSet {
         let mut rivals = vec![Vec::new(); cpus.len()];
         let (mut is_ahead, mut is_behind) = (vec![false; cpus.len()], vec![false; cpus.len()]);
         for (from, edge) in self.edges().filter(|(_, edge)| edge.least < 0) {
@@ -73,6 +95,9 @@ impl PairTable {
                 rivals[b].push(a);
                 (is_ahead[a], is_behind[b]) = (true, true);
             }
+        }
+        if !is_ahead.contains(&true) {
+            return cpus.clone();
         }
         for list in &mut rivals {
             list.sort_unstable();
@@ -93,8 +118,11 @@ impl PairTable {
         let never = |flags: &[bool]| (0..cpus.len()).filter(|&member| !flags[member]).collect::<Vec<_>>();
         let has_two_sides = is_ahead.iter().zip(&is_behind).all(|(ahead, behind)| !(ahead & behind));
         let groups = [members, never(&is_ahead), never(&is_behind)].into_iter().skip(has_two_sides.into());
-        let largest = groups.max_by(|a, b| a.len().cmp(&b.len()).then_with(|| b.cmp(a))).unwrap_or_default();
-        largest.into_iter().map(|member| cpus.as_slice()[member]).collect()
+        let named = |group: &[usize]| group.iter().map(|&member| cpus.as_slice()[member]).collect::<CpuSet>();
+        let rank = |group: &Vec<usize>| {
+            (self.most_joined(&named(group), min_loops), group.len(), Reverse(group.clone()))
+        };
+        named(&groups.max_by_key(rank).unwrap_or_default())
     }
 }
 
@@ -132,7 +160,7 @@ pub mod tests {
             (&[5000, 0, 900, 900, 0, 900], "2-3,5"),
         ] {
             let (table, cpus) = measured(shifts, |_, _| 100);
-            assert_eq!(table.majority(&cpus).to_string(), majority, "{shifts:?}");
+            assert_eq!(table.majority(&cpus, 10).to_string(), majority, "{shifts:?}");
         }
     }
 }

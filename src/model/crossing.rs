@@ -139,7 +139,7 @@ impl Crossing {
             .collect();
         let all: CpuSet = tested.iter().chain(measured.iter()).collect();
         let comparable = measured.without(apart);
-        let majority = self.table.majority(&comparable);
+        let majority = self.table.majority(&comparable, standard.min_loops);
         let reference = majority.first().or(tested.without(apart).first()).or(tested.first()).unwrap_or(0);
         let tighten = |cpus: &CpuSet| {
             Bounds::tighten(&self.table, cpus, reference, standard).ok().filter(|_| !cpus.is_empty())

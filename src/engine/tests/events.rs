@@ -1,5 +1,6 @@
 //! Faults that no built-in machine has.
 
+use super::recordings::{record, replay, unpacked};
 use super::*;
 use crate::units::SECOND;
 
@@ -140,6 +141,31 @@ fn a_starved_cpu_hands_over_what_needs_only_one() {
         [(Plan::usual_calibration(), Scope::Calibration), (Plan::Cost { turns: 8 }, Scope::Cost)]
     {
         assert_eq!(charges(&start(&machine("0-1", "0:starved"), plan, scope).run(|_| true).unwrap()), "");
+    }
+}
+
+#[test]
+fn pairs_that_never_met_put_no_blame_on_the_innocent() {
+    const PAIRS: [[u32; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
+    for (planted, offset) in [(0, "10us"), (1, "10us"), (1, "-10us"), (3, "10us")] {
+        let text = unpacked(&record(&machine("0-3", &format!("{planted}:offset={offset}"))).0);
+        assert_none_wrong((0..1 << PAIRS.len()).filter_map(|chosen: u32| {
+            let (met, unmet): (Vec<_>, Vec<_>) = (0..).zip(PAIRS).partition(|pair| chosen >> pair.0 & 1 == 1);
+            let marks: Vec<_> = unmet.iter().map(|(_, [a, b])| format!("\"cpus\":[{a},{b}]")).collect();
+            let kept: Vec<_> =
+                text.lines().filter(|line| !marks.iter().any(|mark| line.contains(mark))).collect();
+            let snapshot = replay((kept.join("\n") + "\n").as_bytes()).unwrap().0;
+
+            let shown = met.iter().filter(|pair| pair.1.contains(&planted)).count();
+            let named = snapshot.findings.iter().find(|finding| finding.id == FindingId::CpuShift);
+            let is_right = match named {
+                None => shown == 0,
+                Some(finding) if shown > 0 && met.len() - shown >= 2 => finding.cpus.as_slice() == [planted],
+                // Against the shifted CPU alone, it is true that another is off.
+                Some(finding) => finding.cpus.contains(planted) || snapshot.shifts.reference == planted,
+            };
+            (!is_right).then(|| format!("{planted} by {offset}, with {met:?}: {}", snapshot.headline))
+        }));
     }
 }
 

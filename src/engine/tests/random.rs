@@ -91,7 +91,14 @@ fn every_interval_holds_the_shift_and_twice_the_floor_is_blamed() {
         });
         let visible = shifted.filter(|cpu| truth(cpu).abs() > 2 * shifts.floor.unwrap());
         let is_blamed = visible.without(&blamed).is_empty() && (visible != shifted || blamed == shifted);
-        let only_charge = if blamed.is_empty() { String::new() } else { format!("cpu-shift {blamed}") };
+        // Near the floor, time may go back in a single pair, of which either CPU could be the shifted one.
+        let named = match &snapshot.worst_pairs[..] {
+            [pair] if visible.is_empty() && snapshot.headline.contains("unclear") => {
+                CpuSet::from(vec![pair.from, pair.to])
+            }
+            _ => blamed,
+        };
+        let only_charge = if named.is_empty() { String::new() } else { format!("cpu-shift {named}") };
         (!holds || !is_blamed || charges(&snapshot) != only_charge).then(|| complaint(&scenario, &snapshot))
     }));
 }

@@ -3,7 +3,7 @@
 use super::{Finding, FindingId, subject};
 use crate::analysis::motion::Motion;
 use crate::model::run::Scope;
-use crate::model::snapshot::{CpuShift, Snapshot};
+use crate::model::snapshot::{CpuShift, PairViolations, Snapshot};
 use crate::units::{CpuSet, Interval, show};
 
 /// The middle of bounds that are at most this share apart is within a tenth of the truth.
@@ -51,9 +51,25 @@ fn backward_steps(snapshot: &Snapshot) -> String {
     )
 }
 
+/// A backward step of which either end may be at fault, since neither the reference nor a second pair takes sides.
+fn undecided_pair<'a>(
+    snapshot: &'a Snapshot,
+    blamed: &CpuSet,
+    worst: &CpuShift,
+) -> Option<&'a PairViolations> {
+    let ends = |pair: &PairViolations| [pair.from, pair.to];
+    let pairs: Vec<_> = snapshot
+        .worst_pairs
+        .iter()
+        .filter(|pair| ends(pair).iter().any(|&cpu| blamed.contains(cpu)))
+        .collect();
+    let has_reference = pairs.iter().any(|pair| ends(pair).contains(&snapshot.shifts.reference));
+    pairs.first().copied().filter(|_| !has_reference && (pairs.len() == 1 || worst.interval.is_none()))
+}
+
 fn shift(snapshot: &Snapshot) -> Option<Finding> {
     let is_shifted = |shift: &CpuShift| shift.blamed && shift.motion == Motion::Steady;
-    let cpus = snapshot.shifts.cpus(is_shifted);
+    let mut cpus = snapshot.shifts.cpus(is_shifted);
     let shifted = || snapshot.shifts.per_cpu.iter().filter(|shift| is_shifted(shift));
     let worst =
         shifted().max_by_key(|shift| shift.interval.map(|interval| interval.middle().unsigned_abs()))?;
@@ -71,7 +87,13 @@ fn shift(snapshot: &Snapshot) -> Option<Finding> {
         Some(ticks) => {
             format!("{who} {verb} up to {} away from {rest}.", snapshot.time(ticks.saturating_abs()))
         }
-        None => format!("{who} {verb} shifted against {rest}."),
+        None => match undecided_pair(snapshot, &cpus, worst) {
+            Some(&PairViolations { from, to, .. }) => {
+                cpus = cpus.iter().chain([from, to]).collect();
+                format!("CPU {from} is ahead of CPU {to}; it is unclear which of them is shifted.")
+            }
+            None => format!("{who} {verb} shifted against {rest}."),
+        },
     };
     let bounds = worst.interval.map(|Interval { low, high }| {
         let (low, high, reference) = (show::grouped(low), show::grouped(high), snapshot.shifts.reference);
