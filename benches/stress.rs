@@ -1,6 +1,6 @@
 //! Runs `check` on real CPUs under mixed stress: `cargo bench --bench stress -- RUNS`.
 //!
-//! The machine must be healthy. For every five plain runs, one more has a planted shift of 10 µs.
+//! The machine must pass when it is idle. For every five plain runs, one more has a planted shift of 10 µs.
 
 use std::collections::BTreeMap;
 use std::process::{Child, Command, ExitCode, Stdio};
@@ -102,8 +102,7 @@ fn under(stress: Stress, arguments: &[String], random: &mut fastrand::Rng) -> &'
 }
 
 fn is_wrong(is_planted: bool, outcome: &str) -> bool {
-    let right: &[&str] = if is_planted { &["fail"] } else { &["pass", "warn"] };
-    outcome != "inconclusive" && !right.contains(&outcome)
+    outcome != "inconclusive" && outcome != if is_planted { "fail" } else { "pass" }
 }
 
 fn main() -> ExitCode {
