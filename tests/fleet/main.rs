@@ -8,6 +8,7 @@ mod compare;
 #[path = "../emulator/mod.rs"]
 mod emulator;
 mod formats;
+mod server;
 mod tools;
 mod watch;
 

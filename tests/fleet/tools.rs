@@ -1,53 +1,14 @@
 //! With the real programs that users run: Prometheus, node_exporter, Ansible, groff and a schema validator.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::server::{RULES, Server};
 use crate::{FAULTY, HEALTHY, Outcome, PROGRAM, column, in_project, run, run_in};
-
-pub const RULES: &str = "assets/prometheus/clockscope.rules.yml";
-const PATIENCE: Duration = Duration::from_secs(120);
-
-/// Listens on loopback until it is dropped.
-pub struct Server {
-    child: Child,
-    pub address: String,
-}
-
-impl Server {
-    pub fn start(command: &mut Command) -> Self {
-        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-        command.arg(format!("--web.listen-address={address}")).arg("--log.level=error").stdin(Stdio::null());
-        Self { child: command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")), address }
-    }
-
-    /// The series of a query, as soon as there are `count` of them.
-    pub fn wait_for(&self, query: &str, count: usize) -> Vec<Value> {
-        let (start, url) = (Instant::now(), format!("http://{}", self.address));
-        loop {
-            let answer =
-                Outcome::of(Command::new("promtool").args(["query", "instant", "-o", "json", &url, query]));
-            match serde_json::from_str::<Vec<Value>>(&answer.out) {
-                Ok(series) if series.len() == count => return series,
-                _ => assert!(start.elapsed() < PATIENCE, "{query}: {}{}", answer.out, answer.err),
-            }
-            std::thread::sleep(Duration::from_millis(500));
-        }
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = self.child.kill();
-        _ = self.child.wait();
-    }
-}
 
 #[test]
 #[ignore = "needs prometheus, promtool and prometheus-node-exporter"]
@@ -59,29 +20,11 @@ fn the_alert_fires_for_a_faulty_machine_and_not_for_a_healthy_one() {
         let code = run_in(&collected, &format!("{check} --format prometheus --output clockscope.prom")).code;
         let metrics = File::open(collected.join("clockscope.prom")).unwrap();
         Outcome::of(Command::new("promtool").args(["check", "metrics"]).stdin(metrics)).expect(0);
-        let exporter = Server::start(
-            Command::new("prometheus-node-exporter")
-                .args([
-                    "--collector.disable-defaults",
-                    "--collector.textfile",
-                    "--collector.textfile.directory",
-                ])
-                .arg(collected),
-        );
-        (code, json!({"job_name": name, "static_configs": [{"targets": [exporter.address]}]}), exporter)
+        let (exporter, job) = Server::exporter(name, &collected);
+        (code, job, exporter)
     };
     let machines = [export("real", "check"), export("healthy", HEALTHY), export("faulty", FAULTY)];
-    let settings = json!({
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-        "rule_files": [in_project(RULES)],
-        "scrape_configs": machines.each_ref().map(|machine| &machine.1),
-    });
-    fs::write(folder.path().join("prometheus.yml"), settings.to_string()).unwrap();
-    let prometheus = Server::start(
-        Command::new("prometheus")
-            .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
-            .current_dir(&folder),
-    );
+    let prometheus = Server::prometheus(folder.path(), &machines.each_ref().map(|machine| &machine.1));
 
     prometheus.wait_for("node_textfile_scrape_error == 0", 3);
     let real = &prometheus.wait_for(r#"clockscope_verdict{job="real", source="live"} == 1"#, 1)[0];

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::tools::{RULES, Server};
+use crate::server::Server;
 use crate::{Outcome, in_project, program, run_in};
 
 struct Running(Child);
@@ -41,27 +41,14 @@ fn an_alert_begins_while_a_watch_runs_and_every_query_of_the_dashboard_has_data(
     let export = |name: &str| {
         let collected = folder.path().join(name);
         fs::create_dir(&collected).unwrap();
-        let arguments =
-            ["--collector.disable-defaults", "--collector.textfile", "--collector.textfile.directory"];
-        let exporter =
-            Server::start(Command::new("prometheus-node-exporter").args(arguments).arg(&collected));
-        (collected, json!({"job_name": name, "static_configs": [{"targets": [exporter.address]}]}), exporter)
+        let (exporter, job) = Server::exporter(name, &collected);
+        (collected, job, exporter)
     };
     let (watched, simulated) = (export("watched"), export("simulated"));
     // It has the witnesses and the stall that this machine may lack.
     run_in(&simulated.0, "watch --simulate true-time --inject all:stall=50ms@1s --output clockscope.prom")
         .expect(0);
-    let settings = json!({
-        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
-        "rule_files": [in_project(RULES)],
-        "scrape_configs": [&watched.1, &simulated.1],
-    });
-    fs::write(folder.path().join("prometheus.yml"), settings.to_string()).unwrap();
-    let prometheus = Server::start(
-        Command::new("prometheus")
-            .args(["--config.file=prometheus.yml", "--storage.tsdb.path=data"])
-            .current_dir(&folder),
-    );
+    let prometheus = Server::prometheus(folder.path(), &[&watched.1, &simulated.1]);
     prometheus.wait_for("up == 1", 2);
 
     let mut watch = program(&watched.0, "watch --json --inject all:offset=1s@5s --output clockscope.prom");
