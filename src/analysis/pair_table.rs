@@ -31,6 +31,13 @@ impl Edge {
             || self.is_violated_back
             || u64::from(self.present_reads.min(self.present_reads_back)) >= min_loops.max(1)
     }
+
+    fn add_present(&mut self, least: i64, reads: u32, least_back: i64, reads_back: u32) {
+        self.least = self.least.min(least);
+        self.present_reads = self.present_reads.saturating_add(reads);
+        self.present_reads_back = self.present_reads_back.saturating_add(reads_back);
+        self.is_violated_back |= least_back < 0;
+    }
 }
 
 /// The edges that leave one CPU.
@@ -66,25 +73,26 @@ impl PairTable {
         let both_ways = burst.there.least().zip(burst.back.least());
         let round_trip = both_ways.and_then(|(there, back)| u32::try_from(there.checked_add(back)?).ok());
         if burst.there.reads > 0 || burst.back.reads > 0 {
-            self.add_way(burst.cpus.first, burst.cpus.second, &burst.there, round_trip);
-            self.add_way(burst.cpus.second, burst.cpus.first, &burst.back, round_trip);
-            self.copy_to_opposite_edges(burst.cpus.first, burst.cpus.second);
+            self.add_way(burst.cpus.first, burst.cpus.second, &burst.there, &burst.back, round_trip);
+            self.add_way(burst.cpus.second, burst.cpus.first, &burst.back, &burst.there, round_trip);
         }
     }
 
-    fn copy_to_opposite_edges(&mut self, a: CpuId, b: CpuId) {
-        let (Some(there), Some(back)) = (self.edge(a, b).copied(), self.edge_mut(b, a)) else { return };
-        (back.present_reads_back, back.is_violated_back) = (there.present_reads, there.least < 0);
-        let of_back = (back.present_reads, back.least < 0);
-        if let Some(there) = self.edge_mut(a, b) {
-            (there.present_reads_back, there.is_violated_back) = of_back;
-        }
-    }
-
-    fn add_way(&mut self, from: CpuId, to: CpuId, stats: &OrderStats, round_trip: Option<u32>) {
+    fn add_way(
+        &mut self,
+        from: CpuId,
+        to: CpuId,
+        stats: &OrderStats,
+        back: &OrderStats,
+        round_trip: Option<u32>,
+    ) {
         let row = self.rows.entry(from).or_default();
-        let Some(least) = stats.least() else { return };
-        let index = row.find(to).unwrap_or_else(|entry| {
+        let found = row.find(to);
+        if found.is_err() && stats.reads == 0 {
+            return;
+        }
+        let least = stats.least().unwrap_or(i64::MAX);
+        let index = found.unwrap_or_else(|entry| {
             let edge = Edge {
                 to,
                 least,
@@ -101,8 +109,7 @@ impl PairTable {
             row.edges.len() - 1
         });
         let edge = &mut row.edges[index];
-        edge.least = edge.least.min(least);
-        edge.present_reads = edge.present_reads.saturating_add(stats.reads);
+        edge.add_present(least, stats.reads, back.least().unwrap_or(i64::MAX), back.reads);
         edge.least_ever = edge.least_ever.min(least);
         edge.round_trip = edge.round_trip.into_iter().chain(round_trip).min();
         edge.reads += u64::from(stats.reads);
@@ -121,13 +128,12 @@ impl PairTable {
 
     /// Puts back the bounds of a burst that has been counted already. `shift` is `cpu` minus `partner`.
     pub fn restore_bounds(&mut self, cpu: CpuId, partner: CpuId, shift: Interval, round_trips: u32) {
-        for (from, to, least) in [(partner, cpu, shift.high), (cpu, partner, shift.low.saturating_neg())] {
+        let (ahead, behind) = (shift.high, shift.low.saturating_neg());
+        for (from, to, least, least_back) in [(partner, cpu, ahead, behind), (cpu, partner, behind, ahead)] {
             if let Some(edge) = self.edge_mut(from, to) {
-                edge.least = edge.least.min(least);
-                edge.present_reads = edge.present_reads.saturating_add(round_trips);
+                edge.add_present(least, round_trips, least_back, round_trips);
             }
         }
-        self.copy_to_opposite_edges(cpu, partner);
     }
 
     /// The edges along which time went back since their CPUs last moved.
