@@ -69,7 +69,7 @@ fn coverage(state: &State) -> [Line<'static>; 2] {
 
 fn strips(surface: &mut Surface, area: Rect, snapshot: &Snapshot, chosen: Option<usize>) {
     let per_cpu = &snapshot.stalls.per_cpu;
-    let inner = panel(surface, area, "Longest stall over time, from ▁ 1 µs to █ 3 ms or more");
+    let inner = panel(surface, area, "Longest stall over time: · none seen, ▁ 1 µs to █ 3 ms or more");
     let mut table = Table::new([
         Column::number("CPU"),
         Column::stretching("", 20),
