@@ -73,6 +73,11 @@ pub fn level_changes(samples: &[ShiftSample], plateaus: &[Plateau]) -> Vec<Level
 }
 
 impl LevelChange {
+    /// The indices of the last sample at the old level and of the first at the new one.
+    pub fn edges(&self) -> [usize; 2] {
+        [self.from.samples.end - 1, self.to.samples.start]
+    }
+
     /// The one of its two plateaus that is further from zero. Only that one shows who is out of line.
     pub fn away(&self) -> &Plateau {
         std::cmp::max_by_key(&self.from, &self.to, |plateau| plateau.common.middle().unsigned_abs())

@@ -29,7 +29,9 @@ pub fn classify(samples: &[ShiftSample]) -> Option<(ShiftTrend, Interval)> {
     };
     let (line_start, slopes) = straight_ending(samples);
     // A line through two plateaus may be chance, unless it explains everything.
-    let spans_three_plateaus = line_start < before.samples.start;
+    // Bursts that follow each other closely allow any slope between them, so they count as one.
+    let moments = samples[line_start..].chunk_by(|early, late| early.slopes_to(late) == ANY_SLOPE).count();
+    let spans_three_plateaus = line_start < before.samples.start && moments >= 3;
     if (line_start == 0 || spans_three_plateaus) && slopes.low.is_finite() && slopes.high.is_finite() {
         return Some((
             ShiftTrend::Drift { slowest: slopes.low, fastest: slopes.high },

@@ -74,6 +74,7 @@ impl<'a> Agreement<'a> {
         let majority = majority_despite(&faults.suspects, &evidence.table, &comparable, threshold.min_loops);
         let unsuspected = majority.without(&faults.suspects);
         let choices = [
+            unsuspected.without(&faults.silent).without(&faults.went_back),
             unsuspected.without(&faults.silent),
             majority.without(&faults.silent),
             unsuspected,
@@ -135,6 +136,15 @@ impl<'a> Agreement<'a> {
             .into_iter()
             .flat_map(|track| track.meetings())
             .filter_map(against_reference)
+    }
+
+    /// Whether the partner of a meeting is known to have been in its place, for it has met another member since.
+    /// A CPU that has moved stays in the majority until it meets one that has not.
+    pub fn is_confirmed(&self, meeting: &Meeting) -> bool {
+        let track = self.evidence.tracks.get(&meeting.partner);
+        let latest =
+            track.and_then(|track| track.meetings().rfind(|own| self.majority.contains(own.partner)));
+        latest.is_none_or(|latest| meeting.sample.at <= latest.sample.at)
     }
 
     /// As [`Agreement::history`], since the CPU last stepped.

@@ -16,6 +16,18 @@ const VOTES_FOR_LOAD: u32 = 3;
 const STUCK_AFTER: Nanos = 100 * MICROSECOND;
 /// Enough points to reach back to a step that other CPUs showed, which they confirm within a few cycles.
 const POINTS_KEPT: usize = 12;
+/// A gain says something if its noise is under this many times the margin for a match. The noise is a worst case.
+const NOISE_IN_MARGINS: f64 = 2.0;
+
+/// What a counter gained on its usual rate between two points.
+#[derive(Clone, Copy, Debug)]
+struct Gain {
+    ticks: f64,
+    /// The most by which `ticks` can be wrong.
+    noise: f64,
+    /// The time between the points.
+    nanos: f64,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stuck {
@@ -72,12 +84,10 @@ pub struct CounterEvidence {
 }
 
 impl CounterEvidence {
-    /// Forgets the line, but not the faults: the reference or the counter has been started anew.
-    /// Gives the steps that were still waiting for confirmation.
-    pub fn restart(&mut self) -> Vec<Step> {
+    /// Forgets where the line lay, but not the faults: the reference or the counter has been started anew.
+    pub fn forget_line(&mut self) {
         (self.last_timestamp, self.extremes, self.best_rate, self.load_votes) = (None, None, None, 0);
         self.latest_points.clear();
-        self.end_line()
     }
 
     /// Gives the steps that were still waiting for confirmation, which will now not come.
@@ -108,34 +118,66 @@ impl CounterEvidence {
 
     /// The ticks that it gained on the reference clock between two times, roughly, if it was seen on both sides of them.
     pub fn gain_across(&self, after: Nanos, by: Nanos) -> Option<f64> {
-        let from = self.latest_points.iter().rfind(|point| point.at <= after)?.timestamp;
+        let from = self.latest_points.iter().rfind(|point| point.at <= after)?;
         let to = self
             .latest_points
             .iter()
             .find(|point| point.at >= by)
-            .or(self.latest_points.back().filter(|point| point.at > after))?
-            .timestamp;
-        Some(to.ticks_since(&from) - self.best_rate?.value * to.nanos_since(&from))
+            .or(self.latest_points.back().filter(|point| point.at > after))?;
+        Some(self.gain_between(from, to)?.ticks)
     }
 
     /// Its latest steps of about this many ticks, either way. They may be too small for the reference clock to prove,
     /// so this is only for finding out who took a step that comparing CPUs has proved, and when.
     pub fn steps_like(&self, ticks: Interval, within_share: f64) -> impl Iterator<Item = Step> {
-        let step_between = move |(from, to): (&Point, &Point)| {
-            let (rate, size) = (self.best_rate?, ticks.middle() as f64);
-            let nanos = to.timestamp.nanos_since(&from.timestamp);
-            let gain = to.timestamp.ticks_since(&from.timestamp) - rate.value * nanos;
-            let noise =
-                self.error?.ticks_between(&from.timestamp, &to.timestamp, rate.value) + rate.error * nanos;
-            let margin = within_share * size.abs();
-            (noise < 2.0 * margin && (gain.abs() - size.abs()).abs() < margin).then(|| Step {
-                after: from.at,
-                by: to.at,
-                ticks: if gain * size > 0.0 { ticks } else { ticks.reversed() },
+        let size = ticks.middle() as f64;
+        let margin = within_share * size.abs();
+        let step_after_point = move |index: usize| {
+            let gain = self.gain_after_point(index)?;
+            let is_clear = gain.noise < NOISE_IN_MARGINS * margin;
+            let is_of_that_size = (gain.ticks.abs() - size.abs()).abs() < margin;
+            // If it gained as fast just before or after, it ran at another rate and took no step.
+            let goes_on = |other: Gain| {
+                let expected = gain.ticks * other.nanos / gain.nanos;
+                (other.ticks - expected).abs() + other.noise < expected.abs()
+                    && (other.ticks - expected).abs() < within_share * expected.abs()
+            };
+            let mut neighbours = [index.wrapping_sub(1), index + 1]
+                .into_iter()
+                .filter_map(|index| self.gain_after_point(index));
+            if !is_clear || !is_of_that_size || neighbours.any(goes_on) {
+                return None;
+            }
+            let between_cpus = if gain.ticks * size > 0.0 { ticks } else { ticks.reversed() };
+            let by_reference =
+                Interval { low: (gain.ticks - gain.noise) as i64, high: (gain.ticks + gain.noise) as i64 };
+            Some(Step {
+                after: self.latest_points[index].at,
+                by: self.latest_points[index + 1].at,
+                // Where the two differ, part of the move may lie outside these times.
+                ticks: if between_cpus.distance(by_reference) == 0 {
+                    between_cpus
+                } else {
+                    between_cpus.hull(by_reference)
+                },
                 shape: StepShape::Sudden,
             })
         };
-        self.latest_points.iter().zip(self.latest_points.iter().skip(1)).filter_map(step_between)
+        (0..self.latest_points.len()).filter_map(step_after_point)
+    }
+
+    /// From one of the latest points to the next.
+    fn gain_after_point(&self, index: usize) -> Option<Gain> {
+        self.gain_between(self.latest_points.get(index)?, self.latest_points.get(index + 1)?)
+    }
+
+    fn gain_between(&self, from: &Point, to: &Point) -> Option<Gain> {
+        let (rate, nanos) = (self.best_rate?, to.timestamp.nanos_since(&from.timestamp));
+        Some(Gain {
+            ticks: to.timestamp.ticks_since(&from.timestamp) - rate.value * nanos,
+            noise: self.error?.ticks_between(&from.timestamp, &to.timestamp, rate.value) + rate.error * nanos,
+            nanos,
+        })
     }
 
     /// Takes in a burst. `backward_reads` counts those on this CPU that no known step explains.

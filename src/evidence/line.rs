@@ -197,13 +197,16 @@ impl Break {
         // A stray point may be one wrong read. It counts if the other end of its burst bears it out.
         let may_be_misread = backward_reads > self.strays.len() as u64 + 1;
         let is_borne_out = |point: &Point| !may_be_misread && rates.suit(point, error);
-        let start = if self.is_in_first_burst(after) { self.before.first } else { self.before.last };
-        steps_along(
-            start,
-            self.strays.iter().copied().filter(is_borne_out).chain([after.first]),
-            rates,
-            error,
-        )
+        let points = self.strays.iter().copied().filter(is_borne_out).chain([after.first]);
+        if !self.is_in_first_burst(after) {
+            return steps_along(self.before.last, points, rates, error);
+        }
+        // Nothing shows the rate within that burst. It may have been any that is not taken for a step.
+        let widened = |step: Step| {
+            let doubt = (GROSS * rates.new.value.abs() * (step.by - step.after) as f64) as i64;
+            Step { ticks: step.ticks.plus(Interval { low: -doubt, high: doubt }), ..step }
+        };
+        steps_along(self.before.first, points, rates, error).into_iter().map(widened).collect()
     }
 }
 
@@ -239,7 +242,7 @@ fn step_between(from: Point, to: Point, Rates { old, new }: Rates, error: Readin
     Some(Step {
         after: from.at,
         by: to.at,
-        ticks: if old.differs_from(new, 0.0) { either } else { size_at(old) },
+        ticks: either,
         shape: if either.high < 0 && is_near_zero { StepShape::Restart } else { StepShape::Sudden },
     })
 }

@@ -222,7 +222,7 @@ impl Evidence {
         if before.is_empty() {
             return;
         }
-        measurements.end_lines_of(&gone);
+        measurements.restart_lines_of(&gone);
         measurements.cpus_gone = measurements.cpus_gone.iter().chain(gone.iter()).collect();
         measurements.cpus_come = measurements.cpus_come.iter().chain(come.iter()).collect();
         if !gone.is_empty() {
@@ -252,14 +252,8 @@ impl Evidence {
         self.events.add(self.now, EventKind::Resumed { slept });
         let total = self.sleeps.back().map_or(slept, |earlier| earlier.total.saturating_add(slept));
         history::push_latest(&mut self.sleeps, EVENTS_KEPT, Sleep { at: self.now, total });
-        // The reference clock has its say first, so that no step is laid to the CPUs that stayed in place.
-        let Measurements { counters, steps, .. } = &mut self.measurements;
-        for (&cpu, counter) in counters {
-            counter
-                .end_line()
-                .into_iter()
-                .for_each(|step| steps.add(cpu, step, Sighting::AgainstReferenceClock));
-        }
+        // Steps against the reference clock come first, so that no CPU that stayed in place is blamed for one.
+        self.measurements.end_lines_of(&self.measurements.counters.keys().copied().collect());
         self.settle_steps();
         let measurements = &mut self.measurements;
         let before_sleep = |(&cpu, counter): (&CpuId, &CounterEvidence)| {

@@ -50,16 +50,7 @@ pub fn movements(agreement: &Agreement) -> Vec<Movement> {
 
 /// As [`movements`], without the meetings that later ones may yet put in another light.
 pub fn confirmed_movements(agreement: &Agreement) -> Vec<Movement> {
-    // When many CPUs step at once, some stay in the majority until they have met one that did not.
-    // So a partner counts only up to its latest meeting with another member.
-    let vouched_until = |member: CpuId| {
-        let mut meetings = agreement.evidence.tracks.get(&member)?.meetings();
-        Some((member, meetings.rfind(|meeting| agreement.majority.contains(meeting.partner))?.sample.at))
-    };
-    let vouched: BTreeMap<CpuId, Nanos> = agreement.majority.iter().filter_map(vouched_until).collect();
-    movements_by(agreement, |meeting: &Meeting| {
-        vouched.get(&meeting.partner).is_none_or(|&until| meeting.sample.at <= until)
-    })
+    movements_by(agreement, |meeting| agreement.is_confirmed(meeting))
 }
 
 fn movements_by(agreement: &Agreement, counts: impl Fn(&Meeting) -> bool) -> Vec<Movement> {
@@ -128,9 +119,12 @@ impl Movement {
         // For a CPU that has a shift besides, the plateau that is nearer to zero may be the odd one.
         let is_shifted_anyway =
             [&change.from, &change.to].iter().all(|side| !side.level(&self.samples).contains(0));
-        let briefer = std::cmp::min_by_key(&change.from, &change.to, |side| side.samples.len());
-        let meetings =
-            &self.meetings[if is_shifted_anyway { briefer } else { change.away() }.samples.clone()];
+        let briefest = change.from.samples.len().min(change.to.samples.len());
+        let is_odd = |side: &&Plateau| {
+            if is_shifted_anyway { side.samples.len() == briefest } else { *side == change.away() }
+        };
+        let sides = [&change.from, &change.to].into_iter().filter(is_odd);
+        let meetings: Vec<_> = sides.flat_map(|side| &self.meetings[side.samples.clone()]).collect();
         let sure: CpuSet = meetings
             .iter()
             .filter(|meeting| !meeting.sample.shift.contains(0))
@@ -139,7 +133,7 @@ impl Movement {
         if sure.is_empty() { meetings.iter().map(|meeting| meeting.partner).collect() } else { sure }
     }
 
-    /// Enters its changes in the log. Gives the CPUs that they were laid to, each with the time by which it had moved.
+    /// Enters its changes in the log. Gives the CPUs that took them, each with the time by which it had moved.
     pub fn report(
         &self,
         agreement: &Agreement,
@@ -168,7 +162,9 @@ impl Movement {
                 }
                 (None, Mover::Outsider) => enter(self.cpu, step, arrived_at, None),
                 (None, Mover::Unknown) => {
-                    enter(self.cpu, step, arrived_at, Some(self.seen_against(change, agreement)))
+                    let against = self.seen_against(change, agreement);
+                    let step = self.allowing_for_partners(step, change, &against, agreement);
+                    enter(self.cpu, step, arrived_at, Some(against))
                 }
                 (None, Mover::Members(members)) => {
                     let step = Step { ticks: step.ticks.reversed(), ..step };
@@ -204,8 +200,8 @@ impl Movement {
             let moved_at = agreement.evidence.moved_at(cpu);
             all.filter(move |step| step.after >= moved_at).map(move |step| (cpu, step))
         };
-        let edges = [change.from.samples.end - 1, change.to.samples.start];
-        let has_moved = edges.iter().any(|&edge| steps_of(self.meetings[edge].partner).next().is_some());
+        let has_moved =
+            change.edges().iter().any(|&edge| steps_of(self.meetings[edge].partner).next().is_some());
         if has_moved && !change.is_gradual {
             agreement.majority.iter().flat_map(steps_of).collect()
         } else {
@@ -221,6 +217,41 @@ impl Movement {
             majority: agreement.majority.clone(),
             few_partners: (partners.len() <= MOST_PARTNERS_IN_DOUBT && !is_outvoted).then_some(partners),
         }
+    }
+
+    /// If a partner may be the one that moved, the step's times must also suit that partner's own meetings.
+    fn allowing_for_partners(
+        &self,
+        step: Step,
+        change: &LevelChange,
+        against: &SeenAgainst,
+        agreement: &Agreement,
+    ) -> Step {
+        let [last_old, first_new] = change.edges().map(|edge| self.meetings[edge].partner);
+        let Some(in_doubt) = against.few_partners.as_ref().filter(|_| last_old != first_new) else {
+            return step;
+        };
+        // The meetings in which a partner in doubt agreed with a member that is not.
+        let in_place = |partner| {
+            let track = agreement.evidence.tracks.get(&partner).into_iter();
+            let with_others = track.flat_map(|track| track.meetings()).filter(|meeting| {
+                agreement.majority.contains(meeting.partner) && !in_doubt.contains(meeting.partner)
+            });
+            with_others.map(|meeting| meeting.sample).filter(|sample| sample.shift.contains(0))
+        };
+        let mut step = step;
+        if in_doubt.contains(first_new) {
+            let before = in_place(first_new).rfind(|sample| sample.at <= step.after);
+            step.after =
+                before.map_or(agreement.evidence.moved_at(first_new).min(step.after), |sample| sample.at);
+        }
+        if in_doubt.contains(last_old) {
+            let mut ends = in_place(last_old)
+                .filter(|sample| sample.at > step.after)
+                .map(|sample| sample.at + sample.took);
+            step.by = ends.find(|&end| end >= step.by).unwrap_or(step.by);
+        }
+        step
     }
 
     /// Two samples of a drift look like a step. The two counters' rates against the reference clock tell them apart.
@@ -241,9 +272,7 @@ impl Movement {
 
     /// Keeps the samples on both sides of each change in the history of a CPU that moved.
     pub fn keep_edges(&self, mover: CpuId, evidence: &mut CrossCpuEvidence) {
-        let edges =
-            self.changes.iter().flat_map(|change| [change.from.samples.end - 1, change.to.samples.start]);
-        for sample in edges.map(|index| self.samples[index]) {
+        for sample in self.changes.iter().flat_map(LevelChange::edges).map(|index| self.samples[index]) {
             let shift = if mover == self.cpu { sample.shift } else { sample.shift.reversed() };
             evidence.tracks.entry(mover).or_default().keep_edge(ShiftSample { shift, ..sample });
         }

@@ -129,15 +129,21 @@ impl Misreads {
 impl Measurements {
     /// The reference clock has changed or paused, so no line through earlier timestamps holds.
     pub fn restart_lines(&mut self) {
-        self.end_lines_of(&self.counters.keys().copied().collect());
+        self.restart_lines_of(&self.counters.keys().copied().collect());
         self.calibrators.clear();
+    }
+
+    pub fn restart_lines_of(&mut self, cpus: &CpuSet) {
+        self.end_lines_of(cpus);
+        let counters = self.counters.iter_mut().filter(|(cpu, _)| cpus.contains(**cpu));
+        counters.for_each(|(_, counter)| counter.forget_line());
     }
 
     /// A step just before the end of a line gets no confirmation, and must not be lost for that.
     pub fn end_lines_of(&mut self, cpus: &CpuSet) {
         for (&cpu, counter) in self.counters.iter_mut().filter(|(cpu, _)| cpus.contains(**cpu)) {
             counter
-                .restart()
+                .end_line()
                 .into_iter()
                 .for_each(|step| self.steps.add(cpu, step, Sighting::AgainstReferenceClock));
         }

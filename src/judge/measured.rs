@@ -139,7 +139,8 @@ impl Measured {
     }
 
     fn allowing_for_hz(&self, RealInterval { low, high }: RealInterval) -> RealInterval {
-        RealInterval { low: low - low.abs() * self.hz_error, high: high + high.abs() * self.hz_error }
+        let (shrunk, grown) = (1.0 / (1.0 + self.hz_error), 1.0 / (1.0 - self.hz_error));
+        RealInterval { low: (low * shrunk).min(low * grown), high: (high * shrunk).max(high * grown) }
     }
 
     pub fn calibration_by(&self, method: CalibrationMethod) -> Option<&CalibrationResult> {

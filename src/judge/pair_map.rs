@@ -29,6 +29,21 @@ impl PairMap {
         };
         if gravity(a) > gravity(b) { a } else { b }
     }
+
+    /// The slowest round trip that is needed to join these rows by their quickest ones (Prim's algorithm).
+    fn slowest_needed_round_trip(&self, mut rows: Vec<usize>) -> Option<u32> {
+        let mut joined = rows.pop()?;
+        let mut waiting: Vec<_> = rows.into_iter().map(|row| (u32::MAX, row)).collect();
+        let mut slowest = None;
+        loop {
+            for (quickest, row) in &mut waiting {
+                *quickest = self.round_trips[joined * self.side + *row].unwrap_or(u32::MAX).min(*quickest);
+            }
+            let Some(next) = (0..waiting.len()).min_by_key(|&index| waiting[index].0) else { return slowest };
+            let (round_trip, row) = waiting.swap_remove(next);
+            (slowest, joined) = (slowest.max(Some(round_trip).filter(|&ticks| ticks < u32::MAX)), row);
+        }
+    }
 }
 
 /// What is known of one CPU, for its pairs.
@@ -44,8 +59,8 @@ pub struct AllPairs {
     pub map: PairMap,
     /// The widest bound, if every pair has one.
     pub worst: Option<i64>,
-    /// The widest among the CPUs that agree.
-    pub worst_in_majority: Option<i64>,
+    /// Among the CPUs that agree, a shift this small may go unseen.
+    pub floor_in_majority: Option<i64>,
 }
 
 impl AllPairs {
@@ -86,7 +101,13 @@ impl AllPairs {
                 *cell = PairMap::graver(*cell, bound);
             }
         }
-        Self { map, worst: worst.filter(|&worst| worst != UNBOUNDED), worst_in_majority }
+        // A small shift that changes its sign narrows the bounds from both sides. It cannot shorten a round trip.
+        let mut member_rows: Vec<_> =
+            (0..cpus.len()).filter(|&index| is_member(index)).map(|index| columns[index]).collect();
+        member_rows.dedup();
+        let one_way = map.slowest_needed_round_trip(member_rows).map(|ticks| i64::from(ticks / 2));
+        let floor_in_majority = worst_in_majority.map(|bound: i64| bound.max(one_way.unwrap_or(0)));
+        Self { map, worst: worst.filter(|&worst| worst != UNBOUNDED), floor_in_majority }
     }
 }
 

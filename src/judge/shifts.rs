@@ -8,6 +8,7 @@ use crate::analysis::pair_table::{Edge, PairTable};
 use crate::analysis::shift_sample;
 use crate::analysis::trend::{self, ShiftSample, ShiftTrend};
 use crate::evidence::agreement::Agreement;
+use crate::evidence::cross_cpu::Meeting;
 use crate::observation::ShiftMethod;
 use crate::units::{CpuId, CpuSet, Interval, Nanos};
 
@@ -109,6 +110,7 @@ impl Shifts {
         // A CPU that has left is still blamed for what it did, but owes no further evidence.
         per_cpu.retain(|shift| tested.contains(shift.cpu) || shift.interval.is_some() || shift.blamed);
         mark_doubtful_blame(&mut per_cpu, agreement);
+        per_cpu.iter_mut().for_each(|shift| shift.allow_for_only_partner(agreement));
 
         let pairs = AllPairs::of(
             &agreement.evidence.table,
@@ -121,7 +123,7 @@ impl Shifts {
             reference: agreement.reference,
             worst_pair: pairs.worst,
             floor: pairs
-                .worst_in_majority
+                .floor_in_majority
                 .into_iter()
                 .chain(outsiders.map(|interval| interval.width() / 2))
                 .max(),
@@ -141,7 +143,10 @@ impl CpuShift {
             Some((ShiftTrend::Step { .. }, now)) if faults.glitching.contains_key(&cpu) => {
                 (ShiftTrend::Steady, Some(now))
             }
-            Some((trend, now)) => (trend, Some(now)),
+            Some((trend, now)) => {
+                let (trend, now) = allowing_for_unconfirmed_partners(cpu, trend, now, agreement);
+                (trend, Some(now))
+            }
         };
         Self {
             cpu,
@@ -162,6 +167,19 @@ impl CpuShift {
         }
     }
 
+    /// If its only meeting leaves in doubt which of the two was off, it may be where its partner usually is.
+    fn allow_for_only_partner(&mut self, agreement: &Agreement) {
+        if self.blamed
+            && self.in_doubt_with.is_some()
+            && let Some(track) = agreement.evidence.tracks.get(&self.cpu)
+            && let [only] = track.meetings().collect::<Vec<_>>()[..]
+            && only.partner != agreement.reference
+            && let Some(usual) = agreement.agreed_shift(only.partner)
+        {
+            self.interval = self.interval.map(|own| own.hull(usual));
+        }
+    }
+
     fn as_pair_end(&self) -> PairEnd {
         PairEnd {
             cpu: self.cpu,
@@ -169,6 +187,30 @@ impl CpuShift {
             moves: self.trend != ShiftTrend::Steady,
             is_outsider: self.blamed,
         }
+    }
+}
+
+/// A move that only the latest meetings show may be that of their partners. The bounds then allow for both.
+fn allowing_for_unconfirmed_partners(
+    cpu: CpuId,
+    trend: ShiftTrend,
+    now: Interval,
+    agreement: &Agreement,
+) -> (ShiftTrend, Interval) {
+    if trend == ShiftTrend::Steady {
+        return (trend, now);
+    }
+    let is_sure =
+        |meeting: &Meeting| meeting.partner == agreement.reference || agreement.is_confirmed(meeting);
+    let sure: Vec<_> = agreement.meetings(cpu).filter(is_sure).map(|meeting| meeting.sample).collect();
+    let Some((sure_trend, sure_now)) = trend::classify(&sure) else { return (trend, now) };
+    let both = if sure_now.distance(now) == 0 { now } else { now.hull(sure_now) };
+    match (trend, sure_trend) {
+        (ShiftTrend::Drift { .. }, ShiftTrend::Drift { .. }) => (trend, both),
+        (ShiftTrend::Drift { slowest, fastest }, _) => {
+            (ShiftTrend::Drift { slowest: slowest.min(0.0), fastest: fastest.max(0.0) }, both)
+        }
+        _ => (trend, both),
     }
 }
 

@@ -10,6 +10,8 @@ use crate::units::{CpuId, SystemClock};
 
 /// A calibration's error bar holds in 95% of runs. Bounds that rest on it allow this many times as much.
 const ERROR_BARS_ALLOWED: f64 = 3.0;
+/// A rate that may be wrong by this share turns no ticks into time.
+const LARGEST_USEFUL_ERROR: f64 = 0.9;
 
 /// The calibrations, unless their CPU is at fault. Then it is the reference's own line.
 pub fn calibrations(measurements: &Measurements, run: &WholeRun) -> Vec<CalibrationResult> {
@@ -59,4 +61,5 @@ pub fn rate(
     let change = counter.filter(|counter| counter.keeps_time()).and_then(|counter| counter.rate_change);
     let spread = change.map_or(0.0, |change| (change.to.value - change.from.value).abs() + change.to.error);
     Some(Rate { error: rate.error + spread, ..rate })
+        .filter(|rate| rate.error < LARGEST_USEFUL_ERROR * rate.value)
 }

@@ -290,8 +290,9 @@ impl Case<'_> {
                 let exact = truth.value(cpu, by) - other(by) - (truth.value(cpu, after) - other(after));
                 if is_single && truth.rate(cpu, after) == truth.rate(cpu, by) {
                     // The two readings lie somewhere in the bursts at the ends of the window, and a drift goes on meanwhile.
-                    let drift = truth.rate(cpu, by) - (other(by + 1_000) - other(by)) / 1e3;
-                    RealInterval::around(exact, drift.abs() * 2.0 * LONGEST_BURST as f64)
+                    let drift_at =
+                        |time| (truth.rate(cpu, time) - (other(time + 1_000) - other(time)) / 1e3).abs();
+                    RealInterval::around(exact, (drift_at(after) + drift_at(by)) * LONGEST_BURST as f64)
                 } else {
                     RealInterval::around(0.0, width)
                 }
