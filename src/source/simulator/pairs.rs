@@ -30,7 +30,7 @@ pub fn simulate_shift(
         ShiftMethod::Cas => 2.0 * latency,
         ShiftMethod::Switch => HOP_NANOS + latency,
     };
-    round(state, pairs, limits, READS_PER_ROUND, None, least_delay, |_, _| {}).into_observations(method)
+    round(state, pairs, limits, READS_PER_ROUND, None, least_delay, |_, _, _| {}).into_observations(method)
 }
 
 pub fn simulate_ordering(
@@ -41,7 +41,7 @@ pub fn simulate_ordering(
 ) -> Vec<ObservationKind> {
     let share = if reader == TimeReader::Counter { -UNFENCED_LEAD } else { 1.0 };
     let bursts =
-        round(state, pairs, limits, READS_PER_ROUND, reader.clock(), |latency| share * latency, |_, _| {})
+        round(state, pairs, limits, READS_PER_ROUND, reader.clock(), |latency| share * latency, |_, _, _| {})
             .bursts;
     bursts.into_iter().map(|burst| ObservationKind::Ordering { reader, burst }).collect()
 }
@@ -51,16 +51,22 @@ pub fn simulate_gaps(
     pairs: &[CpuPair],
     limits: BurstLimits,
 ) -> Vec<ObservationKind> {
-    let mut histograms = Vec::new();
-    let keep = |cpus, [there, back]: &[Vec<i64>; 2]| {
-        histograms.extend(gaps::observation(cpus, there.clone(), back.clone()))
+    let mut differences: Vec<(CpuPair, [Vec<i64>; 2])> = Vec::new();
+    let note = |cpus, way: usize, difference| {
+        if differences.last().is_none_or(|&(latest, _)| latest != cpus) {
+            differences.push((cpus, Default::default()));
+        }
+        differences.last_mut().into_iter().for_each(|(_, ways)| ways[way].push(difference));
     };
-    let round = round(state, pairs, limits, READS_PER_GAPS_ROUND, None, |latency| latency, keep);
-    [round.into_observations(ShiftMethod::Stream), histograms].concat()
+    let round = round(state, pairs, limits, READS_PER_GAPS_ROUND, None, |latency| latency, note);
+    let histograms =
+        differences.into_iter().filter_map(|(cpus, [there, back])| gaps::observation(cpus, there, back));
+    round.into_observations(ShiftMethod::Stream).into_iter().chain(histograms).collect()
 }
 
 /// Plays a round in which a value takes at least `least_delay(latency)` from one read to the next.
-/// The values are those of `clock`, or else of the counter. `keep` is shown each pair's differences, there and back.
+/// The values are those of `clock`, or else of the counter. `note` is told each difference, with its pair
+/// and its way: 0 for there, and 1 for back.
 fn round(
     state: &mut SimulationState,
     pairs: &[CpuPair],
@@ -68,11 +74,10 @@ fn round(
     reads_in_all: usize,
     clock: Option<SystemClock>,
     least_delay: impl Fn(f64) -> f64,
-    mut keep: impl FnMut(CpuPair, &[Vec<i64>; 2]),
+    mut note: impl FnMut(CpuPair, usize, i64),
 ) -> Round {
     let reads = (reads_in_all / pairs.len().max(1)).max(FEWEST_READS).min(limits.probes as usize);
     let (mut finished, mut end) = (Vec::new(), state.now as f64);
-    let mut differences = [Vec::new(), Vec::new()];
     for &cpus in pairs {
         if !state.runs(cpus.first) || !state.runs(cpus.second) || state.random.u32(..PREEMPTED_ONE_IN) == 0 {
             end = end.max((state.now + limits.patience) as f64);
@@ -91,11 +96,9 @@ fn round(
             let delay = noise + least + std::mem::take(&mut preemption);
             let later = read(state, clock, &mut sides[1 - from], time + delay);
             ways[from].note(earlier, later);
-            differences[from].push(elapsed(earlier, later));
+            note(cpus, from, elapsed(earlier, later));
             time += delay.max(0.0) + pause * (0.5 + state.random.f64());
         }
-        keep(cpus, &differences);
-        differences.iter_mut().for_each(Vec::clear);
         end = end.max(time);
         finished.push((cpus, ways.into(), sides.map(|side| side.reads)));
     }

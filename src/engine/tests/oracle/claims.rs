@@ -21,7 +21,7 @@ use crate::units::{CpuId, CpuSet, MICROSECOND, MILLISECOND, Nanos, RealInterval,
 /// A simulated worker starts up to this long after the time of its observation.
 const WAKING: Nanos = 50 * MICROSECOND;
 
-const LONGEST_BURST: Nanos = 4 * MILLISECOND;
+const LONGEST_USUAL_BURST: Nanos = 4 * MILLISECOND;
 
 type Outcome = Result<(), String>;
 
@@ -69,7 +69,16 @@ impl Case<'_> {
 
     /// The end of the last probe.
     fn end(&self) -> Nanos {
-        self.snapshot.now + LONGEST_BURST
+        self.snapshot.now + LONGEST_USUAL_BURST
+    }
+
+    /// A round of pairs that waits for a starved CPU takes longer than usual.
+    fn longest_burst(&self) -> Nanos {
+        let took = |observation: &Observation| match &observation.seen {
+            ObservationKind::Pair { burst, .. } => burst.took,
+            _ => 0,
+        };
+        self.observations.iter().map(took).fold(LONGEST_USUAL_BURST, Nanos::max)
     }
 
     fn has_stepped(&self, cpu: CpuId) -> bool {
@@ -280,6 +289,7 @@ impl Case<'_> {
         let stated =
             RealInterval { low: episode.start.bounds.low as f64, high: episode.start.bounds.high as f64 };
         let (after, by) = (step.after - WAKING, step.by + WAKING);
+        let longest_burst = self.longest_burst() as f64;
         for cpu in episode.cpus.iter() {
             let gain_on = |other: &dyn Fn(Nanos) -> f64| {
                 let error = truth.range(after, by, |time| truth.value(cpu, time) - other(time));
@@ -292,7 +302,7 @@ impl Case<'_> {
                     // The two readings lie somewhere in the bursts at the ends of the window, and a drift goes on meanwhile.
                     let drift_at =
                         |time| (truth.rate(cpu, time) - (other(time + 1_000) - other(time)) / 1e3).abs();
-                    RealInterval::around(exact, (drift_at(after) + drift_at(by)) * LONGEST_BURST as f64)
+                    RealInterval::around(exact, (drift_at(after) + drift_at(by)) * longest_burst)
                 } else {
                     RealInterval::around(0.0, width)
                 }
