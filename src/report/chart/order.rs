@@ -14,6 +14,10 @@ const HEADROOM: f64 = 1.15;
 /// Under load a burst can be thousands of times slower than the rest, and would flatten a chart that held it.
 const MOST_TIMES_THE_USUAL_GAP: f64 = 2.0;
 
+fn whole_run(snapshot: &Snapshot) -> Axis {
+    Axis::run_time(snapshot.since as f64, snapshot.now as f64)
+}
+
 /// Shares, since the probes are denser at the start than later. `None` if no read went backwards.
 pub fn backward_share(snapshot: &Snapshot) -> Option<Chart> {
     let history = &snapshot.order.over_time;
@@ -26,11 +30,7 @@ pub fn backward_share(snapshot: &Snapshot) -> Option<Chart> {
     let (_, tallest) = span(bars.iter().map(|bar| bar.height).filter(|&height| height > 0.0))?;
     let shares =
         Axis::linear((0.0, tallest), |percent| format!("{}%", show::number(percent))).named("share of reads");
-    let mut chart = Chart::new(
-        "Reads that went backwards",
-        Axis::run_time(snapshot.since as f64, snapshot.now as f64),
-        shares,
-    );
+    let mut chart = Chart::new("Reads that went backwards", whole_run(snapshot), shares);
     chart.add(Role::Bad, Shape::Bars(bars));
     Some(chart)
 }
@@ -49,7 +49,7 @@ pub fn reads_a_second(snapshot: &Snapshot) -> Option<Chart> {
     let latest = bars.iter().rev().nth(1).map(|bar| format!(": {}", show::count(bar.height as u64)));
     let rates = Axis::linear((0.0, tallest), |rate| show::count(rate as u64)).named("reads between CPUs");
     let title = format!("Reads a second{}", latest.unwrap_or_default());
-    let mut chart = Chart::new(title, Axis::run_time(snapshot.since as f64, snapshot.now as f64), rates);
+    let mut chart = Chart::new(title, whole_run(snapshot), rates);
     chart.add(Role::Data, Shape::Bars(bars));
     Some(chart)
 }
@@ -71,7 +71,7 @@ fn gap_axis(points: &[Point], unit: TickUnit) -> Option<Axis> {
 pub fn closest_gaps_by_read(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
     let reads = || snapshot.reader_orders.iter().filter(|(reader, _)| reader.reads_counter());
     let all: Vec<Point> = reads().flat_map(|(_, order)| closest_points(order, unit)).collect();
-    let time = Axis::run_time(snapshot.since as f64, snapshot.now as f64);
+    let time = whole_run(snapshot);
     let mut chart = Chart::new("Closest gap for each kind of read", time, gap_axis(&all, unit)?);
     chart.add(Role::Reference, Shape::Level { y: 0.0 });
     for (reader, order) in reads() {
@@ -91,7 +91,7 @@ pub fn closest_gaps(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
     let (least, _) = span(points.iter().map(|point| point.y))?;
     let gaps = gap_axis(&points, unit)?;
     let title = format!("Closest gap: {}", unit.label(least));
-    let mut chart = Chart::new(title, Axis::run_time(snapshot.since as f64, snapshot.now as f64), gaps);
+    let mut chart = Chart::new(title, whole_run(snapshot), gaps);
     for stretch in points.chunk_by(|a, b| (a.y < 0.0) == (b.y < 0.0)) {
         let to_zero =
             stretch.iter().map(|point| Range { x: point.x, low: point.y.min(0.0), high: point.y.max(0.0) });
