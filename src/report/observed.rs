@@ -52,12 +52,13 @@ impl Observed {
         Some(Self { share: probed.share, longest_blind_ns: probed.longest_blind_ns, per_cpu })
     }
 
-    /// `4.1% of the time or more; longest blind gap 25 ms`.
     pub fn phrase(&self) -> String {
-        let percent = show::number((self.share * 1e4).floor() / 1e2);
-        format!(
-            "{percent}% of the time or more; longest blind gap {}",
-            show::bound(self.longest_blind_ns as f64)
-        )
+        share_and_gap(self.share, self.longest_blind_ns)
     }
+}
+
+/// `4.1% of the time or more; longest blind gap 25 ms`.
+pub(super) fn share_and_gap(share: f64, longest_blind: Nanos) -> String {
+    let percent = show::number((share * 1e4).floor() / 1e2);
+    format!("{percent}% of the time or more; longest blind gap {}", show::bound(longest_blind as f64))
 }

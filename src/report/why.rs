@@ -4,6 +4,7 @@ use super::chart::heat_map::Cell;
 use super::chart::ticks::TickUnit;
 use super::cpus::{self, Standing};
 use super::document::Block;
+use super::observed::share_and_gap;
 use super::wording::{self, FindingText};
 use crate::analysis::topology::{Level, Unit};
 use crate::evidence::order::Violation;
@@ -91,11 +92,8 @@ pub fn cpu(snapshot: &Snapshot, cpu: CpuId) -> Explanation {
     let rate = rate.map(|(limit, hz)| {
         ("Rate".into(), format!("within {} of CPU {}'s", show::rate(limit * 1e15 / hz), shifts.reference))
     });
-    let watched = snapshot.observed.per_cpu.iter().find(|seen| seen.cpu == cpu).map(|seen| {
-        let (percent, gap) =
-            (show::number((seen.share * 1e4).floor() / 1e2), show::bound(seen.longest_blind as f64));
-        ("Watched".into(), format!("{percent}% of the time or more; longest blind gap {gap}"))
-    });
+    let watched = snapshot.observed.per_cpu.iter().find(|seen| seen.cpu == cpu);
+    let watched = watched.map(|seen| ("Watched".into(), share_and_gap(seen.share, seen.longest_blind)));
     let facts =
         Block::Facts(ShiftMethod::ALL.into_iter().filter_map(by_method).chain(rate).chain(watched).collect());
     Explanation::new(
