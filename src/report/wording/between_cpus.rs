@@ -41,17 +41,20 @@ pub fn words(snapshot: &Snapshot, finding: &BetweenCpusFinding) -> Words {
         .moment("at_s", finding.first_seen_at)
 }
 
+fn agreeing_cpus(snapshot: &Snapshot) -> CpuSet {
+    snapshot.shifts.cpus(|shift| shift.agrees() && shift.interval.is_some())
+}
+
 /// `CPU 0` or `the other 7 CPUs`.
 fn the_rest(snapshot: &Snapshot) -> String {
-    match snapshot.shifts.cpus(|shift| shift.agrees() && shift.interval.is_some()) {
+    match agreeing_cpus(snapshot) {
         rest if rest.len() > 1 => format!("the other {} CPUs", rest.len()),
         _ => format!("CPU {}", snapshot.shifts.reference),
     }
 }
 
 fn stay_together(snapshot: &Snapshot) -> String {
-    let agreeing = snapshot.shifts.cpus(|shift| shift.agrees() && shift.interval.is_some());
-    match agreeing.to_string() {
+    match agreeing_cpus(snapshot).to_string() {
         list if (1..=40).contains(&list.len()) => {
             format!("Keep threads that compare raw values on CPUs that agree (taskset -c {list})")
         }

@@ -1,5 +1,6 @@
 //! Stalls, in words.
 
+use super::phrases::into_the_run;
 use super::words::Words;
 use crate::evidence::stalls::Stall;
 use crate::judge::stalls::{Cause, StallFinding, Stalls};
@@ -67,7 +68,6 @@ pub fn words(finding: &StallFinding) -> Words {
         StallFinding::Long { longest, count } => {
             let mut summary = format!("{}, while the clocks ran on.", event(longest));
             summary[..1].make_ascii_uppercase();
-            let after = show::time_in_run(longest.at.max(0));
             let others = match count {
                 1 => String::new(),
                 _ => format!(
@@ -82,12 +82,12 @@ pub fn words(finding: &StallFinding) -> Words {
                 "Another thread, a CPU quota, firmware or the hypervisor held the CPU."
             };
             Words::new(summary)
-                .evidence(format!("That was {after} into the run."))
+                .evidence(format!("That was {}.", into_the_run(longest.at.max(0))))
                 .evidence(others)
                 .cause(cause)
                 .advice("To a program this looks like a jump in time, but it is none. `clockscope stalls` looks for the cause.")
                 .figure("size_ns", longest.length as f64)
-                .figure("at_s", longest.at as f64 / 1e9)
+                .moment("at_s", longest.at)
                 .figure("count", *count as f64)
         }
     }

@@ -111,7 +111,7 @@ fn clocksource_changed(ClocksourceChange { first, at }: &ClocksourceChange, now:
         .evidence(format!("The latest change was seen {}.", into_the_run(*at)))
         .cause("The kernel's watchdog gave up on it, or somebody chose another.")
         .advice("Run `clockscope host` for the kernel's reason.")
-        .figure("at_s", *at as f64 / 1e9)
+        .moment("at_s", *at)
 }
 
 fn rates_differ(summary: String, slew: &Slew) -> Words {
