@@ -132,15 +132,14 @@ impl Report {
                     format!("{} in: {}", show::time_in_run((event.at_s * 1e9).round() as i64), event.what),
                 )
             });
-        let events = Some(events.collect::<Vec<_>>()).filter(|events| !events.is_empty());
+        let events: Vec<_> = events.collect();
         let at_fault = self.shift.iter().filter(|shift| shift.per_cpu.iter().any(|bounds| !bounds.agrees));
-        [facts]
-            .into_iter()
-            .chain(at_fault.flat_map(|shift| cpu_table(shift, 4)))
-            .chain(
-                events.into_iter().flat_map(|events| [Block::Heading("Events".into()), Block::Facts(events)]),
-            )
-            .collect()
+        let mut blocks = vec![facts];
+        blocks.extend(at_fault.flat_map(|shift| cpu_table(shift, 4)));
+        if !events.is_empty() {
+            blocks.extend([Block::Heading("Events".into()), Block::Facts(events)]);
+        }
+        blocks
     }
 }
 
@@ -204,15 +203,12 @@ fn cpu_table(shift: &Shift, most: usize) -> Vec<Block> {
         &[">CPU", ">Low, ticks", ">High, ticks", ">Low", ">High", &against],
         others.iter().take(most).map(row),
     );
-    let rest = others.len().checked_sub(most).filter(|&rest| rest > 0);
-    [table]
-        .into_iter()
-        .chain(
-            rest.map(|rest| {
-                Block::Paragraph(format!("And {rest} more, none worse; --json lists every CPU."))
-            }),
-        )
-        .collect()
+    match others.len().saturating_sub(most) {
+        0 => vec![table],
+        rest => {
+            vec![table, Block::Paragraph(format!("And {rest} more, none worse; --json lists every CPU."))]
+        }
+    }
 }
 
 fn shift_in_full(shift: &Shift, order: &Monotonicity) -> Vec<Block> {

@@ -230,12 +230,9 @@ fn heat_map(map: &HeatMap) -> Markup {
     for (offset, band) in
         bands().filter(|(offset, band)| *offset == 0.0 || band.line_before.is_some() || !has_lines)
     {
-        labelled.extend(
-            labelled
-                .last()
-                .is_none_or(|(last, _)| offset - last >= 4.5 * CHARACTER)
-                .then_some((offset, band)),
-        );
+        if labelled.last().is_none_or(|(last, _)| offset - last >= 4.5 * CHARACTER) {
+            labelled.push((offset, band));
+        }
     }
     let step = MAP_SIDE / f64::from(MAP_COLOURS);
     let drawing = html! {
