@@ -57,7 +57,7 @@ pub enum Cell {
 
 impl Cell {
     /// Of several pairs in one cell, the greatest is shown: a proved shift, then a lack of evidence, then by size.
-    fn gravity(self) -> (u8, u64) {
+    fn rank(self) -> (u8, u64) {
         match self {
             Self::SameCpu => (0, 0),
             Self::Unknown => (2, 0),
@@ -152,12 +152,12 @@ impl<'a> Pairs<'a> {
     /// Every frame takes this over every pair, so it is a plain loop.
     fn gravest_in(&self, rows: Range<usize>, columns: Range<usize>) -> Place {
         let (mut gravest, mut greatest) =
-            (Place { row: rows.start, column: columns.start }, Cell::SameCpu.gravity());
+            (Place { row: rows.start, column: columns.start }, Cell::SameCpu.rank());
         for (row, from) in rows.clone().zip(&self.entries[rows]) {
             for (column, to) in columns.clone().zip(&self.entries[columns.clone()]) {
-                let gravity = self.in_map(from.index_in_map, to.index_in_map).gravity();
-                if gravity > greatest {
-                    (gravest, greatest) = (Place { row, column }, gravity);
+                let rank = self.in_map(from.index_in_map, to.index_in_map).rank();
+                if rank > greatest {
+                    (gravest, greatest) = (Place { row, column }, rank);
                 }
             }
         }

@@ -134,10 +134,9 @@ fn wrong_time(true_time: &TrueTime, accusation: &Accusation) -> Words {
 }
 
 /// Why each of these witnesses gave too little.
-fn excuses<'a>(witnesses: impl Iterator<Item = &'a Testimony>) -> String {
-    let excuse =
-        |one: &Testimony| Some(format!("As for {}: {}", witnesses::name(one), witnesses::note(one)?));
-    witnesses.filter_map(excuse).collect::<Vec<_>>().join(" ")
+fn notes_on<'a>(witnesses: impl Iterator<Item = &'a Testimony>) -> String {
+    let note = |one: &Testimony| Some(format!("As for {}: {}", witnesses::name(one), witnesses::note(one)?));
+    witnesses.filter_map(note).collect::<Vec<_>>().join(" ")
 }
 
 /// What the witnesses that follow UTC say of wall time, or why they say nothing.
@@ -147,7 +146,7 @@ fn time_of_day(true_time: &TrueTime, claim: Option<Claim>) -> String {
     };
     match claim {
         Some(claim) => format!("Wall time was {} {}.", offset_range(claim.bounds), by(true_time, claim)),
-        None if servers().next().is_some() => excuses(servers()),
+        None if servers().next().is_some() => notes_on(servers()),
         None => "No NTP server was named, and no chronyd was found.".into(),
     }
 }
@@ -157,7 +156,7 @@ fn no_reference(true_time: &TrueTime, kind: WitnessKind) -> Words {
     let words = Words::new(format!("The frequency could not be measured against {}.", kind.name()));
     if of_kind().next().is_some() {
         return words
-            .evidence(excuses(of_kind()))
+            .evidence(notes_on(of_kind()))
             .cause("The witness gave no rate that can be used.")
             .advice("Measure for longer with --duration, or choose another --reference.");
     }
