@@ -85,7 +85,7 @@ pub fn and_then(
     Ok(verdict)
 }
 
-/// A line on the terminal for runs that take over a second.
+/// A line on the terminal for runs that take over half a second.
 struct Progress {
     total: Option<Nanos>,
     /// `None` without a terminal.

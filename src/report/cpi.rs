@@ -35,7 +35,7 @@ pub fn title(profile: &Profile) -> String {
     }
 }
 
-/// At most two decimals: samples resolve no less than that of one instruction's cycle.
+/// At most two decimals: samples resolve nothing finer.
 fn amount(value: f64) -> String {
     match value {
         ..0.005 => "<0.01".to_owned(),

@@ -17,7 +17,6 @@ pub enum Format {
 }
 
 impl Format {
-    /// Those of a measurement's report.
     pub const ALL: &[Self] =
         &[Self::Text, Self::Json, Self::Markdown, Self::Html, Self::Csv, Self::Prometheus];
 

@@ -135,7 +135,7 @@ pub enum Focus {
     },
 }
 
-/// Why a key can be null. A longer path comes before its own start.
+/// Why a key can be null. The first prefix that matches counts, so longer ones come first.
 const REASONS: &[(&str, &str)] = &[
     ("label", "no --label was given"),
     ("started_at", "no clock was watched, or the recording has no date"),

@@ -26,7 +26,7 @@ pub struct CpuObservedRow {
     pub longest_blind_ns: Nanos,
 }
 
-/// Keeps noise digits out of reports, and a lower bound one.
+/// Keeps noise digits out of reports. Downwards, so that a lower bound stays one.
 fn rounded_down(share: f64) -> f64 {
     (share * 1e6).floor() / 1e6
 }

@@ -1,4 +1,4 @@
-//! The measured sections of a report. Their keys are a promise to scripts: add to them, but change none.
+//! The measured sections of a report. Scripts depend on their keys: add to them, but change none.
 
 use std::collections::BTreeMap;
 

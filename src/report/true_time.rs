@@ -1,4 +1,4 @@
-//! The section of a report on true time. Its keys are a promise to scripts: add to them, but change none.
+//! The section of a report on true time. Scripts depend on its keys: add to them, but change none.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

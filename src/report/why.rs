@@ -35,7 +35,7 @@ fn findings_about(snapshot: &Snapshot, cpus: &[CpuId]) -> Vec<Block> {
     })
 }
 
-/// `CPU 130, on core 34, chiplet 4, socket 1`. A level is left out unless it parts the one above, and holds several CPUs.
+/// `CPU 130, on core 34, chiplet 4, socket 1`. A level is left out unless it divides the one above, and holds several CPUs.
 pub fn cpu_with_place(snapshot: &Snapshot, cpu: CpuId) -> String {
     let topology = &snapshot.host.facts.topology;
     let count = |level| topology.units(level).len();

@@ -42,7 +42,7 @@ pub fn drift(snapshot: &Snapshot, drift: &ClockDrift, selected: Option<usize>) -
         .named("counter ahead by"),
     );
     chart.add(Role::Data, Shape::Band(band));
-    // The last mark has the first claim to its place.
+    // The selected event is added last, so that it lies over the others.
     let mut marked: Vec<_> =
         snapshot.events.iter().enumerate().filter(|(_, event)| event.at as f64 >= first).collect();
     marked.sort_by_key(|&(index, _)| Some(index) == selected);

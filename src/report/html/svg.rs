@@ -83,7 +83,7 @@ fn text(x: f64, y: f64, anchor: &str, words: &str) -> Markup {
     html! { text x=(tenths(x)) y=(tenths(y)) text-anchor=(anchor) { (printable(words)) } }
 }
 
-/// The ticks that leave each other `room`, each with its place. The most wanted have the first claim.
+/// The ticks that leave each other `room`, each with its place. Earlier ticks take priority.
 fn fitting(axis: &Axis, place: impl Fn(f64) -> f64, room: impl Fn(&Tick) -> f64) -> Vec<(f64, &Tick)> {
     let mut kept: Vec<(f64, &Tick)> = Vec::new();
     for tick in &axis.ticks {

@@ -6,7 +6,7 @@ use crate::judge::true_time::testimony::{KernelSource, Remark, Standing, Testimo
 use crate::observation::witness::{Failure, WitnessKind};
 use crate::units::{DAY, show};
 
-/// As the subject of a sentence, though not at its start: `the RTC`, `NTP server 192.0.2.1`.
+/// As the subject of a sentence, though not at its start: `the RTC`, `the NTP server (192.0.2.1)`.
 pub fn name(testimony: &Testimony) -> String {
     let address = &testimony.id.address;
     match (testimony.id.kind, testimony.kernel_source) {
