@@ -115,18 +115,13 @@ impl Scenario {
     pub fn parse(file: &str) -> Result<Self, ScenarioError> {
         // Web pages turn spaces into these, and no message could show the difference.
         let file = &file.replace('\u{a0}', " ");
+        let line_index = |offset: usize| file.bytes().take(offset).filter(|&byte| byte == b'\n').count();
         let at = |offset: usize, why: String| {
-            ScenarioError::AtLine(
-                1 + file.bytes().take(offset).filter(|&byte| byte == b'\n').count(),
-                text::shortened(&why, 300),
-            )
+            ScenarioError::AtLine(1 + line_index(offset), text::shortened(&why, 300))
         };
         let table = DeTable::parse(file).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let line = file
-                .lines()
-                .nth(file.bytes().take(offset).filter(|&byte| byte == b'\n').count())
-                .unwrap_or("");
+            let line = file.lines().nth(line_index(offset)).unwrap_or("");
             at(offset, format!("'{}' is not valid TOML: {}", text::excerpt(line), error.message()))
         })?;
         let mut scenario = Self::healthy("", CpuSet::default(), 0);
