@@ -21,7 +21,7 @@ pub fn simulate(
 ) -> Vec<ObservationKind> {
     let mut end = (state.now + busy) as f64;
     let give_up = state.now + busy + patience;
-    let mut running = cpus.filter(|cpu| !state.world.is_starved(state.world.cpu_index(cpu), state.now));
+    let mut running = cpus.filter(|cpu| !state.world.is_starved(cpu, state.now));
     let stalled = running.filter(|cpu| state.world.runs_again_at(Some(cpu), state.now) > give_up);
     if !stalled.is_empty() {
         (running, end) = (running.without(&stalled), give_up as f64);

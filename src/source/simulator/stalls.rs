@@ -25,7 +25,7 @@ pub fn simulate(
     let (asked_at, threshold) = (state.now, threshold.max(step as Nanos));
     let (mut windows, mut end) = (Vec::new(), asked_at + length);
     for cpu in cpus.iter() {
-        if state.world.is_starved(state.world.cpu_index(cpu), asked_at) {
+        if state.world.is_starved(cpu, asked_at) {
             continue;
         }
         let window = window(state, cpu, length, threshold);

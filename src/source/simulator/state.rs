@@ -42,8 +42,7 @@ impl SimulationState {
 
     /// Whether the CPU's worker gets any time.
     pub fn runs(&self, cpu: CpuId) -> bool {
-        !self.world.is_starved(self.world.cpu_index(cpu), self.now)
-            && self.world.runs_again_at(Some(cpu), self.now) == self.now
+        !self.world.is_starved(cpu, self.now) && self.world.runs_again_at(Some(cpu), self.now) == self.now
     }
 
     /// When a worker that is woken now begins.

@@ -110,8 +110,8 @@ impl World {
         self.scenario.cpus.position(cpu).expect("the scheduler probes only the machine's CPUs")
     }
 
-    pub fn is_starved(&self, cpu_index: usize, now: Nanos) -> bool {
-        now >= self.counters[cpu_index].starved_from
+    pub fn is_starved(&self, cpu: CpuId, now: Nanos) -> bool {
+        now >= self.counters[self.cpu_index(cpu)].starved_from
     }
 
     /// The first stall that ends after `time`: of a CPU, or with `None` of the whole machine.
