@@ -98,7 +98,7 @@ impl<M: ProgramMachine> PlannedSource<M> {
         }
         if self.asks_witnesses {
             let mut reports = self.scheduler.machine.witness_reports();
-            if observations.iter().any(|one| matches!(one.seen, ObservationKind::Resumed { .. })) {
+            if has_slept(&observations) {
                 // Nothing tells on which side of the suspend these were taken.
                 reports.retain(|report| !matches!(report.response, Response::Reading(_)));
             }
@@ -116,10 +116,9 @@ impl<M: ProgramMachine> PlannedSource<M> {
             ObservationKind::Stalls(window) => Some(window.cpu),
             _ => None,
         };
-        let has_slept = observations.iter().any(|one| matches!(one.seen, ObservationKind::Resumed { .. }));
         let missing = self.scheduler.tested().without(&observations.iter().filter_map(cpu_of).collect());
         let has_waited = self.scheduler.machine.now() >= due + stalls::PATIENCE;
-        (has_waited && !has_slept && !missing.is_empty())
+        (has_waited && !has_slept(observations) && !missing.is_empty())
             .then_some(Observation { at: due, seen: ObservationKind::Unanswered(missing) })
     }
 
@@ -133,6 +132,10 @@ impl<M: ProgramMachine> PlannedSource<M> {
         (self.tasks, self.has_planned_all) = (cycle.tasks.into(), cycle.is_last);
         self.progress.cycle += 1;
     }
+}
+
+fn has_slept(observations: &[Observation]) -> bool {
+    observations.iter().any(|one| matches!(one.seen, ObservationKind::Resumed { .. }))
 }
 
 impl<M: ProgramMachine> ObservationSource for PlannedSource<M> {
