@@ -152,28 +152,25 @@ impl Plan {
 
     pub fn cycle(&self, progress: Progress) -> Cycle {
         let Progress { cycle, rounds_per_sweep, .. } = progress;
+        let close_at = |end| Cycle::last([vec![Task::Until(end)], closing(rounds_per_sweep.min(2))].concat());
         match *self {
             Self::Check { duration } if cycle < OPENING_CYCLES => {
                 Cycle::then_more(opening(progress, duration.min(CHECK_DURATION)))
             }
             Self::Check { duration } => {
                 let period = (duration / CYCLES_PER_WATCH).clamp(OPENING_PERIOD, SLOWEST_PERIOD);
-                match next_beat(progress, progress.period(period)) {
-                    beat if beat < duration => Cycle::then_more(steady(progress, beat)),
-                    _ => {
-                        Cycle::last([vec![Task::Until(duration)], closing(rounds_per_sweep.min(2))].concat())
-                    }
+                match next_due(progress, progress.period(period)) {
+                    due if due < duration => Cycle::then_more(steady(progress, due)),
+                    _ => close_at(duration),
                 }
             }
             Self::Watch { duration, .. } if cycle < OPENING_CYCLES => {
                 Cycle::then_more(opening(progress, duration.unwrap_or(CHECK_DURATION).min(CHECK_DURATION)))
             }
             Self::Watch { duration, period } => {
-                match (next_beat(progress, progress.period(period)), duration) {
-                    (beat, Some(end)) if beat >= end => {
-                        Cycle::last([vec![Task::Until(end)], closing(rounds_per_sweep.min(2))].concat())
-                    }
-                    (beat, _) => Cycle::then_more(watching(progress, beat)),
+                match (next_due(progress, progress.period(period)), duration) {
+                    (due, Some(end)) if due >= end => close_at(end),
+                    (due, _) => Cycle::then_more(watching(progress, due)),
                 }
             }
             Self::Stalls { duration, threshold } => stalls(progress, duration, threshold),
@@ -181,7 +178,7 @@ impl Plan {
                 Cycle::then_more([opening(progress, CHECK_DURATION), other_calibrations()].concat())
             }
             Self::Explore => {
-                let steady = steady(progress, next_beat(progress, SLOWEST_PERIOD));
+                let steady = steady(progress, next_due(progress, SLOWEST_PERIOD));
                 Cycle::then_more([steady, other_calibrations(), explorer_only(progress)].concat())
             }
             Self::Shift { method, probes } => {
@@ -203,11 +200,11 @@ impl Plan {
 
     /// Fills a moment in which only the witnesses have anything to add. A check goes on watching the CPUs.
     pub fn while_waiting(&self, progress: Progress) -> Vec<Task> {
-        let beat = next_beat(progress, progress.period(WAITING_PERIOD));
+        let due = next_due(progress, progress.period(WAITING_PERIOD));
         match self {
-            Self::Check { .. } => steady(progress, beat),
-            Self::Watch { .. } => watching(progress, beat),
-            _ => vec![Task::Until(beat)],
+            Self::Check { .. } => steady(progress, due),
+            Self::Watch { .. } => watching(progress, due),
+            _ => vec![Task::Until(due)],
         }
     }
 
@@ -248,7 +245,7 @@ pub fn rounds(method: ShiftMethod, count: usize) -> Vec<Task> {
 }
 
 /// The next whole multiple of `period`.
-fn next_beat(progress: Progress, period: Nanos) -> Nanos {
+fn next_due(progress: Progress, period: Nanos) -> Nanos {
     (progress.now / period + 1) * period
 }
 
@@ -280,9 +277,9 @@ fn opening(progress: Progress, duration: Nanos) -> Vec<Task> {
 }
 
 /// A cycle of a longer check, which keeps every measurement fresh at little cost.
-fn steady(progress: Progress, beat: Nanos) -> Vec<Task> {
+fn steady(progress: Progress, due: Nanos) -> Vec<Task> {
     let burst = if progress.cycle.is_multiple_of(16) { LONG_BURST } else { SHORT_BURST };
-    let mut tasks = vec![Task::Until(beat), Task::Poll, local(burst), Task::Probe(Probe::SystemClocks)];
+    let mut tasks = vec![Task::Until(due), Task::Poll, local(burst), Task::Probe(Probe::SystemClocks)];
     tasks.push(timestamps(CalibrationMethod::Fit, 1));
     tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(STEADY_ROUNDS)));
     tasks.extend(match progress.cycle % 4 {
@@ -294,9 +291,9 @@ fn steady(progress: Progress, beat: Nanos) -> Vec<Task> {
 }
 
 /// A cycle of a watch. Every one has a burst on each CPU, and the other probes take turns.
-fn watching(progress: Progress, beat: Nanos) -> Vec<Task> {
+fn watching(progress: Progress, due: Nanos) -> Vec<Task> {
     let comparison = progress.cycle / CYCLES_PER_COMPARISON;
-    let mut tasks = vec![Task::Until(beat), local(SHORT_BURST / 2)];
+    let mut tasks = vec![Task::Until(due), local(SHORT_BURST / 2)];
     match (progress.cycle % CYCLES_PER_COMPARISON, comparison % 16) {
         (0, turn) => {
             tasks.extend([Task::Probe(Probe::SystemClocks), Task::Poll]);
