@@ -10,7 +10,7 @@ use crate::analysis::calibration::{Estimate, FIT_SAMPLES, FIT_SLOT};
 use crate::evidence::calibration::CalibrationResult;
 use crate::judge::snapshot::Snapshot;
 use crate::observation::run::{Scope, Settings};
-use crate::source::scheduler::Machine;
+use crate::source::scheduler::{Machine, USUAL_PATIENCE};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, show};
 
 /// Short enough for a program's start, and long enough to calibrate to a few parts per billion.
@@ -29,8 +29,8 @@ const GIVE_UP_AFTER_PERCENT: Nanos = 70;
 const CLOSING_AFTER_PERCENT: Nanos = 85;
 const CLOSING_PERCENT: Nanos = 40;
 
-/// How long to wait for the one worker to check its counter: as long as a CPU quota can stall a process.
-const PATIENCE: Nanos = 120 * MILLISECOND;
+/// How long to wait for the one worker to check its counter.
+const PATIENCE: Nanos = USUAL_PATIENCE.for_worker;
 /// Shorter slots hold too few readings to average.
 const SHORTEST_SLOT: Nanos = 20 * MICROSECOND;
 /// Enough for the fit to judge its own error.
