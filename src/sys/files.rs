@@ -1,5 +1,4 @@
 //! Writing files so that nothing is lost.
-#![cfg(feature = "app")]
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Seek, SeekFrom, Write};
