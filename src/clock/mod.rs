@@ -50,7 +50,7 @@ use wall::WallOffset;
 use crate::sys::{atomic, clocks, counter};
 use crate::units::{Nanos, SystemClock, Ticks};
 
-/// Enough tries for one timestamp to the wall clock to escape an interrupt.
+/// Enough tries for one read of the wall clock to escape an interrupt.
 const WALL_TRIES: usize = 3;
 
 /// A monotonic clock that costs little more than a read of the processor's counter, where that is safe.

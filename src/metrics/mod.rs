@@ -29,7 +29,7 @@
 //! println!("{}", snapshot.to_prometheus());
 //! ```
 //!
-//! [`counter`], [`gauge`] and [`timer`] do the same on one [`global()`] instance:
+//! [`counter`], [`gauge`], [`timer`] and [`histogram`] do the same on one [`global()`] instance:
 //!
 //! ```
 //! use clockscope::metrics;

@@ -16,7 +16,7 @@ pub enum SettingsError {
         /// What went wrong.
         cause: io::Error,
     },
-    /// The text is not JSON with the top key, or is larger than 1 MiB.
+    /// The text is not JSON in one of the accepted forms, or is larger than 1 MiB.
     #[error("the settings {why}")]
     #[non_exhaustive]
     Malformed {

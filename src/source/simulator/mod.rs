@@ -1,6 +1,6 @@
 //! A seeded model of a machine in virtual time. It answers probes with raw readings, never with the truth.
 //!
-//! [`world`] holds the truth. Each probe is simulated in a file with the same name as its real one.
+//! [`world`] holds the truth. Each probe is simulated in a file named after it, and all those of pairs in [`pairs`].
 
 mod costs;
 mod cross_timestamps;

@@ -42,7 +42,7 @@ const CLOCK_PARAMETERS: [&str; 20] = [
     "nr_cpus",
 ];
 
-/// One of the kernel's CPU lists: `online`, `present` or `isolated`.
+/// One of the kernel's CPU lists: `online`, `present`, `isolated` or `nohz_full`.
 pub fn cpu_list(name: &str) -> Option<CpuSet> {
     read(&format!("{CPU_FOLDER}/{name}"))?.parse().ok()
 }
