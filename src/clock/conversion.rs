@@ -68,7 +68,7 @@ impl Parameters {
     }
 }
 
-/// The time until the first counter among the allowed CPUs wraps to zero. A [`Clock`](crate::Clock) is not upset by it.
+/// The time until the first counter among the allowed CPUs wraps to zero. A [`Clock`](crate::Clock) is not affected by it.
 ///
 /// ```
 /// use std::time::Duration;

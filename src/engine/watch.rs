@@ -11,7 +11,7 @@ use crate::units::{MILLISECOND, Nanos, SECOND, SystemClock};
 
 /// Two cycles of a watch. A fault takes a few to be confirmed, and is to be told within half a second.
 const LEAST_INTERVAL: Nanos = 115 * MILLISECOND;
-/// On a large machine a snapshot is dear: it may take one part in this many of one CPU's time.
+/// On a large machine a snapshot is costly: it may take one part in this many of one CPU's time.
 const INTERVAL_PER_SNAPSHOT_TIME: Nanos = 200;
 /// In a simulation or a replay nobody is waiting, so the looks thin out to this share of the time so far.
 const TIME_PER_VIRTUAL_INTERVAL: Nanos = 1_000;

@@ -207,7 +207,7 @@ impl Watcher {
         let (clock, now) = (raw_time(), injector.apply(counter::read()));
         let look = scale.nanos(elapsed(after, now));
         if look > (LONGEST_LOOK + 2 * scale.clock_step.min(LONGEST_LOOK)).max(self.window.threshold) {
-            // The return from a system call is a favourite place to preempt a thread.
+            // A thread is often preempted on its return from a system call.
             let later = self.switch_since_last_asked();
             let stall = look.min(clock - self.clock - calm - stall.max(0) + scale.clock_step);
             if stall > self.window.threshold {

@@ -79,7 +79,7 @@ impl WorkerPool {
             let Some(worker) = self.workers.get(&cpu) else { continue };
             let (report, injector) = (report.clone(), worker.injector.clone());
             _ = worker.jobs.try_send(Box::new(move || {
-                // Pinned anew each time: hot-plug and `taskset` undo a pin without a word.
+                // Pinned anew each time: hot-plug and `taskset` undo a pin silently.
                 if let (true, Ok(mut injector)) = (affinity::pin(cpu), injector.try_lock()) {
                     let result = burst(&mut injector);
                     drop(injector);

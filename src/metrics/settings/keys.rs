@@ -11,7 +11,7 @@ use crate::metrics::message::REFUSED;
 use crate::text;
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, YEAR, parse, show};
 
-/// Upper limits, far above any use, that keep a slip of the finger from taking all memory.
+/// Upper limits, far above any use, that keep a typing error from taking all memory.
 const MAX_QUEUE_CAPACITY: usize = 1 << 24;
 const MAX_THREADS: usize = 1 << 20;
 const MAX_TIMER_INSTANCES: usize = 1 << 26;

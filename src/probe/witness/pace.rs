@@ -2,7 +2,7 @@
 
 use crate::units::{MILLISECOND, Nanos, SECOND};
 
-/// The requests with which a remote server is greeted, so that a short check has a narrow round trip to choose.
+/// The first requests to a remote server come in a burst, so that a short check has a narrow round trip to choose.
 const BURST_REQUESTS: u32 = 4;
 const BURST_PAUSE: Nanos = 60 * MILLISECOND;
 /// The least that ntpd's rate limit allows between requests, and NTP's usual polling interval.

@@ -69,7 +69,7 @@ impl Client for SntpClient {
             _ if self.addresses.iter().all(|address| address.ip().is_loopback()) => Some(pace::local(age)),
             _ => Some(pace::remote(self.requests, age)),
         };
-        // A failure is not the last word while the name has an address that has not been tried.
+        // A failure is not final while the name has an address that has not been tried.
         let is_final = self.requests as usize >= self.addresses.len() || pause.is_none();
         let response = match outcome {
             Ok(reading) => Some(Response::Reading(reading)),

@@ -68,7 +68,7 @@ fn window(state: &mut SimulationState, cpu: CpuId, length: Nanos, threshold: Nan
     }
     window.reads = ((window.watched - window.lost.on_cpu).max(0) / READ_NANOS) as u64;
     if length >= LEAST_WINDOW_FOR_KERNEL_COUNTS {
-        // It is the host that makes a guest's CPU stand still. On bare metal, nothing owns up to it.
+        // It is the host that makes a guest's CPU stand still. On bare metal, the kernel counts no steal.
         window.steal = Some(if state.world.is_guest() { planted } else { 0 });
         window.interrupts.insert("Local timer".into(), timer_interrupts as u64);
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::child::Stepper;
 use super::signals;
 
-/// Operations in one call of a chain: enough to drown the call and the loop around it.
+/// Operations in one call of a chain: enough to make the call and the loop around it negligible.
 const CHAIN_LENGTH: u64 = 1000;
 /// The bit of `RFLAGS` that raises `SIGTRAP` after each instruction.
 const TRAP_FLAG: i64 = 0x100;
