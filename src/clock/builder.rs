@@ -16,8 +16,6 @@ use crate::units::{self, MILLISECOND, Nanos, SECOND, SystemClock, saturating_nan
 /// A check in the background waits this long before each try. The first wait lets the caller's first read return,
 /// even on the same CPU. The later ones let a machine that was too busy for a verdict calm down.
 const WAITS_BEFORE_TRIES: [Nanos; 5] = [MILLISECOND, 100 * MILLISECOND, SECOND, 10 * SECOND, 60 * SECOND];
-/// Nobody waits for a try after the first, so it can take time enough for a busy machine.
-const BUDGET_OF_LATER_TRIES: Nanos = 100 * MILLISECOND;
 
 /// Sets up a [`Clock`].
 ///
@@ -108,9 +106,7 @@ impl Builder {
         loop {
             thread::sleep(units::duration(waits.next().unwrap_or_default()));
             match checks::examine(&options) {
-                Err(Error::TooLittleEvidence { .. }) if waits.len() > 0 => {
-                    options.budget = Some(BUDGET_OF_LATER_TRIES);
-                }
+                Err(Error::TooLittleEvidence { .. }) if waits.len() > 0 => options.is_retry = true,
                 outcome => return outcome,
             }
         }

@@ -13,11 +13,6 @@ use crate::observation::run::{Scope, Settings};
 use crate::source::scheduler::{Machine, USUAL_PATIENCE};
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, show};
 
-/// Short enough for a program's start, and long enough to calibrate to a few parts per billion.
-const USUAL_BUDGET: Nanos = 25 * MILLISECOND;
-/// Starting and waking the workers takes time that grows with their number.
-const CPUS_IN_USUAL_BUDGET: usize = 64;
-const BUDGET_PER_FURTHER_CPU: Nanos = 250 * MICROSECOND;
 /// A quarter of the usual number of probes gives nearly the same bound.
 const PROBES: u32 = 256;
 /// Long enough for a CPU to reach an idle state in which a poor counter would stop.
@@ -48,8 +43,7 @@ pub fn examine_on(options: &ClockOptions, machine: impl Machine) -> Result<Exami
     let settings = Settings { tolerance: options.tolerance, ..Settings::new(scope) };
     let primary_cpu = options.saved.map(|saved| saved.cpu).or(real_cpus::current().first());
     let mut run = LibraryRun::start(machine, settings, primary_cpu)?;
-    let further_cpus = run.cpus().len().saturating_sub(CPUS_IN_USUAL_BUDGET) as Nanos;
-    let budget = options.budget.unwrap_or(USUAL_BUDGET + further_cpus * BUDGET_PER_FURTHER_CPU);
+    let budget = options.budget_for(run.cpus().len());
     let share = |percent: Nanos| budget / 100 * percent;
     if !options.skips_check {
         let (hurry_after, give_up_after) = (share(HURRY_AFTER_PERCENT), share(GIVE_UP_AFTER_PERCENT));
