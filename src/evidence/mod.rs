@@ -242,7 +242,7 @@ impl Evidence {
         self.measurements.clocksource_change = Some(ClocksourceChange { first, at: self.now });
         let costs = std::mem::take(&mut self.measurements.costs).view(None).into_iter();
         self.measurements.earlier_read_cost = costs
-            .filter(|cost| cost.reader == TimeReader::System(SystemClock::Monotonic))
+            .filter(|cost| cost.reader == TimeReader::MONOTONIC)
             .chain(self.measurements.earlier_read_cost.take())
             .max_by(|a, b| a.lower_quartile.total_cmp(&b.lower_quartile));
         self.measurements.restart_lines();
@@ -408,7 +408,7 @@ impl Evidence {
         let resolution = self.host.facts.reference_step.unwrap_or(1) as f64;
         let jumps = self.measurements.clocks.add(at, *sample, resolution);
         if let Some(nanos) = jumps.monotonic_back {
-            let reader = TimeReader::System(SystemClock::Monotonic);
+            let reader = TimeReader::MONOTONIC;
             self.events.add(at, EventKind::ClockWentBack { reader, cpus: CpuSet::default(), nanos });
         }
         if let Some(nanos) = jumps.wall {

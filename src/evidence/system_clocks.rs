@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::observation::{ClockSample, OrderStats, PairBurst};
-use crate::units::{CpuId, MICROSECOND, Nanos, SECOND, SystemClock, TimeReader};
+use crate::units::{CpuId, MICROSECOND, Nanos, SECOND, TimeReader};
 
-const MONOTONIC: TimeReader = TimeReader::System(SystemClock::Monotonic);
 /// A leap second is this long, and so is the usual threshold at which a time daemon steps. The margin is reading error.
 const LARGEST_HARMLESS_WALL_STEP: f64 = SECOND as f64 + LEAST_WALL_STEP;
 /// REALTIME minus MONOTONIC is constant between steps, so anything well above the reading error is one.
@@ -121,10 +120,10 @@ impl SystemClocks {
     pub fn add(&mut self, at: Nanos, sample: ClockSample, resolution: f64) -> Jumps {
         let reading = sample.monotonic as u64;
         let order = order_of(self.last_sampled.replace(reading), reading);
-        let monotonic_back = count_backward(&mut self.backward_on_one_cpu, at, MONOTONIC, &order);
+        let monotonic_back = count_backward(&mut self.backward_on_one_cpu, at, TimeReader::MONOTONIC, &order);
         let after_exchange =
             order_of(self.last_exchanged.take().filter(|_| monotonic_back.is_none()), reading);
-        count_backward(&mut self.backward_between_cpus, at, MONOTONIC, &after_exchange);
+        count_backward(&mut self.backward_between_cpus, at, TimeReader::MONOTONIC, &after_exchange);
 
         let start = *self.window_start.get_or_insert(sample);
         let since = |earlier: Nanos, later: Nanos| later.wrapping_sub(earlier) as f64;
@@ -176,7 +175,7 @@ impl SystemClocks {
     /// Takes in readings of any clock that two CPUs exchanged. If they are the first to go back, it gives by how much.
     pub fn add_between_cpus(&mut self, at: Nanos, reader: TimeReader, burst: &PairBurst) -> Option<u64> {
         let mut orders = vec![burst.there, burst.back];
-        if reader == MONOTONIC && burst.there.reads > 0 && burst.back.reads > 0 {
+        if reader == TimeReader::MONOTONIC && burst.there.reads > 0 && burst.back.reads > 0 {
             self.compared.extend(burst.cpus.both());
             // Other pairs exchange at the same time, so these readings are in order only with the samples around them.
             let reading = burst.there.closest.later;

@@ -12,7 +12,7 @@ use crate::evidence::costs::Path;
 use crate::evidence::store::Measurements;
 use crate::observation::Clocksource;
 use crate::observation::run::Scope;
-use crate::units::{CpuSet, SystemClock, TimeReader};
+use crate::units::{CpuSet, TimeReader};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
@@ -188,7 +188,7 @@ fn ordered_clock(measurements: &Measurements, measured: &Measured, findings: &[F
         .iter()
         .any(|finding| matches!(finding, Finding::Gap(Gap::Silent(_) | Gap::SingleCpu { .. } | Gap::NoCpu)));
     let tested = &measured.coverage.tested;
-    let order = measurements.reader_orders.get(&TimeReader::System(SystemClock::Monotonic));
+    let order = measurements.reader_orders.get(&TimeReader::MONOTONIC);
     match order.filter(|_| tested.iter().all(|cpu| measurements.clocks.compared.contains(&cpu))) {
         _ if is_unseen => None,
         Some(order) => Some(Reply::InOrder { reads: order.cross_cpu_reads }),
@@ -197,6 +197,6 @@ fn ordered_clock(measurements: &Measurements, measured: &Measured, findings: &[F
 }
 
 fn fast_clock(measured: &Measured) -> Option<Reply> {
-    let cost = measured.cost_of(TimeReader::System(SystemClock::Monotonic))?;
+    let cost = measured.cost_of(TimeReader::MONOTONIC)?;
     Some(Reply::Costs { nanos: cost.median, path: cost.path })
 }

@@ -7,7 +7,7 @@ use crate::evidence::counter::CounterEvidence;
 use crate::evidence::own_faults::cpus_where;
 use crate::observation::run::Scope;
 use crate::observation::{Omission, ShiftMethod};
-use crate::units::{CpuSet, Nanos, SECOND, SystemClock, TimeReader};
+use crate::units::{CpuSet, Nanos, SECOND, TimeReader};
 
 /// Bursts that each CPU needs on its own, so that its rate and its order have been seen.
 pub const FEWEST_BURSTS: u64 = 3;
@@ -166,6 +166,6 @@ fn unmeasured(measured: &Measured) -> Option<Gap> {
     if let Some(error_ppb) = error_ppb.filter(|&error_ppb| error_ppb > WIDEST_USEFUL_ERROR_PPB) {
         return Some(Gap::VagueFrequency { error_ppb });
     }
-    let has_cost = measured.cost_of(TimeReader::System(SystemClock::Monotonic)).is_some();
+    let has_cost = measured.cost_of(TimeReader::MONOTONIC).is_some();
     (scope.covers(Scope::Cost) && !has_cost).then_some(Gap::NoCost)
 }

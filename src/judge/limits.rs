@@ -2,7 +2,7 @@
 
 use super::id::FindingId;
 use super::measured::Measured;
-use crate::units::{Nanos, SystemClock, TimeReader};
+use crate::units::{Nanos, TimeReader};
 
 /// Which of the user's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ fn longest_stall(measured: &Measured) -> Option<Figure> {
 
 /// Noise only adds to a cost. So the median keeps a limit, and it takes the lower quartile to pass one.
 fn read_cost(measured: &Measured) -> Option<Figure> {
-    let now = measured.cost_of(TimeReader::System(SystemClock::Monotonic))?;
+    let now = measured.cost_of(TimeReader::MONOTONIC)?;
     let earlier = measured.earlier_read_cost.as_ref().unwrap_or(now);
     Some(Figure {
         at_least: now.lower_quartile.max(earlier.lower_quartile),

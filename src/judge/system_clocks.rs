@@ -96,7 +96,7 @@ fn went_back_between_cpus(
 }
 
 fn slow_clock(measured: &Measured) -> Option<SystemClockFinding> {
-    let usual = measured.cost_of(TimeReader::System(SystemClock::Monotonic))?;
+    let usual = measured.cost_of(TimeReader::MONOTONIC)?;
     let forced = measured.cost_of(TimeReader::Syscall(SystemClock::Monotonic))?;
     (usual.path == Path::Syscall)
         .then_some(SystemClockFinding::Slow { usual_nanos: usual.median, forced_nanos: forced.median })

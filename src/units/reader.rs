@@ -75,6 +75,9 @@ pub enum TimeReader {
 }
 
 impl TimeReader {
+    /// `clock_gettime(CLOCK_MONOTONIC)`, as programs call it.
+    pub(crate) const MONOTONIC: Self = Self::System(SystemClock::Monotonic);
+
     pub const COUNTER_READS: [Self; 6] = [
         Self::Counter,
         Self::CounterAfterLoads,
