@@ -130,20 +130,14 @@ impl<'a> Agreement<'a> {
             meeting.sample.shift = meeting.sample.shift.plus(widening).plus(partner_shift);
             Some(meeting)
         };
-        self.evidence
-            .tracks
-            .get(&cpu)
-            .into_iter()
-            .flat_map(|track| track.meetings())
-            .filter_map(against_reference)
+        self.evidence.meetings_of(cpu).filter_map(against_reference)
     }
 
     /// Whether the partner of a meeting is known to have been in its place, for it has met another member since.
     /// A CPU that has moved stays in the majority until it meets one that has not.
     pub fn is_confirmed(&self, meeting: &Meeting) -> bool {
-        let track = self.evidence.tracks.get(&meeting.partner);
         let latest =
-            track.and_then(|track| track.meetings().rfind(|own| self.majority.contains(own.partner)));
+            self.evidence.meetings_of(meeting.partner).rfind(|own| self.majority.contains(own.partner));
         latest.is_none_or(|latest| meeting.sample.at <= latest.sample.at)
     }
 

@@ -97,6 +97,11 @@ impl CrossCpuEvidence {
         }
     }
 
+    /// In time order.
+    pub fn meetings_of(&self, cpu: CpuId) -> impl DoubleEndedIterator<Item = &Meeting> {
+        self.tracks.get(&cpu).into_iter().flat_map(|track| track.meetings())
+    }
+
     pub fn moved_at(&self, cpu: CpuId) -> Nanos {
         self.tracks.get(&cpu).map_or(0, |track| track.moved_at)
     }

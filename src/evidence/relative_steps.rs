@@ -233,8 +233,7 @@ impl Movement {
         };
         // The meetings in which a partner in doubt agreed with a member that is not.
         let in_place = |partner| {
-            let track = agreement.evidence.tracks.get(&partner).into_iter();
-            let with_others = track.flat_map(|track| track.meetings()).filter(|meeting| {
+            let with_others = agreement.evidence.meetings_of(partner).filter(|meeting| {
                 agreement.majority.contains(meeting.partner) && !in_doubt.contains(meeting.partner)
             });
             with_others.map(|meeting| meeting.sample).filter(|sample| sample.shift.contains(0))
@@ -282,7 +281,7 @@ impl Movement {
 /// The step was timed by another CPU's meetings, some of which were with CPUs that did not move. For the CPU that did,
 /// only its own meetings with those say when.
 fn within_own_meetings(step: Step, cpu: CpuId, movers: &CpuSet, agreement: &Agreement) -> Step {
-    let all = || agreement.evidence.tracks.get(&cpu).into_iter().flat_map(|track| track.meetings());
+    let all = || agreement.evidence.meetings_of(cpu);
     let samples = || all().filter(|meeting| !movers.contains(meeting.partner)).map(|meeting| meeting.sample);
     let before = samples().rfind(|sample| sample.at <= step.after);
     let since = samples().map(|sample| sample.at + sample.took).find(|&end| end >= step.by);

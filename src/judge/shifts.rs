@@ -171,8 +171,7 @@ impl CpuShift {
     fn allow_for_only_partner(&mut self, agreement: &Agreement) {
         if self.blamed
             && self.in_doubt_with.is_some()
-            && let Some(track) = agreement.evidence.tracks.get(&self.cpu)
-            && let [only] = track.meetings().collect::<Vec<_>>()[..]
+            && let [only] = agreement.evidence.meetings_of(self.cpu).collect::<Vec<_>>()[..]
             && only.partner != agreement.reference
             && let Some(usual) = agreement.agreed_shift(only.partner)
         {
