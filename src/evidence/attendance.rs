@@ -70,7 +70,7 @@ impl Attendance {
         let reads = Nanos::from(burst.there.reads) + Nanos::from(burst.back.reads);
         let watched = burst.took.min(reads * LEAST_TIME_PER_PAIR_READ);
         self.add(asked_at, asked_at + burst.took - watched, watched);
-        if burst.there.reads > 0 && burst.back.reads > 0 {
+        if burst.has_reads_both_ways() {
             self.longest_without_meeting =
                 self.longest_without_meeting.max(asked_at + burst.took - self.met_at);
             self.met_at = asked_at;

@@ -85,7 +85,7 @@ impl CrossCpuEvidence {
             [(second, first, shift_in(burst)), (first, second, shift_in(burst).map(Interval::reversed))]
         {
             let track = self.tracks.entry(cpu).or_default();
-            if burst.there.violations > 0 || burst.back.violations > 0 {
+            if burst.has_violations() {
                 track.first_violation_at.get_or_insert(at);
             }
             if let Some(shift) = shift {

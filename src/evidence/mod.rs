@@ -334,11 +334,11 @@ impl Evidence {
             [(burst.cpus.first, there.earlier, back.later), (burst.cpus.second, back.earlier, there.later)]
         {
             measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_pair(at, burst));
-            if burst.there.reads > 0 && burst.back.reads > 0 {
+            if burst.has_reads_both_ways() {
                 measurements.follow_readings(at, cpu, BurstReadings::from_unordered(sent, received));
             }
         }
-        let violates = burst.there.violations > 0 || burst.back.violations > 0;
+        let violates = burst.has_violations();
         let step = || {
             measurements.counters.get(&burst.cpus.first).and_then(|counter| counter.counter_step).unwrap_or(1)
         };

@@ -175,7 +175,7 @@ impl SystemClocks {
     /// Takes in readings of any clock that two CPUs exchanged. If they are the first to go back, it gives by how much.
     pub fn add_between_cpus(&mut self, at: Nanos, reader: TimeReader, burst: &PairBurst) -> Option<u64> {
         let mut orders = vec![burst.there, burst.back];
-        if reader == TimeReader::MONOTONIC && burst.there.reads > 0 && burst.back.reads > 0 {
+        if reader == TimeReader::MONOTONIC && burst.has_reads_both_ways() {
             self.compared.extend(burst.cpus.both());
             // Other pairs exchange at the same time, so these readings are in order only with the samples around them.
             let reading = burst.there.closest.later;

@@ -90,6 +90,16 @@ pub struct PairBurst {
     pub back: OrderStats,
 }
 
+impl PairBurst {
+    pub fn has_reads_both_ways(&self) -> bool {
+        self.there.reads > 0 && self.back.reads > 0
+    }
+
+    pub fn has_violations(&self) -> bool {
+        self.there.violations > 0 || self.back.violations > 0
+    }
+}
+
 /// The counter and a reference clock at the same moment: a read of the reference between two reads of the counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CrossTimestamp {
