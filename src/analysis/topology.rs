@@ -66,7 +66,7 @@ impl Topology {
         let lowest = cpus.first().filter(|_| cpus.len() > 1)?;
         let filled = Level::ALL.into_iter().filter_map(|level| {
             let (_, members) = self.holder(level, lowest).filter(|_| self.units(level).len() > 1)?;
-            (members.filter(|cpu| tested.contains(cpu)) == *cpus).then_some((members.len(), level))
+            (members.intersection(tested) == *cpus).then_some((members.len(), level))
         });
         let (_, level) = filled.min_by_key(|&(size, level)| (size, std::cmp::Reverse(level)))?;
         self.unit_of(level, lowest)

@@ -223,8 +223,8 @@ impl Evidence {
             return;
         }
         measurements.restart_lines_of(&gone);
-        measurements.cpus_gone = measurements.cpus_gone.iter().chain(gone.iter()).collect();
-        measurements.cpus_come = measurements.cpus_come.iter().chain(come.iter()).collect();
+        measurements.cpus_gone = measurements.cpus_gone.union(&gone);
+        measurements.cpus_come = measurements.cpus_come.union(&come);
         if !gone.is_empty() {
             self.events.add(self.now, EventKind::CpusLeft(gone));
         }

@@ -112,7 +112,7 @@ impl Misreads {
     pub fn add(&mut self, at: Nanos, burst: &PairBurst) {
         self.order.add_burst(at, burst);
         self.bursts += 1;
-        for cpu in [burst.cpus.first, burst.cpus.second] {
+        for cpu in burst.cpus.both() {
             *self.bursts_by_cpu.entry(cpu).or_default() += 1;
         }
     }
