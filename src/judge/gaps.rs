@@ -156,15 +156,12 @@ fn too_wide(measured: &Measured) -> Option<Gap> {
 
 fn unmeasured(measured: &Measured) -> Option<Gap> {
     let scope = measured.settings.scope;
-    if scope.covers(Scope::Calibration) && measured.calibration().is_none() {
-        return Some(Gap::NoFrequency);
-    }
-    let error_ppb = measured
-        .calibration()
-        .filter(|_| scope.covers(Scope::Calibration))
-        .map(|found| found.estimate.error_ppb);
-    if let Some(error_ppb) = error_ppb.filter(|&error_ppb| error_ppb > WIDEST_USEFUL_ERROR_PPB) {
-        return Some(Gap::VagueFrequency { error_ppb });
+    if scope.covers(Scope::Calibration) {
+        let Some(calibration) = measured.calibration() else { return Some(Gap::NoFrequency) };
+        let error_ppb = calibration.estimate.error_ppb;
+        if error_ppb > WIDEST_USEFUL_ERROR_PPB {
+            return Some(Gap::VagueFrequency { error_ppb });
+        }
     }
     let has_cost = measured.cost_of(TimeReader::MONOTONIC).is_some();
     (scope.covers(Scope::Cost) && !has_cost).then_some(Gap::NoCost)

@@ -61,9 +61,8 @@ impl Snapshot {
             findings.extend(kernel_log::find(&measured).into_iter().map(Finding::KernelLog));
             findings
                 .extend(context::find(&evidence.measurements, &measured).into_iter().map(Finding::Context));
+            findings.extend(limits::find(&measured).into_iter().map(Finding::Limit));
         }
-        #[cfg(feature = "app")]
-        findings.extend(limits::find(&measured).into_iter().map(Finding::Limit));
         let has_failed = findings.iter().any(|finding| finding.severity() == Severity::Fail);
         findings.extend(gaps::find(evidence, &measured, has_failed).map(Finding::Gap));
         // A wrong rate must not count as a fail above, where it would hide that evidence about the CPUs is missing.
