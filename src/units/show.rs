@@ -77,21 +77,18 @@ pub fn bound(nanos: f64) -> String {
 /// As [`time`], never rounded down.
 #[cfg(feature = "app")]
 pub fn at_most(nanos: f64) -> String {
-    if nanos >= 0.0 {
-        bound(nanos)
-    } else {
-        with_size_rounded(nanos, |digits| (digits + ALREADY_ROUND).floor())
-    }
+    if nanos >= 0.0 { bound(nanos) } else { towards_zero(nanos) }
 }
 
 /// As [`time`], never rounded up.
 #[cfg(feature = "app")]
 pub fn at_least(nanos: f64) -> String {
-    if nanos <= 0.0 {
-        bound(nanos)
-    } else {
-        with_size_rounded(nanos, |digits| (digits + ALREADY_ROUND).floor())
-    }
+    if nanos <= 0.0 { bound(nanos) } else { towards_zero(nanos) }
+}
+
+#[cfg(feature = "app")]
+fn towards_zero(nanos: f64) -> String {
+    with_size_rounded(nanos, |digits| (digits + ALREADY_ROUND).floor())
 }
 
 /// A margin that keeps a figure which is already round from changing.
