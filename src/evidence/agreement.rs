@@ -56,7 +56,7 @@ pub struct Agreement<'a> {
     pub comparable: CpuSet,
     pub majority: CpuSet,
     /// The members against which others are measured: those that answer and are under no suspicion, if there are any.
-    witnesses: CpuSet,
+    trusted: CpuSet,
     pub reference: CpuId,
     /// Among the majority.
     pub bounds: Option<Bounds>,
@@ -80,9 +80,9 @@ impl<'a> Agreement<'a> {
             unsuspected,
             majority.clone(),
         ];
-        let witnesses = choices.into_iter().find(|cpus| !cpus.is_empty()).unwrap_or_default();
+        let trusted = choices.into_iter().find(|cpus| !cpus.is_empty()).unwrap_or_default();
         let reference =
-            witnesses.first().or(tested.without(&incomparable).first()).or(tested.first()).unwrap_or(0);
+            trusted.first().or(tested.without(&incomparable).first()).or(tested.first()).unwrap_or(0);
         let mut agreement = Self {
             evidence,
             faults,
@@ -90,7 +90,7 @@ impl<'a> Agreement<'a> {
             measured,
             comparable,
             majority,
-            witnesses,
+            trusted,
             reference,
             bounds: None,
         };
@@ -123,7 +123,7 @@ impl<'a> Agreement<'a> {
             let may_have_glitched =
                 self.faults.went_back.contains(meeting.partner) && !self.faults.glitching.contains_key(&cpu);
             let partner_shift =
-                self.agreed_shift(meeting.partner).filter(|_| self.witnesses.contains(meeting.partner))?;
+                self.agreed_shift(meeting.partner).filter(|_| self.trusted.contains(meeting.partner))?;
             let mut meeting = Some(*meeting).filter(|_| {
                 !may_have_glitched && meeting.sample.at >= self.in_place_since(meeting.partner)
             })?;

@@ -113,11 +113,11 @@ pub fn read(lines: &[String]) -> LogReading {
         boots.iter().zip(&calibrations).map(|(boot, figures)| read_boot(boot, figures)).collect();
 
     // A guest may boot on another host each time, and a demotion may be the result of a bad calibration.
-    let is_witness: Vec<bool> =
+    let is_comparable: Vec<bool> =
         readings.iter().map(|boot| !boot.is_guest() && boot.demotion.is_none()).collect();
     let compared = boots.len().saturating_sub(excerpt::MOST_BOOTS)..boots.len();
-    for index in compared.clone().filter(|&index| is_witness[index]) {
-        let others = compared.clone().filter(|&other| other != index && is_witness[other]);
+    for index in compared.clone().filter(|&index| is_comparable[index]) {
+        let others = compared.clone().filter(|&other| other != index && is_comparable[other]);
         let fewest = if index + 1 == boots.len() { FEWEST_BOOTS_AGAINST_LATEST } else { 1 };
         let consensus = calibrations[index].consensus(others.map(|other| calibrations[other]), fewest);
         readings[index].other_frequencies.extend(consensus);

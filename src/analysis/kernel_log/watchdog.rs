@@ -1,7 +1,7 @@
 //! Works out from the watchdog's figures what happened: to the counter, to the clock that watched it, or to neither.
 //!
 //! The watchdog compares how far the two moved between checks. Its timer is set for every 500 ms, so that
-//! period is a third witness.
+//! period is a third measure of the interval.
 
 use super::event::{Count, RawCount, TickRate};
 use crate::observation::Clocksource;
