@@ -1,4 +1,4 @@
-//! The counter's frequency from timestamps to a reference clock, with an error bar.
+//! The counter's frequency from cross-timestamps against a reference clock, with an error bar.
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 use statrs::statistics::Statistics;

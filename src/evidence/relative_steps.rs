@@ -48,7 +48,7 @@ pub fn movements(agreement: &Agreement) -> Vec<Movement> {
     movements_by(agreement, |_| true)
 }
 
-/// As [`movements`], without the meetings that later ones may yet put in another light.
+/// As [`movements`], without the meetings whose partner is not yet known to have been in its place.
 pub fn confirmed_movements(agreement: &Agreement) -> Vec<Movement> {
     movements_by(agreement, |meeting| agreement.is_confirmed(meeting))
 }

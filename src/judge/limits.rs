@@ -20,7 +20,7 @@ pub struct Figure {
     pub at_most: f64,
 }
 
-/// A limit that was passed, or of which the evidence cannot tell.
+/// A limit that was exceeded, or of which the evidence cannot tell.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LimitFinding {
     pub limit: Limit,
@@ -61,7 +61,8 @@ fn longest_stall(measured: &Measured) -> Option<Figure> {
     Some(Figure { at_least: measured.stalls.longest.unwrap_or(0) as f64, at_most: at_most as f64 })
 }
 
-/// Noise only adds to a cost. So the median keeps a limit, and it takes the lower quartile to pass one.
+/// Noise only adds to a cost. So a limit is kept if the median is within it, and exceeded only if the lower
+/// quartile is above it.
 fn read_cost(measured: &Measured) -> Option<Figure> {
     let now = measured.cost_of(TimeReader::MONOTONIC)?;
     let earlier = measured.earlier_read_cost.as_ref().unwrap_or(now);

@@ -112,7 +112,7 @@ impl SourceKind {
     }
 }
 
-/// Labels for the data. The analysis never reads them.
+/// Labels for the data. The verdict does not depend on them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Provenance {
     /// The title of the simulated machine, if it is one.

@@ -10,7 +10,7 @@ pub const ROUND_MODULI: [Nanos; 25] = [
     30 * SECOND, MINUTE, 3 * MINUTE, 10 * MINUTE, HOUR, 3 * HOUR, 8 * HOUR, DAY, 7 * DAY, 30 * DAY, 90 * DAY, YEAR,
 ];
 
-/// From the cheapest arithmetic to the dearest.
+/// From the cheapest arithmetic to the most expensive.
 const CANDIDATES: [Scheme; 4] = [Scheme::Single, Scheme::Split, Scheme::Wide, Scheme::Exact];
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]

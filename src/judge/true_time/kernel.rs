@@ -26,7 +26,7 @@ const RTC_SETTING_ERROR: Nanos = 2 * SECOND;
 
 /// Of the kernel's figures the one that proves the most, or else the first.
 pub fn testimony(measured: &Measured, has_heard_chronyd: bool) -> Option<Testimony> {
-    // chronyd's own account is the same word, and a better one.
+    // chronyd reports the same correction, and with its error.
     let correction = measured.host.facts.ntp.filter(|_| !has_heard_chronyd).and_then(correction);
     let figures = correction.into_iter().chain(log(measured)).chain(crystal_ratio(measured));
     let proved = |figure: &Figure| figure.rate.least_size();

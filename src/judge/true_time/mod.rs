@@ -38,7 +38,7 @@ pub struct TrueFrequency {
 pub enum TrueTimeFinding {
     WrongRate(Accusation),
     WrongTime(Accusation),
-    /// The user's limit for the error of wall time was passed, or cannot be judged. With the claim that says so.
+    /// The user's limit for the error of wall time was exceeded, or cannot be judged. With the claim that says so.
     Limit(LimitFinding, Option<Claim>),
     /// The witness that was to be the calibration's reference gave no rate.
     NoReference(WitnessKind),
@@ -123,7 +123,7 @@ impl TrueTime {
     }
 }
 
-/// Only a witness that states its own error can show that wall time keeps a limit, or fail a machine for passing it.
+/// Only a witness that states its own error can show that wall time keeps a limit, or fail a machine for exceeding it.
 fn time_error_limit(witnesses: &[Testimony], allowed: Nanos) -> Option<TrueTimeFinding> {
     let offset = |one: &Testimony| one.worst_offset.filter(|_| one.standing == Standing::Authority);
     let ruling = Ruling::of(witnesses, offset, allowed as f64);
