@@ -1,6 +1,7 @@
 //! What a kernel message about clocks says, whichever version of the kernel worded it.
 
 use crate::observation::Clocksource;
+pub use crate::observation::CpuPair;
 use crate::units::{CpuId, CpuSet};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -122,12 +123,6 @@ pub enum Erratum {
     Trapped { name: Option<String> },
     /// Its workaround clashes with another.
     Uncorrected { name: String },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CpuPair {
-    pub first: CpuId,
-    pub second: CpuId,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
