@@ -1,6 +1,6 @@
 //! What one CPU's counter has done on its own: whether it went back, stuck, stepped or changed its rate.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::history::push_latest;
 use super::line::{Break, Fit, Line, Point, Segment, WANDER};
@@ -8,7 +8,7 @@ use super::rate::{Rate, RateChange, ReadingError, ReferenceTolerance};
 use super::readings::Readings;
 use super::steps::{Step, StepShape};
 use crate::observation::{CrossTimestamp, LocalBurst};
-use crate::units::{Interval, MICROSECOND, Nanos, Ticks};
+use crate::units::{CpuId, Interval, MICROSECOND, Nanos, Ticks};
 
 /// One step or change of rate spoils one comparison of idle and busy. A counter that follows the load spoils most.
 const VOTES_FOR_LOAD: u32 = 3;
@@ -18,6 +18,8 @@ const STUCK_AFTER: Nanos = 100 * MICROSECOND;
 const POINTS_KEPT: usize = 12;
 /// A gain says something if its noise is under this many times the margin for a match. The noise is a worst case.
 const NOISE_IN_MARGINS: f64 = 2.0;
+
+pub type Counters = BTreeMap<CpuId, CounterEvidence>;
 
 /// What a counter gained on its usual rate between two points.
 #[derive(Clone, Copy, Debug)]

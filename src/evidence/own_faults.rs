@@ -1,9 +1,7 @@
 //! Sorts the CPUs by what their own counters have done, before they are compared with each other.
 
-use std::collections::BTreeMap;
-
 use super::agreement::OwnFaults;
-use super::counter::CounterEvidence;
+use super::counter::{CounterEvidence, Counters};
 use super::rate::Rate;
 use super::steps::StepLog;
 use crate::units::{CpuId, CpuSet};
@@ -14,8 +12,6 @@ const FAR_FROM_NOMINAL: f64 = 300e-6;
 /// A rate that has varied by this share, and by many times more than another CPU's, has varied on its own.
 const LEAST_OWN_SPREAD: f64 = 3e-6;
 const TIMES_ANOTHER_SPREAD: f64 = 4.0;
-
-type Counters = BTreeMap<CpuId, CounterEvidence>;
 
 pub fn cpus_where(counters: &Counters, test: impl Fn(&CounterEvidence) -> bool) -> CpuSet {
     counters.iter().filter(|(_, counter)| test(counter)).map(|(&cpu, _)| cpu).collect()

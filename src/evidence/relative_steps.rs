@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::agreement::Agreement;
-use super::counter::CounterEvidence;
+use super::counter::Counters;
 use super::cross_cpu::{self, CrossCpuEvidence, Meeting};
 use super::line::WANDER;
 use super::steps::{SeenAgainst, Sighting, Step, StepLog, StepShape};
@@ -22,8 +22,6 @@ const PLATEAUS_OF_A_DRIFT: usize = 8;
 const CYCLES_BETWEEN_SEARCHES_OF_A_DRIFT: u32 = 16;
 /// Wider than any shift, and far from overflowing.
 const ANY_SHIFT: Interval = Interval { low: i64::MIN / 2, high: i64::MAX / 2 };
-
-type Counters = BTreeMap<CpuId, CounterEvidence>;
 
 /// How the shift of one CPU outside the majority has moved since it was last found to step.
 pub struct Movement {

@@ -6,7 +6,7 @@ use super::attendance::Attendance;
 use super::calibration::{CalibrationKey, Calibrator};
 use super::clock_drift::DriftTracker;
 use super::costs::{Costs, ReadCost};
-use super::counter::CounterEvidence;
+use super::counter::Counters;
 use super::cross_cpu::CrossCpuEvidence;
 use super::order::Order;
 use super::readings::BurstReadings;
@@ -26,7 +26,7 @@ pub struct Distributions {
 #[derive(Clone, Debug, Default)]
 pub struct Measurements {
     pub since: Nanos,
-    pub counters: BTreeMap<CpuId, CounterEvidence>,
+    pub counters: Counters,
     pub steps: StepLog,
     /// Shifts that CPUs had from the start, until they stepped.
     pub past_shifts: BTreeMap<CpuId, PastShift>,
