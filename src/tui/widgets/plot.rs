@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{self, Canvas, Painter};
 
 use super::{ROOM_AROUND_TITLE, lines, panel, shortened};
-use crate::report::chart::{Axis, Bar, Chart, Layer, Range, Role, Shape, Tick};
+use crate::report::chart::{Axis, Bar, Chart, Layer, Range, Shape, Tick};
 use crate::tui::palette::Palette;
 use crate::tui::surface::Surface;
 use crate::tui::theme;
@@ -54,24 +54,15 @@ pub fn unframed(surface: &mut Surface, area: Rect, chart: Chart) {
             Span::styled(y_name, theme::FAINT).render(frame, surface);
         }
     }
-    let palette = surface.palette;
-    let plot = Plot { x: chart.x, y: chart.y, layers: Vec::new(), palette: Some(palette) };
-    let styled = |Layer { role, shape }| StyledLayer { style: theme::of_role(role), role, shape };
-    Plot { layers: chart.layers.into_iter().map(styled).collect(), ..plot }.draw(surface, area);
-}
-
-struct StyledLayer {
-    style: Style,
-    role: Role,
-    shape: Shape,
+    let plot = Plot { x: chart.x, y: chart.y, layers: chart.layers, palette: surface.palette };
+    plot.draw(surface, area);
 }
 
 struct Plot {
     x: Axis,
     y: Axis,
-    layers: Vec<StyledLayer>,
-    /// With one, fills are graded.
-    palette: Option<Palette>,
+    layers: Vec<Layer>,
+    palette: Palette,
 }
 
 impl Plot {
@@ -91,12 +82,15 @@ impl Plot {
         let placer = Placer { x: &self.x, y: &self.y, field };
         self.draw_dots(buffer, placer);
         for layer in &self.layers {
+            let style = theme::of_role(layer.role);
             match &layer.shape {
-                Shape::Bars(bars) => placer.draw_bars(buffer, bars, |share| self.fill(layer, share)),
-                Shape::Upright { x, .. } => placer.draw_upright(buffer, *x, layer.style),
-                Shape::Level { y } => placer.draw_level(buffer, *y, layer.style),
+                Shape::Bars(bars) => {
+                    placer.draw_bars(buffer, bars, |share| self.palette.fill(layer.role, share))
+                }
+                Shape::Upright { x, .. } => placer.draw_upright(buffer, *x, style),
+                Shape::Level { y } => placer.draw_level(buffer, *y, style),
                 Shape::Dot(at) => {
-                    _ = buffer[(placer.column(at.x), placer.row(at.y))].set_char('●').set_style(layer.style)
+                    _ = buffer[(placer.column(at.x), placer.row(at.y))].set_char('●').set_style(style)
                 }
                 Shape::Line(_) | Shape::Band(_) | Shape::Label { .. } => {}
             }
@@ -106,14 +100,11 @@ impl Plot {
         placer.draw_x_axis(buffer, below);
     }
 
-    fn fill(&self, layer: &StyledLayer, share: f64) -> Style {
-        self.palette.map_or(layer.style, |palette| palette.fill(layer.role, share))
-    }
-
     fn draw_dots(&self, buffer: &mut Buffer, placer: Placer) {
         let colour = |style: Style| style.fg.unwrap_or(Color::Reset);
         let paint = |canvas: &mut canvas::Context| {
             for layer in &self.layers {
+                let style = theme::of_role(layer.role);
                 match &layer.shape {
                     Shape::Line(points) => {
                         for (from, to) in points.iter().zip(points.iter().skip(1).chain(points.last())) {
@@ -123,12 +114,14 @@ impl Plot {
                                 self.x.place(to.x),
                                 self.y.place(to.y),
                             );
-                            canvas.draw(&canvas::Line { x1, y1, x2, y2, color: colour(layer.style) });
+                            canvas.draw(&canvas::Line { x1, y1, x2, y2, color: colour(style) });
                         }
                     }
                     Shape::Band(ranges) => {
                         let rows = placer.field.height;
-                        let of_row = |row| colour(self.fill(layer, 1.0 - f64::from(row) / f64::from(rows)));
+                        let of_row = |row| {
+                            colour(self.palette.fill(layer.role, 1.0 - f64::from(row) / f64::from(rows)))
+                        };
                         canvas.draw(&Band { ranges, placer, colours: (0..rows).map(of_row).collect() });
                     }
                     _ => {}
@@ -156,7 +149,7 @@ impl Plot {
                 field.intersects(*place) && taken.iter().all(|other| !other.intersects(*place))
             };
             if let Some(place) = places.into_iter().find(is_free) {
-                Span::styled(text, layer.style).render(place, buffer);
+                Span::styled(text, theme::of_role(layer.role)).render(place, buffer);
                 // With a space on each side, so that the marks 2 and 3 do not read as 23.
                 taken.push(Rect { x: place.x.saturating_sub(1), width: width + 2, ..place });
             }
