@@ -107,10 +107,8 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 
     let [left, right] = columns(plots, [Fill(1); 2]);
     let calibration = answer.calibration_ppb();
-    match against_modulus(&answer.converter, calibration) {
-        Some(chart) => plot::framed(surface, left, chart),
-        None => empty_panel(surface, left, "Error against modulus", NO_MODULUS),
-    }
+    let by_modulus = against_modulus(&answer.converter, calibration);
+    plot::framed_or_empty(surface, left, by_modulus, "Error against modulus", NO_MODULUS);
     plot::framed(surface, right, against_interval(&answer.converter, calibration));
 
     let inner = panel(surface, bottom, "In Rust; c shows it with its limits, and in C");

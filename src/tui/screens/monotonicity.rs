@@ -8,12 +8,12 @@ use super::fence_lab;
 use crate::evidence::order::Violation;
 use crate::judge::FindingId;
 use crate::judge::snapshot::Snapshot;
-use crate::report::chart::{Chart, order as chart};
+use crate::report::chart::order as chart;
 use crate::tui::state::{Action, State, Subject};
 use crate::tui::surface::Surface;
 use crate::tui::theme;
 use crate::tui::widgets::table::{Column, Table};
-use crate::tui::widgets::{columns, empty_panel, lines, panel, percent, plot, rows, wrapped};
+use crate::tui::widgets::{columns, lines, panel, percent, plot, rows, wrapped};
 use crate::units::show;
 
 const NO_PAIRS: &str = "No pair of CPUs has been compared.";
@@ -58,16 +58,10 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     lines(surface, words, [summary]);
 
     let [left, right] = columns(charts, [Fill(3), Fill(2)]);
-    let mut framed = |area, chart: Option<Chart>, title| match chart {
-        Some(chart) => plot::framed(surface, area, chart),
-        None => empty_panel(surface, area, title, NO_PAIRS),
-    };
-    framed(left, chart::closest_gaps(snapshot, state.unit()), "Closest gap");
-    framed(
-        right,
-        chart::backward_share(snapshot).or_else(|| chart::reads_a_second(snapshot)),
-        "Reads a second",
-    );
+    let gaps = chart::closest_gaps(snapshot, state.unit());
+    let over_time = chart::backward_share(snapshot).or_else(|| chart::reads_a_second(snapshot));
+    plot::framed_or_empty(surface, left, gaps, "Closest gap", NO_PAIRS);
+    plot::framed_or_empty(surface, right, over_time, "Reads a second", NO_PAIRS);
 
     if is_sound {
         fence_lab::draw(surface, lower, snapshot);

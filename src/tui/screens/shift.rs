@@ -8,7 +8,7 @@ use super::heat_map;
 use crate::judge::snapshot::Shifts;
 use crate::observation::ShiftMethod;
 use crate::report::chart::heat_map::Reading;
-use crate::report::chart::{Axis, Chart, Role, Scale, shift as chart};
+use crate::report::chart::{Axis, Role, Scale, shift as chart};
 use crate::report::cpus::{self, LikeCpus, Standing};
 use crate::tui::state::{Action, Selectable, State, Subject};
 use crate::tui::surface::Surface;
@@ -84,10 +84,8 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     }
 
     let [left, right] = columns(bottom, [Fill(1); 2]);
-    let mut evidence = |area, chart: Option<Chart>, title| match chart {
-        Some(chart) => plot::framed(surface, area, chart),
-        None => empty_panel(surface, area, title, &format!("CPU {cpu} has not yet been measured for this.")),
-    };
+    let why = format!("CPU {cpu} has not yet been measured for this.");
+    let mut evidence = |area, chart, title| plot::framed_or_empty(surface, area, chart, title, &why);
     evidence(left, chart::over_time(&state.snapshot, shifts, cpu, state.unit()), "Shift over time");
     evidence(right, chart::distributions(&state.snapshot, cpu, state.unit()), "The reads behind the bound");
 }

@@ -43,10 +43,8 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         None => (&stalls.per_cpu[..], "all CPUs".into()),
     };
     let [left, right] = columns(bottom, [Fill(1), Length(CAUSES_WIDTH.max(area.width / 3))]);
-    match chart::stalls::distribution(shown, &whose) {
-        Some(chart) => plot::framed(surface, left, chart),
-        None => empty_panel(surface, left, "Lengths", "No gap above the threshold has been seen."),
-    }
+    let lengths = chart::stalls::distribution(shown, &whose);
+    plot::framed_or_empty(surface, left, lengths, "Lengths", "No gap above the threshold has been seen.");
     causes(surface, right, shown, &whose);
 }
 

@@ -10,7 +10,7 @@ use crate::tui::state::{State, Subject};
 use crate::tui::surface::Surface;
 use crate::tui::theme;
 use crate::tui::widgets::table::{Column, Table};
-use crate::tui::widgets::{columns, empty_panel, note, panel, plot, rows};
+use crate::tui::widgets::{columns, note, panel, plot, rows};
 use crate::units::show;
 
 /// Below this height for three charts, they stand two by two with the Allan deviation.
@@ -36,20 +36,13 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         [raw, monotonic, realtime, allan]
     };
     for (index, area) in [raw, monotonic, realtime].into_iter().enumerate() {
-        match snapshot.clock_drifts.get(index).and_then(|drift| chart::drift(snapshot, drift, selected)) {
-            Some(chart) => plot::framed(surface, area, chart),
-            None => empty_panel(
-                surface,
-                area,
-                "Against a system clock",
-                "The watch begins once the counter is calibrated.",
-            ),
-        }
+        let drift =
+            snapshot.clock_drifts.get(index).and_then(|drift| chart::drift(snapshot, drift, selected));
+        let why = "The watch begins once the counter is calibrated.";
+        plot::framed_or_empty(surface, area, drift, "Against a system clock", why);
     }
-    match chart::allan_deviation(&snapshot.clock_drifts) {
-        Some(chart) => plot::framed(surface, allan, chart),
-        None => empty_panel(surface, allan, "Allan deviation", "It needs about a second of data."),
-    }
+    let deviation = chart::allan_deviation(&snapshot.clock_drifts);
+    plot::framed_or_empty(surface, allan, deviation, "Allan deviation", "It needs about a second of data.");
 }
 
 /// Returns the selected event's place in the snapshot.

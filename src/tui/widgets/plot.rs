@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 use ratatui::widgets::canvas::{self, Canvas, Painter};
 
-use super::{ROOM_AROUND_TITLE, lines, panel, shortened};
+use super::{ROOM_AROUND_TITLE, empty_panel, lines, panel, shortened};
 use crate::report::chart::{Axis, Bar, Chart, Layer, Range, Shape, Tick};
 use crate::tui::palette::Palette;
 use crate::tui::surface::Surface;
@@ -41,6 +41,14 @@ pub fn framed(surface: &mut Surface, area: Rect, chart: Chart) {
         legend.render(Rect { y: area.y, height: 1, ..inner }, surface);
     }
     unframed(surface, inner, chart);
+}
+
+/// As [`framed`]. Without a chart, a panel with this title says why there is none.
+pub fn framed_or_empty(surface: &mut Surface, area: Rect, chart: Option<Chart>, title: &str, why: &str) {
+    match chart {
+        Some(chart) => framed(surface, area, chart),
+        None => empty_panel(surface, area, title, why),
+    }
 }
 
 /// Draws a chart in the lower part of a panel. The names of its axes go on the panel's frame.
