@@ -13,9 +13,8 @@ use crate::report::cpus::{self, LikeCpus, Standing};
 use crate::tui::state::{Action, Selectable, State, Subject};
 use crate::tui::surface::Surface;
 use crate::tui::theme;
-use crate::tui::widgets::bars::{self, Ruler};
 use crate::tui::widgets::table::{Column, Placed, Table};
-use crate::tui::widgets::{columns, empty_panel, lines, note, panel, plot, rows};
+use crate::tui::widgets::{bars, columns, empty_panel, lines, note, panel, plot, rows};
 use crate::units::{CpuId, show};
 
 /// The frame and the axis.
@@ -162,7 +161,7 @@ fn intervals(
     for row in placed.rows.iter().filter(|row| row.stretch.width >= LEAST_RULER_WIDTH) {
         let (named, on_ruler) = (&chart.rows[row.index], |value: f64| 2.0 * chart.axis.place(value) - 1.0);
         let bounds = named.range.as_ref().map(|range| (on_ruler(*range.start()), on_ruler(*range.end())));
-        let bar = Ruler::new(row.stretch.width.into(), 1.0).interval(bounds, theme::of_role(named.role));
+        let bar = bars::interval(bounds, row.stretch.width.into(), theme::of_role(named.role));
         lines(surface, row.stretch, [Line::from_iter(bar)]);
     }
     if let Some(last) = placed.rows.last().filter(|last| last.stretch.width >= LEAST_RULER_WIDTH) {

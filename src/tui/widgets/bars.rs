@@ -7,43 +7,29 @@ use crate::report::chart::Role;
 use crate::tui::palette::Palette;
 use crate::tui::theme;
 
-/// A row of `width` cells that stands for the values from `-reach` to `reach`.
-#[derive(Clone, Copy, Debug)]
-pub struct Ruler {
-    width: usize,
-    reach: f64,
-}
-
-impl Ruler {
-    pub fn new(width: usize, reach: f64) -> Self {
-        // An odd width gives zero a cell of its own.
-        Self { width: (width.max(3) - 1) | 1, reach: reach.max(f64::MIN_POSITIVE) }
-    }
-
-    fn cell(self, value: f64) -> usize {
-        ((value / self.reach).clamp(-1.0, 1.0).mul_add(0.5, 0.5) * (self.width - 1) as f64).round() as usize
-    }
-
-    /// `├──●──┤` from `low` to `high`, and a line at zero. An end beyond the ruler is an arrow.
-    pub fn interval(self, bounds: Option<(f64, f64)>, style: Style) -> Vec<Span<'static>> {
-        let mut cells = vec![(' ', theme::PLAIN); self.width];
-        cells[self.cell(0.0)] = ('┊', theme::FAINT);
-        if let Some((low, high)) = bounds {
-            let (start, end) = (self.cell(low.min(high)), self.cell(high.max(low)));
-            cells[start..=end].fill(('─', style));
-            cells[start].0 = if low < -self.reach { '←' } else { '├' };
-            cells[end].0 = if high > self.reach { '→' } else { '┤' };
-            if end - start == 1 {
-                cells[start..=end].fill(('━', style));
-            } else if low.is_finite() && high.is_finite() {
-                cells[self.cell(low.midpoint(high))].0 = '●';
-            }
+/// `├──●──┤` between the bounds on a scale from -1 to 1, and a line at zero. An end beyond the scale is an arrow.
+pub fn interval(bounds: Option<(f64, f64)>, width: usize, style: Style) -> Vec<Span<'static>> {
+    // An odd width gives zero a cell of its own.
+    let width = (width.max(3) - 1) | 1;
+    let cell_at =
+        |value: f64| (value.clamp(-1.0, 1.0).mul_add(0.5, 0.5) * (width - 1) as f64).round() as usize;
+    let mut cells = vec![(' ', theme::PLAIN); width];
+    cells[cell_at(0.0)] = ('┊', theme::FAINT);
+    if let Some((low, high)) = bounds {
+        let (start, end) = (cell_at(low.min(high)), cell_at(high.max(low)));
+        cells[start..=end].fill(('─', style));
+        cells[start].0 = if low < -1.0 { '←' } else { '├' };
+        cells[end].0 = if high > 1.0 { '→' } else { '┤' };
+        if end - start == 1 {
+            cells[start..=end].fill(('━', style));
+        } else if low.is_finite() && high.is_finite() {
+            cells[cell_at(low.midpoint(high))].0 = '●';
         }
-        cells
-            .chunk_by(|a, b| a.1 == b.1)
-            .map(|run| Span::styled(run.iter().map(|cell| cell.0).collect::<String>(), run[0].1))
-            .collect()
     }
+    cells
+        .chunk_by(|a, b| a.1 == b.1)
+        .map(|run| Span::styled(run.iter().map(|cell| cell.0).collect::<String>(), run[0].1))
+        .collect()
 }
 
 /// A bar that fills `share` of `width` cells, in eighths, padded to the full width.
