@@ -64,11 +64,11 @@ struct Drawing<'a> {
     field: Rect,
 }
 
-/// With a `cursor`, cells can be clicked. Returns the area of the map itself.
-pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Place>) -> Rect {
+/// With a `cursor`, cells can be clicked.
+pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Place>) {
     let (palette, per_row) = (surface.palette, blocks_per_row(surface.palette));
     if room(area, palette) == 0 {
-        return Rect::ZERO;
+        return;
     }
     let label_width =
         map.rows.iter().map(|band| band.first_cpu.to_string().len() as u16 + 1).max().unwrap_or(0);
@@ -105,7 +105,6 @@ pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Pla
     };
     let [_, legend, _] = columns(beside, [Length(1), Length(LEGEND_WIDTH - 1), Fill(1)]);
     drawing.legend(surface, legend);
-    field
 }
 
 impl Drawing<'_> {
