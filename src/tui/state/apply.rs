@@ -118,10 +118,8 @@ impl State {
                     self.message = Some("First select an event on the Watch screen.".into());
                     return Vec::new();
                 };
-                (self.is_paused, self.overlay) = (true, None);
-                return [Control::Pause(true), Control::SeekTo(Timeline::stop_for(at))]
-                    .map(Effect::Control)
-                    .into();
+                self.overlay = None;
+                return self.pause_and(Control::SeekTo(Timeline::stop_for(at)));
             }
             Action::WatchWithoutPause => {
                 self.watches_without_pause = !self.watches_without_pause;
@@ -129,10 +127,7 @@ impl State {
                     self.watches_without_pause,
                 )));
             }
-            Action::Step => {
-                self.is_paused = true;
-                return [Control::Pause(true), Control::Seek(ONE_CYCLE)].map(Effect::Control).into();
-            }
+            Action::Step => return self.pause_and(Control::Seek(ONE_CYCLE)),
             Action::Speed(by) => {
                 self.speed_exponent =
                     (self.speed_exponent + by).clamp(*SPEED_EXPONENTS.start(), *SPEED_EXPONENTS.end());
@@ -147,6 +142,11 @@ impl State {
             Action::Quit => return vec![Effect::Quit],
         }
         Vec::new()
+    }
+
+    fn pause_and(&mut self, seek: Control) -> Vec<Effect> {
+        self.is_paused = true;
+        vec![Effect::Control(Control::Pause(true)), Effect::Control(seek)]
     }
 
     fn go(&mut self, screen: Screen) {
@@ -303,10 +303,7 @@ impl State {
             .as_ref()
             .map(|timeline| if is_onward { timeline.next_event(now) } else { timeline.previous_event(now) });
         self.message = match stop {
-            Some(Some(time)) => {
-                self.is_paused = true;
-                return [Control::Pause(true), Control::SeekTo(time)].map(Effect::Control).into();
-            }
+            Some(Some(time)) => return self.pause_and(Control::SeekTo(time)),
             Some(None) => Some(format!("There is no {} event.", if is_onward { "later" } else { "earlier" })),
             None => Some(
                 "The recording is still being read. Try again once the timeline shows its events.".into(),
