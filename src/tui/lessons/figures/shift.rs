@@ -208,14 +208,9 @@ pub fn measured(snapshot: &Snapshot) -> Drawing {
     let shifts = &snapshot.shifts;
     let mut cpus: Vec<_> = (shifts.per_cpu.iter().filter(|shift| shift.cpu != shifts.reference))
         .filter_map(|shift| {
-            {
-                let interval = shift.interval?;
-                // Rounded outwards, so that a bound stays a bound.
-                Some((
-                    shift.cpu,
-                    snapshot.nanos(interval.low)?.floor()..=snapshot.nanos(interval.high)?.ceil(),
-                ))
-            }
+            let interval = shift.interval?;
+            // Rounded outwards, so that a bound stays a bound.
+            Some((shift.cpu, snapshot.nanos(interval.low)?.floor()..=snapshot.nanos(interval.high)?.ceil()))
         })
         .collect();
     cpus.sort_by_key(|(_, interval)| interval.contains(&0.0));
