@@ -5,15 +5,12 @@ use std::ops::Range;
 
 use super::attribution::{Attribution, CountAndTime, RunCounts};
 use super::decode::{self, Decoded, Disassembler};
-use super::image::{Image, InstructionSet};
+use super::image::{Image, InstructionSet, LONGEST_NAME};
 use super::layout::{Layout, ModuleAddress, UNKNOWN, file_name};
 use super::profile::{Block, Figures, Function, Instruction, Method, Profile, Samples, Subject, Total, hex};
 use super::samples::{Counts, ProfileInput, Time, Weight};
 use crate::text;
 use crate::units::show;
-
-/// Characters. Templates and generics make names of many kilobytes.
-const LONGEST_RECORDED_NAME: usize = 500;
 
 /// Fills in all that the samples show. The caller adds what it knows about how they were taken.
 pub fn analyse(subject: Subject, method: Method, layout: &Layout, input: &ProfileInput) -> Profile {
@@ -162,7 +159,7 @@ impl Analysis<'_> {
             let figures = self.figures(self.sum(parts));
             match owner {
                 Owner::Named { module, name } => Function {
-                    name: text::shortened(name, LONGEST_RECORDED_NAME),
+                    name: text::shortened(name, LONGEST_NAME),
                     module: text::excerpt(module),
                     address: None,
                     figures,

@@ -9,8 +9,8 @@ use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, Obj
 use super::decode::{self, Decoded, Flow};
 use crate::text;
 
-/// Templates and generics make names of many kilobytes.
-const LONGEST_NAME: usize = 500;
+/// Characters. Templates and generics make names of many kilobytes.
+pub const LONGEST_NAME: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InstructionSet {
