@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::decode::Flow;
 use super::image::InstructionSet;
-use super::layout::{Layout, ModuleAddress, VirtualAddress};
+use super::layout::{Layout, ModuleAddress};
 use super::samples::{Counts, Hits, LinearRun, ProfileInput, Stacks, Time, Weight};
 
 /// The length of every instruction on aarch64 and ppc64.
@@ -46,8 +46,7 @@ pub enum Walk {
 
 /// The instructions of a run.
 pub fn walk(layout: &Layout, run: LinearRun) -> Walk {
-    let [start, end] =
-        [run.start, run.end].map(|address| layout.place(VirtualAddress { space: run.space, address }));
+    let [start, end] = [run.start, run.end].map(|address| layout.place(run.at(address)));
     let Some(image) = layout.image(start).filter(|image| image.machine != InstructionSet::Other) else {
         return Walk::NoCode;
     };
@@ -102,7 +101,7 @@ impl Attribution {
 
     fn add_runs(&mut self, layout: &Layout, stacks: &Stacks, with_cycles: bool) {
         for (&run, stats) in &stacks.runs {
-            let place = |address| layout.place(VirtualAddress { space: run.space, address });
+            let place = |address| layout.place(run.at(address));
             let cycles = stats.mean_cycles().filter(|_| with_cycles);
             let time = cycles.map(|cycles| Weight { amount: stats.weight.amount * cycles, ..stats.weight });
             match walk(layout, run) {

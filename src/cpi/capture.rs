@@ -229,8 +229,7 @@ impl Captured {
     pub fn busy_modules(&self) -> BTreeSet<usize> {
         let hits = self.streams().flat_map(|stream| stream.hits.at.keys().copied());
         let runs = self.streams().flat_map(|stream| stream.stacks.runs.keys());
-        self.layout
-            .modules_at(hits.chain(runs.map(|run| VirtualAddress { space: run.space, address: run.start })))
+        self.layout.modules_at(hits.chain(runs.map(|run| run.at(run.start))))
     }
 
     /// Adds the losses, and whatever else kept the capture from being whole.

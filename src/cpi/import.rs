@@ -51,13 +51,7 @@ pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), Strin
     if !addresses(script).any(is_inside) {
         return Err("no recorded address lies in its code".to_owned());
     }
-    let inside = || {
-        script
-            .stacks
-            .runs
-            .keys()
-            .filter(|run| is_inside(VirtualAddress { space: run.space, address: run.start }))
-    };
+    let inside = || script.stacks.runs.keys().filter(|run| is_inside(run.at(run.start)));
     let impossible = inside().filter(|&&run| matches!(attribution::walk(layout, run), Walk::Impossible));
     let seen = |runs: &mut dyn Iterator<Item = _>| runs.map(|run| script.stacks.runs[run].seen).sum::<u64>();
     let (impossible, all) = (seen(&mut { impossible }), seen(&mut inside()));
@@ -72,7 +66,7 @@ pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), Strin
 }
 
 fn addresses(script: &Script) -> impl Iterator<Item = VirtualAddress> {
-    let starts = script.stacks.runs.keys().map(|run| VirtualAddress { space: run.space, address: run.start });
+    let starts = script.stacks.runs.keys().map(|run| run.at(run.start));
     starts.chain(script.series.values().flat_map(|series| series.hits.at.keys().copied()))
 }
 

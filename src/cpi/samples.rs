@@ -68,6 +68,12 @@ pub struct LinearRun {
     pub end: u64,
 }
 
+impl LinearRun {
+    pub fn at(self, address: u64) -> VirtualAddress {
+        VirtualAddress { space: self.space, address }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct RunStats {
     pub seen: u64,
