@@ -13,7 +13,7 @@ const FIXED_INSTRUCTION_BYTES: usize = 4;
 /// How often some code ran, and the time that was spent in it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct CountAndTime {
-    /// Executions of the instruction here.
+    /// Instructions executed.
     pub count: Weight,
     pub time: Weight,
 }

@@ -10,7 +10,7 @@ use crate::sys::{affinity, routine};
 const CYCLE_PERIOD: Period = Period::randomised(1_000_000);
 const INSTRUCTION_PERIOD: Period = Period::randomised(1_000_000);
 const BRANCH_PERIOD: Period = Period::randomised(250_000);
-/// Nanoseconds. The spread is wide because programs have rhythms as long as the period, such as a 1 ms tick.
+/// Nanoseconds. The spread is wide because programs repeat at intervals as long as the period, such as a 1 ms tick.
 const TIMER_PERIOD: Period = Period { base: 250_000, spread: 500_000 };
 /// Raw codes for taken branches: Intel's large cores, two generations of its small ones, and AMD.
 const TAKEN_BRANCH_CODES: [u64; 4] = [0x20c4, 0xc0c4, 0x80c4, 0xc4];

@@ -14,13 +14,13 @@ use crate::units::{self, MILLISECOND, Nanos};
 
 /// Drawing disturbs timing, so there are few frames.
 const LEAST_GAP: Duration = Duration::from_millis(200);
-/// On a large machine a snapshot is dear: it may take one part in this many of the time.
+/// On a large machine a snapshot is slow: it may take one part in this many of the time.
 const GAP_PER_SNAPSHOT_TIME: u32 = 20;
 /// But the view is to be refreshed twice a second, for as long as snapshots take under half of the time.
 const LONGEST_PERIOD: Duration = Duration::from_millis(340);
 /// If the probes leave no pause in which to publish, an update waits this much longer for one.
 const WAIT_FOR_A_PAUSE: Duration = Duration::from_millis(50);
-/// A shorter wait belongs to a probe's own rhythm, and is left to the source.
+/// A shorter wait is part of a probe's own timing, and is left to the source.
 const LEAST_IDLE: Nanos = 5 * MILLISECOND;
 const LOAD_WINDOW: Duration = Duration::from_secs(2);
 
@@ -42,7 +42,7 @@ pub struct Update {
     pub load: Option<f64>,
     pub has_ended: bool,
     pub notice: Option<String>,
-    /// Why the last change of course was refused.
+    /// Why the last command or seek was refused.
     pub refusal: Option<String>,
 }
 
@@ -174,7 +174,7 @@ impl Work {
         self.playhead.time.saturating_add((self.playhead.moment.elapsed().as_nanos() as f64 * speed) as Nanos)
     }
 
-    /// Real time until a step that is due then, or `None` if it will not come unasked.
+    /// Real time until a step that is due then, or `None` if a pause holds it back.
     fn wait_for(&self, due: Nanos) -> Option<Nanos> {
         match self.engine.real_time() {
             Some(now) => (!self.is_paused).then_some(due - now),
@@ -216,7 +216,7 @@ impl Work {
 
     fn seek_to(&mut self, time: Nanos) {
         if time < self.reached {
-            // The evidence cannot forget, so the way back is to stream the file again from its start.
+            // Evidence cannot be taken back, so seeking backwards reads the file again from its start.
             match Engine::start(&self.origin, Plan::Explore, self.engine.snapshot().settings) {
                 Ok(engine) => (self.engine, self.failure, self.reached) = (engine, None, 0),
                 Err(error) => return self.refusal = Some(format!("{error:#}")),

@@ -8,7 +8,7 @@ use super::state::timeline::Timeline;
 pub enum UiEvent {
     Key(KeyEvent),
     Click(Position),
-    /// By this many rows down.
+    /// By this many notches down.
     Wheel(isize),
     /// The whole of a recording has been read ahead.
     Previewed(Timeline),

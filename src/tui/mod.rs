@@ -60,7 +60,7 @@ const BELL: &[u8] = b"\x07";
 const HANG_UP_CHECK: Duration = Duration::from_millis(400);
 /// A flood of keys gets one frame for this many, and waits in the terminal for the rest.
 const QUEUE_LENGTH: usize = 256;
-/// Few events and no hurry: the metrics thread should sleep as much as the rest.
+/// There are few events and none is urgent, so the metrics thread sleeps as much as the others.
 const METRICS_SETTINGS: &str =
     r#"{"clockscope": {"message-queue": {"sleep-on-empty": [250000]}, "json-dump": {"interval": 0}}}"#;
 
@@ -94,7 +94,7 @@ struct Session {
 
 pub fn run(engine: Engine, origin: Origin, options: Options) -> anyhow::Result<Outcome> {
     let (events, inbox) = mpsc::sync_channel(QUEUE_LENGTH);
-    // By the system clock: the counter is what is on trial here.
+    // By the system clock: the counter is what is being tested.
     let metrics = Arc::new(Metrics::with(Settings::from_json(METRICS_SETTINGS)?, Clock::system()));
     let mut state = State { course: options.course, ..State::new(engine.snapshot()) };
     let usual = Scheme::ALL
@@ -241,7 +241,7 @@ impl Session {
                 match Engine::start(&origin, Plan::Explore, self.state.snapshot.settings) {
                     Ok(engine) => {
                         (self.state.snapshot, self.state.load) = (engine.snapshot(), None);
-                        // The old engine stops by itself once nobody can reach it.
+                        // The old engine stops by itself once its driver is dropped.
                         self.driver = start_driver(engine, origin, &self.metrics, &self.events)?;
                     }
                     Err(error) => self.state.message = Some(format!("{error:#}")),

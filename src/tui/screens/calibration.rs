@@ -1,4 +1,4 @@
-//! What is known of the true rate; then the methods converging on the kernel's figure, and the witnesses closing in.
+//! What is known of the true rate, each method's estimate of the frequency, and each witness's bounds on the rate.
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};

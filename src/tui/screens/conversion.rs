@@ -1,4 +1,4 @@
-//! The parameters of one scheme, its error against the modulus and against the interval, and the way to take them away.
+//! The parameters of one scheme, its error against the modulus and against the interval, and its command and code.
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
