@@ -46,6 +46,17 @@ pub struct Update {
     pub refusal: Option<String>,
 }
 
+impl Update {
+    /// Takes the place of any update that the screen has not read, but keeps its refusal. Says whether there was one.
+    pub fn replace(mut self, latest: &mut Option<Self>) -> bool {
+        let unread = latest.take();
+        let was_unread = unread.is_some();
+        self.refusal = self.refusal.or(unread.and_then(|unread| unread.refusal));
+        *latest = Some(self);
+        was_unread
+    }
+}
+
 pub struct Driver {
     controls: Sender<Control>,
     /// Only the latest update waits here, so a slow terminal never holds up the probes.
@@ -203,7 +214,9 @@ impl Work {
             Control::Pause(is_paused) => self.is_paused = is_paused,
             Control::Speed(speed) => self.speed = speed,
             Control::Command(command) => {
-                self.refusal = self.engine.command(command).err().map(|error| format!("{error:#}"))
+                if let Err(error) = self.engine.command(command) {
+                    self.refusal = Some(format!("{error:#}"));
+                }
             }
             Control::Seek(distance) if distance >= 0 => {
                 self.playhead.time = self.playhead.time.saturating_add(distance)
@@ -239,8 +252,8 @@ impl Work {
         }
         let notice = self.failure.clone().or_else(|| Some(self.engine.notice()?.to_string()));
         let update = Update { snapshot, load: self.load, has_ended, notice, refusal: self.refusal.take() };
-        let unread = self.latest.lock().ok().and_then(|mut latest| latest.replace(update));
-        self.metrics.counter("screen.snapshots-dropped").add(unread.is_some().into());
+        let was_unread = self.latest.lock().is_ok_and(|mut latest| update.replace(&mut latest));
+        self.metrics.counter("screen.snapshots-dropped").add(was_unread.into());
         self.is_stale = false;
         (self.wake)();
     }

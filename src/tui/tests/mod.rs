@@ -269,3 +269,14 @@ fn a_frozen_view_catches_up_when_released() {
     rig.press(" ");
     rig.shows("FAIL");
 }
+
+#[test]
+fn a_refusal_reaches_a_screen_that_skips_updates() {
+    let engine = simulate(Scenario::healthy("", (0..2).collect(), 2_000_000_000));
+    let update =
+        |refusal| Update { snapshot: engine.snapshot(), load: None, has_ended: false, notice: None, refusal };
+    let mut latest = None;
+    assert!(!update(Some("no such CPU".into())).replace(&mut latest));
+    assert!(update(None).replace(&mut latest));
+    assert_eq!(latest.unwrap().refusal.as_deref(), Some("no such CPU"));
+}
