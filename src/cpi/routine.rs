@@ -204,9 +204,10 @@ pub(super) fn profile(
     profile.total.counter_hz = Some(cost.counter_hz);
     profile.total.core_hz = cycles.map(|cycles| cycles / cost.time_ns * SECOND as f64);
 
-    let why_no_counters = capability
-        .why_no_counters()
-        .unwrap_or("they see user space only, and this routine runs in the kernel");
+    let why_no_counters = capability.why_no_counters().unwrap_or(match enters_kernel {
+        true => "they see user space only, and this routine runs in the kernel",
+        false => "they gave no samples, or most of the time was spent in the kernel, which they do not see",
+    });
     if captured.is_none() {
         profile.notes.push(format!("Counters were not used: {why_no_counters}."));
     }
