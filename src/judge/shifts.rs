@@ -1,6 +1,7 @@
 //! Which CPUs agree, by how much the others are off, and how that moves.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::pair_map::{AllPairs, PairEnd, PairMap};
 use crate::analysis::bounds::Bounds;
@@ -25,9 +26,10 @@ pub struct Shifts {
     pub worst_pair: Option<i64>,
     /// A shift this small may go unseen.
     pub floor: Option<i64>,
-    pub map: PairMap,
+    /// This and `history` are megabytes on a large machine, so copies share them.
+    pub map: Arc<PairMap>,
     /// For each of `per_cpu`, its shift against the reference over the run, in time order.
-    pub history: Vec<Vec<ShiftSample>>,
+    pub history: Arc<[Vec<ShiftSample>]>,
 }
 
 impl Shifts {
@@ -127,7 +129,7 @@ impl Shifts {
                 .into_iter()
                 .chain(outsiders.map(|interval| interval.width() / 2))
                 .max(),
-            map: pairs.map,
+            map: Arc::new(pairs.map),
             history: per_cpu.iter().map(|shift| history(shift.cpu, agreement)).collect(),
             per_cpu,
         }
@@ -291,6 +293,7 @@ fn history(cpu: CpuId, agreement: &Agreement) -> Vec<ShiftSample> {
         agreement.history(cpu).map(|meeting| meeting.sample).chain(edges_of_steps).collect();
     samples.sort_by_key(|sample| sample.at);
     samples.dedup_by_key(|sample| sample.at);
+    samples.shrink_to_fit();
     samples
 }
 

@@ -141,7 +141,9 @@ impl World {
     }
 
     fn healthy(&self, time: f64) -> Ticks {
-        let ticks = self.scenario.hz * (UPTIME / SECOND) as u64 + (time * self.ticks_per_nano()) as u64;
+        // A float becomes a signed number in far fewer instructions than an unsigned one.
+        let since_start = ((time * self.ticks_per_nano()) as i64).max(0) as u64;
+        let ticks = self.scenario.hz * (UPTIME / SECOND) as u64 + since_start;
         if self.scenario.step_ticks == 1 { ticks } else { ticks - ticks % self.scenario.step_ticks }
     }
 
