@@ -12,11 +12,11 @@ use crate::sys::readers::{self, WithReader};
 use crate::units::{CpuSet, MICROSECOND, Nanos, SystemClock, TimeReader, elapsed};
 
 /// Long beside the two counter reads that time it, short beside the gap between interrupts.
-const BATCH_NANOS: f64 = 2_000.0;
+pub const BATCH_NANOS: f64 = 2_000.0;
 /// Keeps the batches of a clock that seems to cost nothing short.
-const MOST_CALLS: u32 = 128;
+pub const MOST_CALLS: u32 = 128;
 /// Successive values that are kept in each turn, to see how the clock moves.
-const VALUES_PER_TURN: usize = 3;
+pub const VALUES_PER_TURN: usize = 3;
 /// How long all CPUs stay on one clock when they read at once.
 const CROWDED_SLOT: Nanos = 200 * MICROSECOND;
 /// The time that one turn through all clocks may take, before the probe makes fewer turns.

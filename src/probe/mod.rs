@@ -9,7 +9,7 @@ mod cas;
 pub mod catalog;
 mod checked_reader;
 #[cfg(feature = "app")]
-mod cost;
+pub mod cost;
 pub mod cross_timestamps;
 mod deadline;
 #[cfg(feature = "app")]

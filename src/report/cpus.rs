@@ -69,7 +69,7 @@ pub fn standings(snapshot: &Snapshot) -> BTreeMap<CpuId, Standing> {
 
 /// Where a CPU is in the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
+pub struct Location {
     pub cpu: CpuId,
     pub socket: Option<u32>,
     /// Counted within its socket.
@@ -77,7 +77,7 @@ pub struct Seat {
 }
 
 /// In the order of the topology: by socket, node, cache and core.
-pub fn seats(snapshot: &Snapshot, cpus: impl Iterator<Item = CpuId>) -> Vec<Seat> {
+pub fn locations(snapshot: &Snapshot, cpus: impl Iterator<Item = CpuId>) -> Vec<Location> {
     let topology = &snapshot.host.facts.topology;
     let holders = |level| -> FxHashMap<CpuId, u32> {
         topology.units(level).iter().flat_map(|(&key, cpus)| cpus.iter().map(move |cpu| (cpu, key))).collect()
@@ -88,12 +88,12 @@ pub fn seats(snapshot: &Snapshot, cpus: impl Iterator<Item = CpuId>) -> Vec<Seat
     let cache_numbers: FxHashMap<u32, u32> = topology.caches.iter().filter_map(number).collect();
     let mut cpus: Vec<CpuId> = cpus.collect();
     cpus.sort_by_cached_key(|cpu| [&sockets, &nodes, &caches, &cores].map(|level| level.get(cpu).copied()));
-    let seat = |cpu| Seat {
+    let location = |cpu| Location {
         cpu,
         socket: sockets.get(&cpu).copied(),
         cache: caches.get(&cpu).and_then(|key| cache_numbers.get(key)).copied(),
     };
-    cpus.into_iter().map(seat).collect()
+    cpus.into_iter().map(location).collect()
 }
 
 fn socket_of(snapshot: &Snapshot, cpu: CpuId) -> Option<Unit> {

@@ -39,7 +39,6 @@ const LAB_READERS: [TimeReader; 5] = [
     TimeReader::CounterAfterStores,
     TimeReader::Rdtscp,
 ];
-const MONOTONIC: TimeReader = TimeReader::System(SystemClock::Monotonic);
 /// Several reads of the counter, and less than any interrupt takes.
 pub const STALL_THRESHOLD: Nanos = MICROSECOND;
 /// Stalls are looked for in windows of at most this length, between which a run can be stopped.
@@ -215,7 +214,8 @@ impl Plan {
         let find_primary = vec![Task::Poll, local(SHORT_BURST)];
         match *self {
             Self::Check { .. } | Self::Explore | Self::Watch { .. } => {
-                [closing(rounds_per_sweep), vec![Task::Probe(Probe::Ordering(MONOTONIC))]].concat()
+                [closing(rounds_per_sweep), vec![Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))]]
+                    .concat()
             }
             Self::Stalls { .. } => confirm_rates(),
             Self::Shift { .. } => again(),
@@ -270,7 +270,7 @@ fn opening(progress: Progress, duration: Nanos) -> Vec<Task> {
         3 => Some(Task::Probe(Probe::CrowdedCosts)),
         7 => Some(Task::Probe(Probe::Gaps)),
         // An odd CPU sits out each round, and a busy one misses some.
-        1 | 5 | 9 => Some(Task::Probe(Probe::Ordering(MONOTONIC))),
+        1 | 5 | 9 => Some(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
         _ => None,
     });
     tasks
@@ -284,7 +284,7 @@ fn steady(progress: Progress, due: Nanos) -> Vec<Task> {
     tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(STEADY_ROUNDS)));
     tasks.extend(match progress.cycle % 4 {
         1 => Some(Task::Probe(Probe::Costs { turns: STEADY_COST_TURNS })),
-        3 => Some(Task::Probe(Probe::Ordering(MONOTONIC))),
+        3 => Some(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
         _ => None,
     });
     tasks
@@ -301,7 +301,7 @@ fn watching(progress: Progress, due: Nanos) -> Vec<Task> {
         }
         (1 | 3, _) => tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(1))),
         (4, 0) => tasks.push(local(LONG_BURST)),
-        (4, 4 | 12) => tasks.push(Task::Probe(Probe::Ordering(MONOTONIC))),
+        (4, 4 | 12) => tasks.push(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
         (4, 8) => tasks.push(Task::Probe(Probe::Costs { turns: STEADY_COST_TURNS })),
         _ => {}
     }

@@ -2,6 +2,7 @@
 
 use super::event::{Event, Frequency, FrequencyKind, Timer};
 use super::line::Line;
+use crate::analysis::statistics::median;
 
 /// Sound calibrations of one machine agree to within this many ppm. It is the kernel's own limit for its quick one.
 const AGREEMENT_PPM: f64 = 500.0;
@@ -77,8 +78,7 @@ impl Calibrations {
         let like_own = |other: Self| if self.refined.is_some() { other.refined } else { other.first };
         let mut figures: Vec<f64> = others.filter_map(like_own).map(|frequency| frequency.hz).collect();
         figures.retain(|&hz| ppm_apart(hz, own_hz) < OTHER_HARDWARE_PPM);
-        figures.sort_by(f64::total_cmp);
-        let hz = figures.get(figures.len() / 2)?.midpoint(figures[(figures.len() - 1) / 2]);
+        let hz = median(figures.iter().copied())?;
         let errors = figures.iter().map(|&figure| ppm_apart(figure, hz)).filter(|&ppm| ppm <= AGREEMENT_PPM);
         let (count, error_ppm) = (errors.clone().count(), errors.fold(0.0, f64::max));
         let source = FrequencySource::OtherBoots { count };

@@ -4,13 +4,13 @@ use super::*;
 use crate::report::Report;
 use crate::skip::say_skipped;
 use crate::sys::readers;
-use crate::units::{SystemClock, TimeReader};
+use crate::units::TimeReader;
 
 #[test]
 fn clocks_that_fail_are_unavailable_and_not_timed() {
     let in_sandbox = || {
         let is_set_up = clocks::refuse_system_call_to_this_thread()
-            && readers::failure_of(TimeReader::System(SystemClock::Monotonic)).is_none();
+            && readers::failure_of(TimeReader::MONOTONIC).is_none();
         let origin = Origin::Live {
             selection: Selection::Usual,
             faults: Vec::new(),

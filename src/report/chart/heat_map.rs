@@ -6,7 +6,7 @@ use super::axis::{Axis, Scale, span};
 use super::ticks::TickUnit;
 use crate::analysis::bounds::UNBOUNDED;
 use crate::judge::snapshot::{PairMap, Shifts, Snapshot};
-use crate::report::cpus::{self, Seat};
+use crate::report::cpus::{self, Location};
 use crate::units::{CpuId, Interval};
 
 /// A line between two groups of CPUs takes a row, so it is drawn only between groups of at least this many.
@@ -106,11 +106,12 @@ impl<'a> Pairs<'a> {
     /// `None` without a pair.
     pub fn of(snapshot: &Snapshot, shifts: &'a Shifts, reading: Reading) -> Option<Self> {
         let per_cell = shifts.map.cpus_per_cell.max(1);
-        let seats = cpus::seats(snapshot, shifts.per_cpu.iter().step_by(per_cell).map(|shift| shift.cpu));
-        let entry = |Seat { cpu, socket, cache }| {
+        let locations =
+            cpus::locations(snapshot, shifts.per_cpu.iter().step_by(per_cell).map(|shift| shift.cpu));
+        let entry = |Location { cpu, socket, cache }| {
             Some(Entry { cpu, index_in_map: shifts.position_of(cpu)? / per_cell, socket, cache })
         };
-        let entries: Vec<Entry> = seats.into_iter().filter_map(entry).collect();
+        let entries: Vec<Entry> = locations.into_iter().filter_map(entry).collect();
         (entries.len() > 1).then_some(Self { shifts, reading, entries })
     }
 

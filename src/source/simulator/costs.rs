@@ -3,6 +3,7 @@
 use super::state::SimulationState;
 use super::world::World;
 use crate::observation::{Clocksource, CostSample, ObservationKind, OrderStats};
+use crate::probe::cost::{BATCH_NANOS, MOST_CALLS, VALUES_PER_TURN};
 use crate::units::{CpuSet, MILLISECOND, Nanos, SECOND, SystemClock, TimeReader};
 
 const SYSTEM_CALL: f64 = 150.0;
@@ -48,9 +49,7 @@ pub fn typical(reader: TimeReader, clocksource: &Clocksource) -> f64 {
         TimeReader::CounterAfterStores => 31.0,
         TimeReader::CounterBehindCpuid => 48.0,
         TimeReader::Time => 3.0,
-        TimeReader::Gettimeofday | TimeReader::Instant => {
-            typical(TimeReader::System(SystemClock::Monotonic), clocksource) + 2.0
-        }
+        TimeReader::Gettimeofday | TimeReader::Instant => typical(TimeReader::MONOTONIC, clocksource) + 2.0,
         TimeReader::System(SystemClock::RealtimeCoarse | SystemClock::MonotonicCoarse) => 6.0,
         TimeReader::System(clock) if clock.is_precise() && in_vdso => 24.0,
         TimeReader::System(clock) | TimeReader::Syscall(clock) => match clock {
@@ -94,11 +93,11 @@ fn sample(
         _ if reader.clock().is_some_and(SystemClock::is_precise) => (step_of(world.clocksource(now)), 1.0),
         _ => (1, 1.0),
     };
-    let reads = 3 * turns;
+    let reads = VALUES_PER_TURN as u32 * turns;
     let repeats = (f64::from(reads) * (1.0 - cost / (step as f64 * nanos_per_unit)).max(0.0)) as u32;
     CostSample {
         reader,
-        calls_per_batch: ((2_000.0 / cost) as u32).clamp(1, 128),
+        calls_per_batch: ((BATCH_NANOS / cost) as u32).clamp(1, MOST_CALLS),
         batches: (0..turns).map(|_| noisy(cost, random)).collect(),
         values: OrderStats { reads, violations: 0, closest: (0, if repeats > 0 { 0 } else { step }).into() },
         repeats,

@@ -13,7 +13,7 @@ pub use pmu::{CoreKind, Pmu, hybrid_cores};
 pub use record::{Branch, PerfRecord};
 use ring::Ring;
 
-use crate::units::{CpuId, CpuSet};
+use crate::units::CpuId;
 
 /// Names the calling thread where a thread id is wanted.
 pub const THIS_THREAD: u32 = 0;
@@ -92,9 +92,7 @@ impl PerfEvent {
         // `wakeup_events` counts samples only.
         attr.set_watermark(1);
         attr.wakeup_watermark = 1;
-        let online = std::fs::read_to_string("/sys/devices/system/cpu/online").ok();
-        let online = online.and_then(|list| list.trim().parse::<CpuSet>().ok());
-        let cpus = online.map_or_else(super::affinity::allowed, Ok)?;
+        let cpus = super::host::cpu_list("online").map_or_else(super::affinity::allowed, Ok)?;
         cpus.iter().map(|cpu| Self::open(attr, THIS_THREAD, Some(cpu), Some(LARGE_RING_BYTES))).collect()
     }
 

@@ -25,7 +25,7 @@ const LEAST_HISTOGRAM_HEIGHT: u16 = 9;
 /// Those that most programs choose among, the most telling first.
 const USUAL: [TimeReader; 8] = [
     TimeReader::Counter,
-    TimeReader::System(SystemClock::Monotonic),
+    TimeReader::MONOTONIC,
     TimeReader::Syscall(SystemClock::Monotonic),
     TimeReader::System(SystemClock::MonotonicCoarse),
     TimeReader::CounterOrdered,

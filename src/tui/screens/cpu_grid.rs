@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use crate::report::cpus::{self, Seat, Standing};
+use crate::report::cpus::{self, Location, Standing};
 use crate::report::why;
 use crate::tui::state::{Action, Selectable, State, Subject};
 use crate::tui::surface::Surface;
@@ -53,23 +53,24 @@ impl Grid {
     /// With as much detail as fits in a panel of this width and at most this height.
     pub fn fitting(state: &State, width: u16, most_height: u16) -> Self {
         let standings = cpus::standings(&state.snapshot);
-        let seats = cpus::seats(&state.snapshot, standings.keys().copied());
+        let locations = cpus::locations(&state.snapshot, standings.keys().copied());
         let symbols =
-            (0..=seats.len().max(1).ilog2()).map(|doublings| Detail::Symbol { cpus: 1 << doublings });
+            (0..=locations.len().max(1).ilog2()).map(|doublings| Detail::Symbol { cpus: 1 << doublings });
         let mut grid =
             Self { standings, detail: Detail::Tile, cells: Vec::new(), labels: Vec::new(), title: "CPUs" };
-        let has_caches =
-            seats.windows(2).any(|pair| pair[0].socket == pair[1].socket && pair[0].cache != pair[1].cache);
+        let has_caches = locations
+            .windows(2)
+            .any(|pair| pair[0].socket == pair[1].socket && pair[0].cache != pair[1].cache);
         let plans = [Detail::Tile, Detail::Number]
             .into_iter()
-            .filter(|_| seats.len() <= MOST_CPUS_NUMBERED)
+            .filter(|_| locations.len() <= MOST_CPUS_NUMBERED)
             .chain([Detail::Spaced])
             .chain(symbols);
         // Before several CPUs must share a cell, the caches' numbers go.
         for (detail, by_cache) in plans.flat_map(|detail| {
             [(detail, has_caches), (detail, has_caches && !matches!(detail, Detail::Symbol { .. }))]
         }) {
-            grid.arrange(&seats, detail, by_cache, width.saturating_sub(4));
+            grid.arrange(&locations, detail, by_cache, width.saturating_sub(4));
             if grid.height() <= most_height {
                 break;
             }
@@ -77,24 +78,24 @@ impl Grid {
         grid
     }
 
-    fn arrange(&mut self, seats: &[Seat], detail: Detail, by_cache: bool, width: u16) {
+    fn arrange(&mut self, locations: &[Location], detail: Detail, by_cache: bool, width: u16) {
         let digits = |number: Option<u32>| number.map_or(0, |number| number.to_string().len() as u16);
         let (cell_width, per_cell) = match detail {
             Detail::Tile => (TILE_WIDTH, 1),
-            Detail::Number => (digits(seats.iter().map(|seat| seat.cpu).max()) + 2, 1),
+            Detail::Number => (digits(locations.iter().map(|location| location.cpu).max()) + 2, 1),
             Detail::Spaced => (2, 1),
             Detail::Symbol { cpus } => (1, cpus),
         };
-        let has_sockets = seats.windows(2).any(|pair| pair[0].socket != pair[1].socket);
+        let has_sockets = locations.windows(2).any(|pair| pair[0].socket != pair[1].socket);
         let is_roomy = width >= WIDTH_FOR_SOCKET_NAMES;
         let prefix = if is_roomy { "socket " } else { "s" };
         let left = if has_sockets {
-            prefix.len() as u16 + digits(seats.iter().filter_map(|seat| seat.socket).max()) + 1
+            prefix.len() as u16 + digits(locations.iter().filter_map(|location| location.socket).max()) + 1
         } else {
             0
         };
         let cache_label_width = if by_cache {
-            digits(seats.iter().filter_map(|seat| seat.cache).max()) + 2 * u16::from(is_roomy)
+            digits(locations.iter().filter_map(|location| location.cache).max()) + 2 * u16::from(is_roomy)
         } else {
             0
         };
@@ -107,7 +108,7 @@ impl Grid {
         };
 
         let mut y = 0;
-        for socket in seats.chunk_by(|a, b| a.socket == b.socket) {
+        for socket in locations.chunk_by(|a, b| a.socket == b.socket) {
             let mut x = left;
             self.labels.extend(
                 socket[0]
@@ -133,7 +134,7 @@ impl Grid {
                     }
                     self.cells.push(Cell {
                         area: Rect::new(x, y, cell_width, 1),
-                        cpus: sharing.iter().map(|seat| seat.cpu).collect(),
+                        cpus: sharing.iter().map(|location| location.cpu).collect(),
                     });
                     x += cell_width;
                 }

@@ -139,7 +139,7 @@ impl State {
             speed_exponent: 0,
             in_ticks: false,
             map: MapView::default(),
-            clock: TimeReader::System(crate::units::SystemClock::Monotonic),
+            clock: TimeReader::MONOTONIC,
             cpi: Profiles::default(),
             workbench: Workbench::default(),
             course: None,

@@ -108,7 +108,7 @@ pub fn note(buffer: &mut Buffer, area: Rect, text: &str) {
     lines(buffer, area, wrapped(text, area.width, theme::FAINT));
 }
 
-/// Cut to `width` columns, with an ellipsis if anything is lost.
+/// Cut to `width` characters, with an ellipsis if anything is lost.
 pub fn shortened(text: &str, width: usize) -> String {
     match text.chars().count() > width {
         true => text.chars().take(width.saturating_sub(1)).chain(['…']).take(width).collect(),

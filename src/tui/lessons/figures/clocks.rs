@@ -8,7 +8,6 @@ use crate::report::chart::{Axis, Chart, Role, cost, span};
 use crate::tui::lessons::values::Time;
 use crate::units::{MICROSECOND, MILLISECOND, Nanos, SystemClock, TimeReader, show};
 
-const MONOTONIC: TimeReader = TimeReader::System(SystemClock::Monotonic);
 /// A longer list must repeat a clock.
 const MOST_CLOCKS: usize = 32;
 
@@ -32,7 +31,7 @@ impl Costs {
         let costs: Vec<&ReadCost> =
             self.clocks.iter().take(MOST_CLOCKS).filter_map(|&clock| snapshot.cost_of(clock)).collect();
         let longest = span(costs.iter().map(|cost| cost.median));
-        let shown = longest.zip(snapshot.cost_of(MONOTONIC)).map(|((_, longest), monotonic)| {
+        let shown = longest.zip(snapshot.cost_of(TimeReader::MONOTONIC)).map(|((_, longest), monotonic)| {
             let rows = costs.iter().map(|cost| {
                 bar(name_in_c(cost.reader), cost.median, cost::role(cost.path), show::time(cost.median))
             });
