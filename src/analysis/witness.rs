@@ -1,72 +1,12 @@
 //! Intervals for the rate of MONOTONIC_RAW and the offset of wall time, from what a witness said.
 
 use crate::observation::witness::{Reading, Timescale, Tracking};
-use crate::units::Nanos;
+use crate::units::{Nanos, RealInterval};
 
 /// RFC 5905's frequency tolerance for a disciplined clock. It also covers a leap second smeared over 20 hours.
 pub const SERVER_TOLERANCE_PPM: f64 = 15.0;
 /// A cheap crystal that nothing disciplines, at any temperature that a server meets.
 pub const CRYSTAL_TOLERANCE_PPM: f64 = 200.0;
-
-/// A closed range that holds a rate in ppm, or an offset in nanoseconds. Either end may be infinite.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Bounds {
-    pub low: f64,
-    pub high: f64,
-}
-
-impl Bounds {
-    pub const UNBOUNDED: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
-
-    pub fn around(middle: f64, error: f64) -> Self {
-        Self { low: middle - error.abs(), high: middle + error.abs() }
-    }
-
-    pub fn is_finite(self) -> bool {
-        self.width().is_finite()
-    }
-
-    pub fn shifted(self, by: f64) -> Self {
-        Self { low: self.low + by, high: self.high + by }
-    }
-
-    pub fn widened(self, by: f64) -> Self {
-        Self { low: self.low - by, high: self.high + by }
-    }
-
-    pub fn overlaps(self, other: Self) -> bool {
-        self.intersect(other).is_some()
-    }
-
-    pub fn middle(self) -> f64 {
-        self.low.midpoint(self.high)
-    }
-
-    pub fn width(self) -> f64 {
-        self.high - self.low
-    }
-
-    /// The largest size, either way, that the bounds allow.
-    pub fn largest_size(self) -> f64 {
-        self.high.max(-self.low)
-    }
-
-    /// The size that the bounds prove: zero if they hold zero.
-    pub fn least_size(self) -> f64 {
-        self.low.max(-self.high).max(0.0)
-    }
-
-    /// What both allow, or `None` if they contradict each other.
-    pub fn intersect(self, other: Self) -> Option<Self> {
-        let common = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
-        (common.low <= common.high).then_some(common)
-    }
-
-    /// The narrowest bounds that hold both.
-    pub fn hull(self, other: Self) -> Self {
-        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
-    }
-}
 
 /// `later - earlier`, for any values that a server or a file may give.
 pub fn difference(later: Nanos, earlier: Nanos) -> f64 {
@@ -82,26 +22,33 @@ struct Constraint {
 }
 
 /// What two constraints say of the mean rate between them. `None` if the witness went back.
-fn rate_between(earlier: Constraint, later: Constraint, tolerance_ppm: f64) -> Option<Bounds> {
+fn rate_between(earlier: Constraint, later: Constraint, tolerance_ppm: f64) -> Option<RealInterval> {
     let (raw, witness) = (difference(later.raw, earlier.raw), difference(later.witness, earlier.witness));
     let ppm = |witness_error_ppm: f64| (raw / witness * (1.0 + witness_error_ppm / 1e6) - 1.0) * 1e6;
     match (earlier.is_upper, later.is_upper) {
         // The witness advanced by at least `witness`.
-        (true, false) if witness > 0.0 => Some(Bounds { high: ppm(tolerance_ppm), ..Bounds::UNBOUNDED }),
+        (true, false) if witness > 0.0 => {
+            Some(RealInterval { high: ppm(tolerance_ppm), ..RealInterval::UNBOUNDED })
+        }
         // The witness advanced by at most `witness`.
-        (false, true) if witness > 0.0 => Some(Bounds { low: ppm(-tolerance_ppm), ..Bounds::UNBOUNDED }),
+        (false, true) if witness > 0.0 => {
+            Some(RealInterval { low: ppm(-tolerance_ppm), ..RealInterval::UNBOUNDED })
+        }
         (false, true) => None,
-        _ => Some(Bounds::UNBOUNDED),
+        _ => Some(RealInterval::UNBOUNDED),
     }
 }
 
 /// For each count from 0 to `count`, the rates that the first so many constraints allow.
 /// `pair` is given the index of a new constraint and that of one before it.
-fn running_rates(count: usize, pair: impl Fn(usize, usize) -> Option<Bounds>) -> Vec<Option<Bounds>> {
-    let mut rates = vec![Some(Bounds::UNBOUNDED)];
+fn running_rates(
+    count: usize,
+    pair: impl Fn(usize, usize) -> Option<RealInterval>,
+) -> Vec<Option<RealInterval>> {
+    let mut rates = vec![Some(RealInterval::UNBOUNDED)];
     for new in 0..count {
         let narrowed =
-            |so_far| (0..new).try_fold(so_far, |rate: Bounds, old| rate.intersect(pair(new, old)?));
+            |so_far| (0..new).try_fold(so_far, |rate: RealInterval, old| rate.intersect(pair(new, old)?));
         rates.push(rates[new].and_then(narrowed));
     }
     rates
@@ -110,7 +57,7 @@ fn running_rates(count: usize, pair: impl Fn(usize, usize) -> Option<Bounds>) ->
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RateFit {
     /// How much faster than true time MONOTONIC_RAW runs, in ppm.
-    pub rate: Bounds,
+    pub rate: RealInterval,
     /// No single line goes through all readings: the witness was set.
     pub stepped: bool,
 }
@@ -134,7 +81,7 @@ pub fn fit_rate(readings: &[Reading], tolerance_ppm: f64) -> Option<RateFit> {
     let from_start = running_rates(count, |new, old| pair(old, new));
     let from_end = running_rates(count, |new, old| pair(count - 1 - new, count - 1 - old));
     let with_step_at = |place: usize| from_start[place]?.intersect(from_end[count - place]?);
-    let rate = (0..=count).filter_map(with_step_at).reduce(Bounds::hull)?;
+    let rate = (0..=count).filter_map(with_step_at).reduce(RealInterval::hull)?;
     Some(RateFit { rate, stepped: from_start[count].is_none() })
 }
 
@@ -156,15 +103,15 @@ pub fn largest_jump(readings: &[Reading], ppm: f64) -> f64 {
 }
 
 /// How far wall time was ahead of the witness's own time during a reading.
-pub fn lead_over(reading: &Reading) -> Bounds {
+pub fn lead_over(reading: &Reading) -> RealInterval {
     let least = difference(reading.before.wall, reading.at_most);
     let most = difference(reading.after.wall, reading.at_least);
     // The two change places if wall time was set back meanwhile.
-    Bounds { low: least.min(most), high: least.max(most) }
+    RealInterval { low: least.min(most), high: least.max(most) }
 }
 
 /// How far wall time was ahead of true time during a reading, if the witness tells the time of day.
-pub fn offset(reading: &Reading) -> Option<Bounds> {
+pub fn offset(reading: &Reading) -> Option<RealInterval> {
     let error = match reading.timescale {
         Timescale::Unknown => return None,
         Timescale::Hypervisor => 0.0,
@@ -174,23 +121,23 @@ pub fn offset(reading: &Reading) -> Option<Bounds> {
 }
 
 /// The rate of a clock that keeps true time once it is slowed by `slowed_ppm`. A clock that is 25% fast needs 20%.
-pub fn rate_before_correction(slowed_ppm: Bounds) -> Bounds {
+pub fn rate_before_correction(slowed_ppm: RealInterval) -> RealInterval {
     let rate = |ppm: f64| match ppm {
         1e6.. => f64::INFINITY,
         f64::NEG_INFINITY => ppm,
         _ => ppm / (1.0 - ppm / 1e6),
     };
-    Bounds { low: rate(slowed_ppm.low), high: rate(slowed_ppm.high) }
+    RealInterval { low: rate(slowed_ppm.low), high: rate(slowed_ppm.high) }
 }
 
-pub fn tracked_rate(tracking: &Tracking) -> Bounds {
+pub fn tracked_rate(tracking: &Tracking) -> RealInterval {
     let error = tracking.skew_ppm.abs() + tracking.residual_ppm.abs() + SERVER_TOLERANCE_PPM;
-    rate_before_correction(Bounds::around(tracking.frequency_ppm, error))
+    rate_before_correction(RealInterval::around(tracking.frequency_ppm, error))
 }
 
-pub fn tracked_offset(tracking: &Tracking) -> Bounds {
+pub fn tracked_offset(tracking: &Tracking) -> RealInterval {
     let error = (tracking.root_dispersion as f64).abs() + (tracking.root_delay as f64).abs() / 2.0;
-    Bounds::around(-(tracking.correction as f64), error)
+    RealInterval::around(-(tracking.correction as f64), error)
 }
 
 #[cfg(test)]
@@ -241,7 +188,7 @@ mod tests {
     fn two_readings_prove_nothing_and_two_steps_fit_nothing() {
         let take = |index: i64, ahead| reading(index * SECOND, 0.0, [MICROSECOND; 2], [ahead; 2]);
         let after_one_step = fit_rate(&[take(0, 0), take(1, 40 * MILLISECOND)], 0.0).unwrap();
-        assert_eq!(after_one_step.rate, Bounds::UNBOUNDED);
+        assert_eq!(after_one_step.rate, RealInterval::UNBOUNDED);
         let stairs: Vec<Reading> = (0..9).map(|index| take(index, index / 3 * MILLISECOND)).collect();
         assert_eq!(fit_rate(&stairs, SERVER_TOLERANCE_PPM), None);
     }
@@ -249,13 +196,13 @@ mod tests {
     #[test]
     fn the_offset_allows_for_the_round_trip_and_the_servers_error() {
         let behind = reading(SECOND, 0.0, [100, 9_000], [-SECOND; 2]);
-        assert_eq!(offset(&behind), Some(Bounds { low: 1e9 - 1_100.0, high: 1e9 + 10_000.0 }));
+        assert_eq!(offset(&behind), Some(RealInterval { low: 1e9 - 1_100.0, high: 1e9 + 10_000.0 }));
         assert_eq!(offset(&Reading { timescale: Timescale::Unknown, ..behind }), None);
     }
 
     #[test]
     fn a_correction_is_turned_into_the_rate_that_it_undoes() {
-        let rate = rate_before_correction(Bounds { low: -250_000.0, high: 200_000.0 });
-        assert_eq!(rate, Bounds { low: -200_000.0, high: 250_000.0 });
+        let rate = rate_before_correction(RealInterval { low: -250_000.0, high: 200_000.0 });
+        assert_eq!(rate, RealInterval { low: -200_000.0, high: 250_000.0 });
     }
 }

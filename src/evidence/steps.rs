@@ -139,7 +139,7 @@ pub struct Episode {
 
 impl Episode {
     pub fn size(&self) -> i64 {
-        self.start.bounds.reach()
+        self.start.bounds.largest_size()
     }
 
     /// Its CPUs, and those that may have moved in their place.

@@ -5,12 +5,11 @@ use serde::{Deserialize, Serialize};
 
 use super::document::Block;
 use super::wording::witnesses;
-use crate::analysis::witness::Bounds;
 use crate::judge::snapshot::Snapshot;
 use crate::judge::true_time::testimony::Testimony;
 use crate::observation::Ntp;
 use crate::observation::witness::WitnessKind;
-use crate::units::show;
+use crate::units::{RealInterval, show};
 
 /// The system clocks against clocks that do not come from the counter.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,15 +70,15 @@ impl WitnessRow {
     }
 
     pub fn rate_text(&self) -> Option<String> {
-        let rate = Bounds {
+        let rate = RealInterval {
             low: self.rate_low_ppm.unwrap_or(f64::NEG_INFINITY),
             high: self.rate_high_ppm.unwrap_or(f64::INFINITY),
         };
-        (rate != Bounds::UNBOUNDED).then(|| witnesses::rate_range(rate))
+        (rate != RealInterval::UNBOUNDED).then(|| witnesses::rate_range(rate))
     }
 
     pub fn offset_text(&self) -> Option<String> {
-        Some(witnesses::offset_range(Bounds { low: self.offset_low_ns?, high: self.offset_high_ns? }))
+        Some(witnesses::offset_range(RealInterval { low: self.offset_low_ns?, high: self.offset_high_ns? }))
     }
 
     /// `192.0.2.1: rate -12 to +31 ppm; wall time within ±2 ms.`, and the note.

@@ -71,7 +71,7 @@ pub fn cpu(snapshot: &Snapshot, cpu: CpuId) -> Explanation {
         }
         (.., Some(interval)) => format!(
             "no finding names it, and its counter is within {} of CPU {}'s",
-            unit.bound(interval.reach()),
+            unit.bound(interval.largest_size()),
             shifts.reference
         ),
     };
@@ -113,7 +113,7 @@ pub fn pair_in_a_sentence(cell: Cell, from: CpuId, to: CpuId, unit: TickUnit) ->
             format!("Between CPUs {from} and {to} a value takes {} at best.", unit.label(unit.value(ticks)))
         }
         Cell::Shift(shift) if shift.contains(0) => {
-            format!("CPUs {from} and {to} agree to within {}.", unit.bound(shift.reach()))
+            format!("CPUs {from} and {to} agree to within {}.", unit.bound(shift.largest_size()))
         }
         Cell::Shift(shift) => {
             let (side, size) = if shift.low > 0 { ("ahead of", shift) } else { ("behind", shift.reversed()) };

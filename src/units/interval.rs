@@ -19,7 +19,7 @@ impl Interval {
     }
 
     /// The largest shift, either way, that the interval allows.
-    pub fn reach(self) -> i64 {
+    pub fn largest_size(self) -> i64 {
         self.high.max(self.low.saturating_neg())
     }
 
@@ -50,7 +50,8 @@ impl Interval {
     }
 }
 
-/// A closed range that holds a figure which is no whole number: a rate, or a time that was derived from ticks.
+/// A closed range that holds a figure which is no whole number: a rate, or a time that was derived from ticks
+/// or from a witness. Either end may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RealInterval {
     pub low: f64,
@@ -59,9 +60,10 @@ pub struct RealInterval {
 
 impl RealInterval {
     pub fn around(middle: f64, error: f64) -> Self {
-        Self { low: middle - error, high: middle + error }
+        Self { low: middle - error.abs(), high: middle + error.abs() }
     }
 
+    /// What both allow, or `None` if they contradict each other.
     pub fn intersect(self, other: Self) -> Option<Self> {
         let common = Self { low: self.low.max(other.low), high: self.high.min(other.high) };
         (common.low <= common.high).then_some(common)
@@ -70,6 +72,38 @@ impl RealInterval {
 
 #[cfg(feature = "app")]
 impl RealInterval {
+    pub const UNBOUNDED: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
+    pub fn is_finite(self) -> bool {
+        self.width().is_finite()
+    }
+
+    pub fn shifted(self, by: f64) -> Self {
+        Self { low: self.low + by, high: self.high + by }
+    }
+
+    pub fn widened(self, by: f64) -> Self {
+        Self { low: self.low - by, high: self.high + by }
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.intersect(other).is_some()
+    }
+
+    /// The narrowest interval that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    pub fn width(self) -> f64 {
+        self.high - self.low
+    }
+
+    /// The size that the interval proves: zero if it holds zero.
+    pub fn least_size(self) -> f64 {
+        self.low.max(-self.high).max(0.0)
+    }
+
     pub fn contains(self, value: f64) -> bool {
         self.low <= value && value <= self.high
     }
@@ -79,7 +113,7 @@ impl RealInterval {
     }
 
     /// The largest size, either way, that the interval allows.
-    pub fn reach(self) -> f64 {
+    pub fn largest_size(self) -> f64 {
         self.high.max(-self.low)
     }
 }

@@ -189,7 +189,7 @@ fn the_error_a_day_follows_the_present_slope_and_no_step() {
     let stepped = check(&Scenario { duration: 3 * SECOND, ..machine("0-1", "all:offset=1ms@500ms") });
     let against_raw = &stepped.clock_drifts[0];
     assert!((against_raw.now - 1e6).abs() < 1e3, "{}", against_raw.now);
-    assert!(against_raw.per_day.unwrap().reach() < 1e8, "{:?}", against_raw.per_day);
+    assert!(against_raw.per_day.unwrap().largest_size() < 1e8, "{:?}", against_raw.per_day);
 }
 
 #[test]

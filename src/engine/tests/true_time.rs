@@ -3,12 +3,11 @@
 use fastrand::Rng;
 
 use super::*;
-use crate::analysis::witness::Bounds;
 use crate::judge::true_time::testimony::Remark;
 use crate::observation::witness::WitnessKind::{self, Chrony, Ntp, Ptp, Rtc};
 use crate::observation::{CalibrationMethod, Clocksource};
 use crate::report::Report;
-use crate::units::{MILLISECOND, SECOND, SystemClock};
+use crate::units::{MILLISECOND, RealInterval, SECOND, SystemClock};
 
 fn witnessed(witnesses: &[WitnessKind], faults: &str, duration: Nanos) -> Scenario {
     Scenario { witnesses: witnesses.to_vec(), duration, ..machine("0", faults) }
@@ -48,14 +47,14 @@ fn every_interval_holds_the_truth_whatever_the_delays_and_whenever_the_rtc_is_se
         let snapshot = hear(&Scenario { seed, clocksource, ..witnessed(kinds, &faults, duration) });
 
         // Wall time drifts on, and an offset is that of a reply in the last few seconds.
-        let offset_at = |time: Nanos| Bounds::around(offset + time as f64 * ppm / 1e6, 0.0);
+        let offset_at = |time: Nanos| RealInterval::around(offset + time as f64 * ppm / 1e6, 0.0);
         let offsets = offset_at(snapshot.now).hull(offset_at(snapshot.now - 4 * SECOND));
         let witnesses = &snapshot.true_time.witnesses;
         rates_given += witnesses.iter().filter(|one| one.id.kind == Rtc && one.rate.is_some()).count();
         let wrong = witnesses.iter().find(|one| {
             let rates = one.history.iter().map(|point| point.rate);
             let must_tell = matches!(one.id.kind, Ntp | Chrony);
-            rates.into_iter().any(|rate| !rate.overlaps(Bounds::around(ppm, 0.0)))
+            rates.into_iter().any(|rate| !rate.overlaps(RealInterval::around(ppm, 0.0)))
                 || one.offset.is_some_and(|bounds| !bounds.overlaps(offsets))
                 || (must_tell && (one.rate.is_none() || one.offset.is_none()))
         });
@@ -115,7 +114,7 @@ fn a_short_check_goes_on_for_the_rtc_only_when_something_looks_wrong() {
 fn a_step_of_wall_time_counts_before_the_server_is_asked_again() {
     let snapshot = check(&witnessed(&[Ntp], "all:wall-step=3s@19900ms", 20 * SECOND));
     let offset = snapshot.true_time.witnesses[0].offset.unwrap();
-    assert!(offset.overlaps(Bounds::around(3e9, 0.0)) && offset.width() < 5e6, "{offset:?}");
+    assert!(offset.overlaps(RealInterval::around(3e9, 0.0)) && offset.width() < 5e6, "{offset:?}");
     finding(&snapshot, FindingId::WrongTime);
 }
 

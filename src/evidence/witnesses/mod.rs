@@ -5,12 +5,12 @@ pub mod rate;
 use std::collections::BTreeMap;
 
 use self::rate::RateEvidence;
-use crate::analysis::witness::{self, Bounds, CRYSTAL_TOLERANCE_PPM, SERVER_TOLERANCE_PPM, difference};
+use crate::analysis::witness::{self, CRYSTAL_TOLERANCE_PPM, SERVER_TOLERANCE_PPM, difference};
 use crate::observation::witness::{
     Failure, Reading, Response, Timescale, Tracking, WitnessId, WitnessReport,
 };
 use crate::observation::{ClockSample, Observation, ObservationKind};
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, RealInterval, SECOND};
 
 /// So that no recording can make the evidence grow without end.
 const MOST_WITNESSES: usize = 256;
@@ -31,7 +31,7 @@ pub struct Witnesses {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RatePoint {
     pub after: Nanos,
-    pub rate: Bounds,
+    pub rate: RealInterval,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,12 +48,12 @@ pub struct WitnessEvidence {
     pub history: Vec<RatePoint>,
     tracking: Option<Tracking>,
     offset: Option<MeasuredOffset>,
-    worst_offset: Option<Bounds>,
+    worst_offset: Option<RealInterval>,
 }
 
 #[derive(Clone, Copy, Debug)]
 struct MeasuredOffset {
-    bounds: Bounds,
+    bounds: RealInterval,
     /// When it arrived, in the time of the run.
     at: Nanos,
     /// REALTIME less MONOTONIC_RAW at the reading, which tells on which side of a step of wall time it lies.
@@ -107,21 +107,21 @@ impl Witnesses {
 
 impl WitnessEvidence {
     /// How much faster than true time MONOTONIC_RAW runs, in ppm. It includes the witness's own error.
-    pub fn rate(&self) -> Option<Bounds> {
+    pub fn rate(&self) -> Option<RealInterval> {
         self.tracking.as_ref().map(witness::tracked_rate).filter(|rate| rate.is_finite()).or(self.line.rate())
     }
 
     /// How far wall time was ahead at the latest reply, in nanoseconds. A witness that has jumped was wrong on
     /// one side of the jump, and nothing tells which, so the jump counts as error.
-    pub fn offset(&self) -> Option<Bounds> {
+    pub fn offset(&self) -> Option<RealInterval> {
         Some(self.offset?.bounds.widened(self.line.largest_jump))
     }
 
     /// The offset, at any time, that proves the largest error.
-    pub fn worst_offset(&self) -> Option<Bounds> {
+    pub fn worst_offset(&self) -> Option<RealInterval> {
         let worst = self.worst_offset.map(|worst| worst.widened(self.line.largest_jump));
         // Of two that agree, the later is the better guide.
-        let is_over = |worst: &Bounds| {
+        let is_over = |worst: &RealInterval| {
             self.offset().is_none_or(|now| !now.overlaps(*worst) && now.least_size() < worst.least_size())
         };
         worst.filter(is_over).or(self.offset())

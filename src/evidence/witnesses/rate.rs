@@ -1,8 +1,8 @@
 //! One witness's readings, and the rate of MONOTONIC_RAW that they prove.
 
-use crate::analysis::witness::{self, Bounds};
+use crate::analysis::witness;
 use crate::observation::witness::Reading;
-use crate::units::SECOND;
+use crate::units::{RealInterval, SECOND};
 
 /// A fit takes time in the square of this, and more readings would hardly narrow it.
 const READINGS_KEPT: usize = 24;
@@ -11,7 +11,7 @@ const FEWEST_ACROSS_STEP: usize = 5;
 /// A witness that has left its line more than once must keep to a new one for this many readings.
 const FEWEST_AFTER_BREAK: usize = 8;
 /// A tenth of the true rate to ten times it. A witness that claims a rate beyond these has stopped or run wild.
-const POSSIBLE_PPM: Bounds = Bounds { low: -900_000.0, high: 9_000_000.0 };
+const POSSIBLE_PPM: RealInterval = RealInterval { low: -900_000.0, high: 9_000_000.0 };
 
 /// Whether a witness has kept to one line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,9 +29,9 @@ pub struct RateEvidence {
     /// Those since the line last broke, in the order of their times.
     readings: Vec<Reading>,
     /// What `readings` prove.
-    present: Option<Bounds>,
+    present: Option<RealInterval>,
     /// What earlier lines proved. It stands until the present line is narrower, or contradicts it.
-    earlier: Option<Bounds>,
+    earlier: Option<RealInterval>,
     /// Whether `readings` have a step in them.
     has_step: bool,
     has_broken: bool,
@@ -41,7 +41,7 @@ pub struct RateEvidence {
 }
 
 impl RateEvidence {
-    pub fn rate(&self) -> Option<Bounds> {
+    pub fn rate(&self) -> Option<RealInterval> {
         match (self.earlier, self.present) {
             (Some(earlier), Some(present))
                 if earlier.overlaps(present) && earlier.width() < present.width() =>
@@ -56,7 +56,7 @@ impl RateEvidence {
         self.readings.push(reading);
         let fit = witness::fit_rate(&self.readings, tolerance_ppm);
         if fit.is_none_or(|fit| fit.stepped && !self.has_step) {
-            let jump = witness::largest_jump(&self.readings, self.rate().map_or(0.0, Bounds::middle));
+            let jump = witness::largest_jump(&self.readings, self.rate().map_or(0.0, RealInterval::middle));
             self.largest_jump = self.largest_jump.max(jump);
         }
         let Some(fit) = fit else {

@@ -2,13 +2,13 @@
 
 use super::ruling::LARGEST_RATE_ERROR_PPM;
 use super::testimony::{KernelSource, Standing, Testimony};
-use crate::analysis::witness::{self, Bounds, CRYSTAL_TOLERANCE_PPM};
+use crate::analysis::witness::{self, CRYSTAL_TOLERANCE_PPM};
 use crate::evidence::Evidence;
 use crate::judge::kernel_log::Boot;
 use crate::judge::measured::Measured;
 use crate::observation::witness::{Reading, WitnessId, WitnessKind};
 use crate::observation::{Clocksource, Ntp};
-use crate::units::{MINUTE, Nanos, SECOND, SystemClock};
+use crate::units::{MINUTE, Nanos, RealInterval, SECOND, SystemClock};
 
 /// The most that the kernel's own discipline corrects. Only a daemon that changes the tick's length goes further.
 const CORRECTION_LIMIT_PPM: f64 = 500.0;
@@ -52,7 +52,7 @@ pub fn testimony(measured: &Measured, has_heard_chronyd: bool) -> Option<Testimo
 
 struct Figure {
     source: KernelSource,
-    rate: Bounds,
+    rate: RealInterval,
 }
 
 fn correction(ntp: Ntp) -> Option<Figure> {
@@ -60,13 +60,15 @@ fn correction(ntp: Ntp) -> Option<Figure> {
     let is_at_limit = (slowed_ppm.abs() - CORRECTION_LIMIT_PPM).abs() < AT_LIMIT_PPM;
     let slowed = match slowed_ppm {
         ppm if is_at_limit && ppm > 0.0 => {
-            Bounds { low: ppm - CORRECTION_TOLERANCE_PPM, ..Bounds::UNBOUNDED }
+            RealInterval { low: ppm - CORRECTION_TOLERANCE_PPM, ..RealInterval::UNBOUNDED }
         }
-        ppm if is_at_limit => Bounds { high: ppm + CORRECTION_TOLERANCE_PPM, ..Bounds::UNBOUNDED },
+        ppm if is_at_limit => {
+            RealInterval { high: ppm + CORRECTION_TOLERANCE_PPM, ..RealInterval::UNBOUNDED }
+        }
         _ if !ntp.synchronized => return None,
-        ppm if ppm.abs() < CORRECTION_LIMIT_PPM => Bounds::around(ppm, CORRECTION_TOLERANCE_PPM),
+        ppm if ppm.abs() < CORRECTION_LIMIT_PPM => RealInterval::around(ppm, CORRECTION_TOLERANCE_PPM),
         // Part of it may be slewing an offset out. That is within the stated error, and takes a second or more.
-        ppm => Bounds::around(ppm, CORRECTION_TOLERANCE_PPM + ntp.max_error_us.unsigned_abs() as f64),
+        ppm => RealInterval::around(ppm, CORRECTION_TOLERANCE_PPM + ntp.max_error_us.unsigned_abs() as f64),
     };
     Some(Figure {
         source: KernelSource::Correction { is_at_limit },
@@ -79,7 +81,7 @@ fn log(measured: &Measured) -> impl Iterator<Item = Figure> {
     let log = &measured.host.log;
     let used = log.frequency.filter(|_| Boot::latest(measured).keeps_time_by_counter());
     log.other_frequencies.iter().filter_map(move |other| {
-        let rate = Bounds::around(other.rate_error_ppm(used?), other.error_ppm);
+        let rate = RealInterval::around(other.rate_error_ppm(used?), other.error_ppm);
         Some(Figure { source: KernelSource::Log(other.source), rate })
     })
 }
@@ -97,10 +99,10 @@ fn runs_on_counter(measured: &Measured) -> bool {
 }
 
 /// The rate of MONOTONIC_RAW, if the counter is a crystal that truly runs at about `hz`.
-fn rate_if_true(measured: &Measured, hz: f64) -> Option<Bounds> {
+fn rate_if_true(measured: &Measured, hz: f64) -> Option<RealInterval> {
     let calibration = measured.calibration().filter(|found| found.reference == SystemClock::MonotonicRaw)?;
     let error_ppm = CRYSTAL_TOLERANCE_PPM + calibration.estimate.error_ppb / 1e3;
-    Some(Bounds::around((hz / measured.hz? - 1.0) * 1e6, error_ppm)).filter(|rate| rate.is_finite())
+    Some(RealInterval::around((hz / measured.hz? - 1.0) * 1e6, error_ppm)).filter(|rate| rate.is_finite())
 }
 
 /// Whether anything that is known at once hints at a wrong rate.
@@ -138,7 +140,7 @@ mod tests {
     use crate::observation::witness::{LocalTime, Timescale};
     use crate::units::HOUR;
 
-    fn rate(synchronized: bool, correction_ppm: f64, max_error_us: i64) -> Option<Bounds> {
+    fn rate(synchronized: bool, correction_ppm: f64, max_error_us: i64) -> Option<RealInterval> {
         correction(Ntp { synchronized, correction_ppm, max_error_us, ..Ntp::default() })
             .map(|figure| figure.rate)
     }

@@ -10,10 +10,9 @@ use self::testimony::{KernelSource, Remark, Standing, Testimony};
 use super::id::{FindingId, Severity};
 use super::limits::{Figure, Limit, LimitFinding};
 use super::measured::Measured;
-use crate::analysis::witness::Bounds;
 use crate::evidence::Evidence;
 use crate::observation::witness::WitnessKind;
-use crate::units::{Nanos, SystemClock};
+use crate::units::{Nanos, RealInterval, SystemClock};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TrueTime {
@@ -138,7 +137,7 @@ fn time_error_limit(witnesses: &[Testimony], allowed: Nanos) -> Option<TrueTimeF
 
 /// By the witness that was asked for, or else by the one on which the ruling rests.
 fn true_frequency(measured: &Measured, witnesses: &[Testimony], ruling: &Ruling) -> Option<TrueFrequency> {
-    let width = |one: &Testimony| one.rate.map_or(f64::INFINITY, Bounds::width);
+    let width = |one: &Testimony| one.rate.map_or(f64::INFINITY, RealInterval::width);
     let witness = match measured.settings.calibration_witness {
         Some(kind) => {
             let is_usable =

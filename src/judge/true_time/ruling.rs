@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::testimony::{Standing, Testimony};
-use crate::analysis::witness::Bounds;
-use crate::units::{Nanos, SECOND};
+use crate::units::{Nanos, RealInterval, SECOND};
 
 /// The most that NTP can correct, and 43 s a day. A sound crystal is within a tenth of it.
 pub const LARGEST_RATE_ERROR_PPM: f64 = 500.0;
@@ -17,7 +16,7 @@ pub const LARGEST_TIME_ERROR: Nanos = SECOND;
 pub struct Claim {
     /// The witness's place in the list of testimonies.
     pub witness: usize,
-    pub bounds: Bounds,
+    pub bounds: RealInterval,
 }
 
 /// Proof that an error is beyond a limit.
@@ -54,7 +53,11 @@ struct Weight {
 
 impl Ruling {
     /// `bounds` gives a witness's interval, and `limit` is the largest size of error that is sound.
-    pub fn of(witnesses: &[Testimony], bounds: impl Fn(&Testimony) -> Option<Bounds>, limit: f64) -> Self {
+    pub fn of(
+        witnesses: &[Testimony],
+        bounds: impl Fn(&Testimony) -> Option<RealInterval>,
+        limit: f64,
+    ) -> Self {
         let standing = |claim: &Claim| witnesses[claim.witness].standing;
         let kinds = |side: &mut dyn Iterator<Item = &Claim>| {
             side.map(|claim| witnesses[claim.witness].id.kind).collect::<BTreeSet<_>>().len()
@@ -123,7 +126,7 @@ mod tests {
                 Kernel => Standing::Hearsay,
             },
             kernel_source: None,
-            rate: Some(Bounds::around(ppm.into(), 100.0)),
+            rate: Some(RealInterval::around(ppm.into(), 100.0)),
             offset: None,
             worst_offset: None,
             history: Vec::new(),

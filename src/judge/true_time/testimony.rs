@@ -1,11 +1,11 @@
 //! What one witness says, and how much its word counts for.
 
 use crate::analysis::kernel_log::FrequencySource as LogSource;
-use crate::analysis::witness::{self, Bounds};
+use crate::analysis::witness;
 use crate::evidence::witnesses::rate::Steadiness;
 use crate::evidence::witnesses::{RatePoint, WitnessEvidence};
 use crate::observation::witness::{Failure, Timescale, WitnessId, WitnessKind};
-use crate::units::{MILLISECOND, MINUTE, Nanos, SECOND};
+use crate::units::{MILLISECOND, MINUTE, Nanos, RealInterval, SECOND};
 
 /// A PTP clock that is this close to a whole number of seconds from wall time is tied to it.
 const IN_STEP: Nanos = MILLISECOND;
@@ -77,11 +77,11 @@ pub struct Testimony {
     pub standing: Standing,
     pub kernel_source: Option<KernelSource>,
     /// How much faster than true time MONOTONIC_RAW runs, in ppm. Only the kernel's can have an infinite end.
-    pub rate: Option<Bounds>,
+    pub rate: Option<RealInterval>,
     /// How far wall time is ahead, in nanoseconds.
-    pub offset: Option<Bounds>,
+    pub offset: Option<RealInterval>,
     /// The offset, at any time in the run, that proves the largest error.
-    pub worst_offset: Option<Bounds>,
+    pub worst_offset: Option<RealInterval>,
     /// How the rate has closed in, ending with the present one.
     pub history: Vec<RatePoint>,
     pub remarks: Vec<Remark>,
@@ -160,7 +160,7 @@ fn remarks(kind: WitnessKind, evidence: &WitnessEvidence) -> Vec<Remark> {
         .collect()
 }
 
-fn is_in_step(lead: Bounds) -> bool {
+fn is_in_step(lead: RealInterval) -> bool {
     let whole_seconds = (lead.middle() / SECOND as f64).round() * SECOND as f64;
     whole_seconds.abs() <= LARGEST_TIMESCALE_OFFSET as f64
         && lead.shifted(-whole_seconds).least_size() <= IN_STEP as f64

@@ -110,7 +110,7 @@ mod tests {
     fn each_request_serves_when_it_is_the_only_one() {
         for request in [PtpRequest::Precise, PtpRequest::Extended, PtpRequest::Basic] {
             let reading = reading(Driver { has: Some(request), ..NIC });
-            assert_eq!(witness::lead_over(&reading), witness::Bounds::around(-37e9, 1e3));
+            assert_eq!(witness::lead_over(&reading), crate::units::RealInterval::around(-37e9, 1e3));
             assert_eq!(witness::offset(&reading), None);
             assert!(request != PtpRequest::Precise || reading.before.raw == reading.after.raw);
         }

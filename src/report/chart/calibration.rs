@@ -3,11 +3,10 @@
 use super::axis::{Axis, Scale, span};
 use super::model::{Chart, Point, Range, Role};
 use crate::analysis::calibration::Estimate;
-use crate::analysis::witness::Bounds;
 use crate::judge::snapshot::{CalibrationResult, Snapshot};
 use crate::judge::true_time::testimony::Testimony;
 use crate::observation::witness::WitnessKind;
-use crate::units::{HOUR, MILLISECOND, MINUTE, SECOND, show};
+use crate::units::{HOUR, MILLISECOND, MINUTE, RealInterval, SECOND, show};
 
 /// How far either way from the best estimate the charts reach.
 const REACH_PPB: f64 = 1e4;
@@ -73,7 +72,7 @@ pub fn witnesses(snapshot: &Snapshot) -> Option<Chart> {
     let mut chart =
         Chart::new("The rate, by each witness", time_measured((100 * MILLISECOND) as f64, spans), y);
     for one in shown {
-        for end in [|rate: Bounds| rate.low, |rate: Bounds| rate.high] {
+        for end in [|rate: RealInterval| rate.low, |rate: RealInterval| rate.high] {
             let points =
                 one.history.iter().map(|point| Point { x: point.after as f64, y: end(point.rate) - centre });
             chart.line(role_of(one.id.kind), points);

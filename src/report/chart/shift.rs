@@ -39,7 +39,7 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
         let range = group.interval.map(|interval| unit.value(interval.low)..=unit.value(interval.high));
         NamedRange { name: group.name(snapshot), range, role: group.standing.role(), figure, remark }
     };
-    let reaches = span(groups.iter().filter_map(|group| Some(unit.value(group.interval?.reach()))));
+    let reaches = span(groups.iter().filter_map(|group| Some(unit.value(group.interval?.largest_size()))));
     let (least, most) = reaches.unwrap_or((1.0, 1.0));
     RangeChart {
         title: format!("Shift against CPU {}, by {}", shifts.reference, shifts.method.name()),

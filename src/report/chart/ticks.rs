@@ -47,7 +47,7 @@ impl TickUnit {
     /// `±50 ns` for an interval that holds zero, and otherwise `+2 µs ±50 ns`, which says more than two ends that round alike.
     pub fn interval(self, interval: Interval) -> String {
         match interval.contains(0) {
-            true => format!("±{}", self.bound(interval.reach())),
+            true => format!("±{}", self.bound(interval.largest_size())),
             false => {
                 format!("{} ±{}", self.signed_label(self.value(interval.middle())), self.half_width(interval))
             }

@@ -110,7 +110,7 @@ fn shift(
             format!("{who} {verb} {} {rest}.", distance_and_side(snapshot, common.middle()))
         }
         (_, None, Some(own)) => {
-            format!("{who} {verb} up to {} away from {rest}.", snapshot.bound(own.reach()))
+            format!("{who} {verb} up to {} away from {rest}.", snapshot.bound(own.largest_size()))
         }
         (.., None) => format!("{who} {verb} shifted against {rest}."),
     };
@@ -155,7 +155,7 @@ fn drift(snapshot: &Snapshot, cpus: &CpuSet, cpu: CpuId, slopes: RealInterval) -
         None => Words::new(format!("{who} {verb} {way} than {rest}.")),
         Some(ppm) => {
             let size = match ppm.middle().abs() {
-                _ if ppm.contains(0.0) => format!("up to {}", show::rate(ppm.reach())),
+                _ if ppm.contains(0.0) => format!("up to {}", show::rate(ppm.largest_size())),
                 middle if ppm.high - ppm.low <= CLOSE_ENOUGH * middle => show::rate(middle),
                 _ => format!("at least {}", show::rate(ppm.low.abs().min(ppm.high.abs()))),
             };

@@ -116,7 +116,11 @@ pub fn date(nanos: Nanos) -> String {
 
 /// What a slope adds up to in a day: `under 3 ms`, or `between 1.7 s and 1.8 s`.
 pub fn per_day(nanos: RealInterval) -> String {
-    if nanos.contains(0.0) { format!("under {}", show::bound(nanos.reach())) } else { between_times(nanos) }
+    if nanos.contains(0.0) {
+        format!("under {}", show::bound(nanos.largest_size()))
+    } else {
+        between_times(nanos)
+    }
 }
 
 /// Rounded outwards, so that the words hold all that the interval does.

@@ -4,14 +4,13 @@ use super::limits;
 use super::witnesses::{self, ahead_or_behind, offset_range, per_day, rate_range};
 use super::words::Words;
 use crate::analysis::calibration::Estimate;
-use crate::analysis::witness::Bounds;
 use crate::judge::snapshot::Snapshot;
 use crate::judge::true_time::ruling::{Accusation, Claim};
 use crate::judge::true_time::testimony::{Remark, Standing, Testimony};
 use crate::judge::true_time::{TrueTime, TrueTimeFinding};
 use crate::observation::Clocksource;
 use crate::observation::witness::WitnessKind;
-use crate::units::{SECOND, show};
+use crate::units::{RealInterval, SECOND, show};
 
 /// A run is advised to be long enough to narrow the rate to this width.
 const ADVISED_WIDTH_PPM: f64 = 500.0;
@@ -39,7 +38,7 @@ fn by(true_time: &TrueTime, claim: Claim) -> String {
 }
 
 /// `4.06% fast`, and `gain 58.5 min a day`.
-fn pace(rate: Bounds) -> [String; 2] {
+fn pace(rate: RealInterval) -> [String; 2] {
     let is_rough = !rate.is_finite() || rate.width() > rate.least_size();
     let (at_least, ppm) = if is_rough { ("at least ", rate.least_size()) } else { ("", rate.middle().abs()) };
     let (way, verb) = if rate.low > 0.0 { ("fast", "gain") } else { ("slow", "lose") };
@@ -50,7 +49,7 @@ fn pace(rate: Bounds) -> [String; 2] {
 }
 
 /// What each witness on either side says.
-fn all_claims(true_time: &TrueTime, accusation: &Accusation, range: fn(Bounds) -> String) -> String {
+fn all_claims(true_time: &TrueTime, accusation: &Accusation, range: fn(RealInterval) -> String) -> String {
     let said = |claim: &Claim| {
         format!("{} by {}", range(claim.bounds), witnesses::name(true_time.witness_of(*claim)))
     };

@@ -1,10 +1,9 @@
 //! Witnesses and their intervals, in words.
 
 use crate::analysis::kernel_log::FrequencySource as LogSource;
-use crate::analysis::witness::Bounds;
 use crate::judge::true_time::testimony::{KernelSource, Remark, Standing, Testimony};
 use crate::observation::witness::{Failure, WitnessKind};
-use crate::units::{DAY, show};
+use crate::units::{DAY, RealInterval, show};
 
 /// As the subject of a sentence, though not at its start: `the RTC`, `the NTP server (192.0.2.1)`.
 pub fn name(testimony: &Testimony) -> String {
@@ -21,7 +20,7 @@ pub fn name(testimony: &Testimony) -> String {
 }
 
 /// Both ends of a rate, rounded outwards: `+40,204 to +41,280 ppm`.
-pub fn rate_range(rate: Bounds) -> String {
+pub fn rate_range(rate: RealInterval) -> String {
     let ppm = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, show::grouped(value as i64));
     // A clock that has stopped is a million ppm slow, so such an end is no bound.
     match (rate.low > -1e6, rate.high.is_finite()) {
@@ -33,14 +32,14 @@ pub fn rate_range(rate: Bounds) -> String {
 }
 
 /// `within ±1.2 ms`, or `3 s ahead (measured to ±600 µs)`.
-pub fn offset_range(offset: Bounds) -> String {
+pub fn offset_range(offset: RealInterval) -> String {
     if offset.least_size() == 0.0 {
         return format!("within ±{}", show::bound(offset.largest_size()));
     }
     format!("{} (measured to ±{})", ahead_or_behind(offset), show::bound(offset.width() / 2.0))
 }
 
-pub fn ahead_or_behind(offset: Bounds) -> String {
+pub fn ahead_or_behind(offset: RealInterval) -> String {
     format!(
         "{} {}",
         show::time(offset.middle().abs()),

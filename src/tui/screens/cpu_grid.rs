@@ -183,7 +183,7 @@ impl Grid {
             // Among sound CPUs, a tighter bound is brighter.
             let tightness = interval
                 .zip(shifts.floor)
-                .map_or(1.0, |(interval, floor)| 1.0 - interval.reach() as f64 / floor.max(1) as f64);
+                .map_or(1.0, |(interval, floor)| 1.0 - interval.largest_size() as f64 / floor.max(1) as f64);
             let style = match standing {
                 _ if cell.cpus.iter().any(|&cpu| state.selected == Some(Subject::Cpu(cpu))) => {
                     theme::badge(theme::KEY)
