@@ -84,23 +84,27 @@ fn round(
             continue;
         }
         let mut time = state.wake_time();
-        let mut sides = cpus.both().map(|cpu| SimulatedReader::wake(&mut state.world, cpu, time));
-        let latency = state.world.scenario.latency_between(sides[0].cpu_index, sides[1].cpu_index) as f64;
+        let [mut sender, mut receiver] =
+            cpus.both().map(|cpu| SimulatedReader::wake(&mut state.world, cpu, time));
+        let latency = state.world.scenario.latency_between(sender.cpu_index, receiver.cpu_index) as f64;
         let (least, mut preemption) = (least_delay(latency), state.preemption());
         // The reads that are simulated stand for all, so they are spread over the time that all would take.
         let pause = (latency + OVERHEAD_PER_READ_NANOS) * f64::from(limits.probes) / reads as f64;
-        let mut ways = [OrderStats::default(); 2];
-        for from in (0..2 * reads).map(|index| index % 2) {
-            let earlier = read(state, clock, &mut sides[from], time);
-            let noise = state.delay(latency.max(least)) - latency.max(least);
-            let delay = noise + least + std::mem::take(&mut preemption);
-            let later = read(state, clock, &mut sides[1 - from], time + delay);
-            ways[from].note(earlier, later);
-            note(cpus, from, elapsed(earlier, later));
-            time += delay.max(0.0) + pause * (0.5 + state.random.f64());
+        let [mut there, mut back] = [OrderStats::default(); 2];
+        for _ in 0..reads {
+            for (way, stats) in [&mut there, &mut back].into_iter().enumerate() {
+                let earlier = read(state, clock, &mut sender, time);
+                let noise = state.delay(latency.max(least)) - latency.max(least);
+                let delay = noise + least + std::mem::take(&mut preemption);
+                let later = read(state, clock, &mut receiver, time + delay);
+                stats.note(earlier, later);
+                note(cpus, way, elapsed(earlier, later));
+                time += delay.max(0.0) + pause * (0.5 + state.random.f64());
+                std::mem::swap(&mut sender, &mut receiver);
+            }
         }
         end = end.max(time);
-        finished.push((cpus, ways.into(), sides.map(|side| side.reads)));
+        finished.push((cpus, [there, back].into(), [sender.reads, receiver.reads]));
     }
     let took = end as Nanos + HAND_OFF - state.now;
     state.now += took;
@@ -109,6 +113,7 @@ fn round(
     round
 }
 
+#[inline]
 fn read(
     state: &mut SimulationState,
     clock: Option<SystemClock>,

@@ -76,6 +76,7 @@ impl SimulatedReader {
         Self { cpu_index, last: None, reads: OrderStats::default() }
     }
 
+    #[inline]
     pub fn read(&mut self, world: &mut World, time: f64) -> Ticks {
         let ticks = world.read(self.cpu_index, time);
         if let Some(last) = self.last.replace(ticks) {
