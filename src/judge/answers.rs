@@ -10,7 +10,6 @@ use super::system_clocks::SystemClockFinding;
 use super::true_time::TrueTime;
 use crate::evidence::costs::Path;
 use crate::evidence::store::Measurements;
-use crate::observation::Clocksource;
 use crate::observation::run::Scope;
 use crate::units::{CpuSet, TimeReader};
 
@@ -180,8 +179,7 @@ fn ordered_clock(measurements: &Measurements, measured: &Measured, findings: &[F
     if let Some((backward, follows_counters)) = went_back {
         return Some(Reply::WentBack { nanos: backward.worst, follows_counters });
     }
-    let is_on_counter = measured.host.facts.clocksource.as_ref().is_some_and(Clocksource::is_counter);
-    if is_on_counter && findings.iter().any(Finding::is_about_counters) {
+    if measured.is_clock_made_from_counter() && findings.iter().any(Finding::is_about_counters) {
         return Some(Reply::RestsOnFaultyCounters);
     }
     let is_unseen = findings

@@ -113,6 +113,12 @@ impl Measured {
         Some(self.provenance.started_at?.saturating_add(at).saturating_add(slept))
     }
 
+    /// Whether the kernel's clocksource is the counter, so that the system clocks share its faults.
+    #[cfg(feature = "app")]
+    pub fn is_clock_made_from_counter(&self) -> bool {
+        self.host.facts.clocksource.as_ref().is_some_and(crate::observation::Clocksource::is_counter)
+    }
+
     pub fn nanos(&self, ticks: i64) -> Option<f64> {
         self.hz.map(|hz| ticks as f64 * 1e9 / hz)
     }

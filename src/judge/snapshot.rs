@@ -67,7 +67,13 @@ impl Snapshot {
         findings.extend(gaps::find(evidence, &measured, has_failed).map(Finding::Gap));
         // A wrong rate must not count as a fail above, where it would hide that evidence about the CPUs is missing.
         #[cfg(feature = "app")]
-        let true_time = TrueTime::of(evidence, &measured);
+        let true_time = TrueTime::of(
+            evidence,
+            &measured,
+            findings
+                .iter()
+                .any(|found| matches!(found, Finding::Counter(_)) || found.id() == FindingId::CpuDrift),
+        );
         #[cfg(feature = "app")]
         for found in &true_time.findings {
             // A measured rate takes the place of the log's.

@@ -99,6 +99,20 @@ fn the_severity_follows_from_who_says_so() {
 }
 
 #[test]
+fn a_rate_that_held_for_part_of_the_run_is_no_yes() {
+    let for_a_while = "all:miscalibrated=1%@30s all:miscalibrated=-1%@40s";
+    for (clocksource, faults, yes, detail) in [
+        (Clocksource::Tsc, for_a_while, None, "made from a faulty counter"),
+        (Clocksource::Hpet, "all:miscalibrated=1%@30s", None, "the latest readings do not fit"),
+        (Clocksource::Hpet, "0:offset=1ms@30s", Some(true), "the rate is within"),
+    ] {
+        let snapshot = check(&Scenario { clocksource, ..witnessed(&[Ntp], faults, 70 * SECOND) });
+        let answer = wording::answers(&snapshot).into_iter().find(|answer| answer.id == "true-time").unwrap();
+        assert!(answer.yes == yes && answer.detail.contains(detail), "{faults}: {}", answer.detail);
+    }
+}
+
+#[test]
 fn a_short_check_goes_on_for_the_rtc_only_when_something_looks_wrong() {
     let healthy = check(&witnessed(&[Rtc], "", CHECK_DURATION));
     assert!(healthy.now < CHECK_DURATION + 20 * MILLISECOND && healthy.true_time.yes().is_none());

@@ -6,8 +6,8 @@ use crate::analysis::witness::{self, CRYSTAL_TOLERANCE_PPM};
 use crate::evidence::Evidence;
 use crate::judge::kernel_log::Boot;
 use crate::judge::measured::Measured;
+use crate::observation::Ntp;
 use crate::observation::witness::{Reading, WitnessId, WitnessKind};
-use crate::observation::{Clocksource, Ntp};
 use crate::units::{MINUTE, Nanos, RealInterval, SECOND, SystemClock};
 
 /// The most that the kernel's own discipline corrects. Only a daemon that changes the tick's length goes further.
@@ -90,12 +90,9 @@ fn log(measured: &Measured) -> impl Iterator<Item = Figure> {
 fn crystal_ratio(measured: &Measured) -> Option<Figure> {
     let facts = &measured.host.facts;
     let (_, hz) = facts.claimed_hz.iter().find(|(name, _)| name == CRYSTAL_RATIO)?;
-    let rate = rate_if_true(measured, *hz).filter(|_| !facts.virtual_machine && runs_on_counter(measured))?;
+    let rate = rate_if_true(measured, *hz)
+        .filter(|_| !facts.virtual_machine && measured.is_clock_made_from_counter())?;
     Some(Figure { source: KernelSource::CrystalRatio, rate })
-}
-
-fn runs_on_counter(measured: &Measured) -> bool {
-    measured.host.facts.clocksource.as_ref().is_some_and(Clocksource::is_counter)
 }
 
 /// The rate of MONOTONIC_RAW, if the counter is a crystal that truly runs at about `hz`.

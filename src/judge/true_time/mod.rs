@@ -22,8 +22,18 @@ pub struct TrueTime {
     /// The counter's frequency in true seconds.
     pub frequency: Option<TrueFrequency>,
     pub findings: Vec<TrueTimeFinding>,
+    pub doubt: Option<Doubt>,
     /// Whether a few more seconds could settle something that is in doubt.
     pub is_worth_waiting: bool,
+}
+
+/// Why a rate that a witness has bounded may not hold for the whole run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    /// The system clocks are made from a counter that stepped, stuck or changed its rate.
+    FaultyCounter,
+    /// The witness's latest readings do not fit that rate, and either side may have changed.
+    LatestReadings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,7 +72,8 @@ impl TrueTimeFinding {
 }
 
 impl TrueTime {
-    pub fn of(evidence: &Evidence, measured: &Measured) -> Self {
+    /// `has_unsteady_counter` says whether some counter was found not to keep to one rate.
+    pub fn of(evidence: &Evidence, measured: &Measured, has_unsteady_counter: bool) -> Self {
         if !measured.settings.asks_witnesses() {
             return Self::default();
         }
@@ -104,7 +115,12 @@ impl TrueTime {
                 .map(TrueTimeFinding::NoReference),
         ];
         let findings = findings.into_iter().flatten().collect();
-        Self { witnesses, rate, offset, frequency, findings, is_worth_waiting }
+        let is_erratic = |claim: Claim| witnesses[claim.witness].remarks.contains(&Remark::Erratic);
+        let doubt = match has_unsteady_counter && measured.is_clock_made_from_counter() {
+            true => Some(Doubt::FaultyCounter),
+            false => rate.best.is_some_and(is_erratic).then_some(Doubt::LatestReadings),
+        };
+        Self { witnesses, rate, offset, frequency, findings, doubt, is_worth_waiting }
     }
 
     /// Do the clocks keep true time? A right time of day is not enough for a yes: it may have been set a moment ago.
@@ -114,7 +130,7 @@ impl TrueTime {
             return Some(false);
         }
         let may_be_wrong_time = self.offset.best.is_some() && !self.offset.is_within;
-        (self.rate.is_within && !may_be_wrong_time).then_some(true)
+        (self.rate.is_within && !may_be_wrong_time && self.doubt.is_none()).then_some(true)
     }
 
     pub fn witness_of(&self, claim: Claim) -> &Testimony {

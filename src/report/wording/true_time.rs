@@ -7,7 +7,7 @@ use crate::analysis::calibration::Estimate;
 use crate::judge::snapshot::Snapshot;
 use crate::judge::true_time::ruling::{Accusation, Claim};
 use crate::judge::true_time::testimony::{Remark, Standing, Testimony};
-use crate::judge::true_time::{TrueTime, TrueTimeFinding};
+use crate::judge::true_time::{Doubt, TrueTime, TrueTimeFinding};
 use crate::observation::Clocksource;
 use crate::observation::witness::WitnessKind;
 use crate::units::{RealInterval, SECOND, show};
@@ -197,7 +197,18 @@ pub fn answer(snapshot: &Snapshot) -> String {
         None if known.is_empty() => {
             format!("no witness has measured them; run `{}`.", settling_command(snapshot))
         }
-        None => format!("{known}; to settle it, run `{}`.", settling_command(snapshot)),
+        None => match true_time.doubt {
+            Some(Doubt::FaultyCounter) => {
+                format!(
+                    "{known}, but the clocks are made from a faulty counter, so that may not hold for the whole run."
+                )
+            }
+            Some(Doubt::LatestReadings) => format!(
+                "{known}, but the latest readings do not fit that; to settle it, run `{}`.",
+                settling_command(snapshot)
+            ),
+            None => format!("{known}; to settle it, run `{}`.", settling_command(snapshot)),
+        },
     }
 }
 
