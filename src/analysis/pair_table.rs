@@ -47,6 +47,9 @@ struct Row {
     edges: Vec<Edge>,
     /// Each edge's `to` and its place in `edges`, sorted. A search touches far less memory here than among the edges.
     partners: Vec<(CpuId, u32)>,
+    /// The place after that of the edge last added to. Every sweep brings the partners in the same order, so the next
+    /// edge is usually here, and needs no search.
+    expected: usize,
 }
 
 impl Row {
@@ -87,7 +90,8 @@ impl PairTable {
         round_trip: Option<u32>,
     ) {
         let row = self.rows.entry(from).or_default();
-        let found = row.find(to);
+        let is_expected = row.edges.get(row.expected).is_some_and(|edge| edge.to == to);
+        let found = if is_expected { Ok(row.expected) } else { row.find(to) };
         if found.is_err() && stats.reads == 0 {
             return;
         }
@@ -108,6 +112,7 @@ impl PairTable {
             row.edges.push(edge);
             row.edges.len() - 1
         });
+        row.expected = index + 1;
         let edge = &mut row.edges[index];
         edge.add_present(least, stats.reads, back.least().unwrap_or(i64::MAX), back.reads);
         edge.least_ever = edge.least_ever.min(least);
