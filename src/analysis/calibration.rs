@@ -21,6 +21,8 @@ const GROUPS: usize = 6;
 const ROUNDING_LEFT_NANOS: f64 = 0.05;
 /// Fewer timestamps say nothing about their own scatter.
 const FEWEST_FOR_STATISTICS: usize = 5;
+/// On a counter that moves in steps, timestamps from brackets of one shape are within this many ticks of a line.
+const SAME_SHAPE_TICKS: f64 = 1.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -84,7 +86,33 @@ fn of_similar_width(timestamps: &[CrossTimestamp]) -> Vec<CrossTimestamp> {
     let is_one_width = class[class.len() - 1] - class[0] < 1.0;
     let last_kept = if is_one_width { class.len() } else { (class.len() / 2).max(2 * GROUPS) };
     let kept = class[0]..=class[last_kept.min(class.len() - 1)];
-    timestamps.iter().copied().filter(|timestamp| kept.contains(&timestamp.width)).collect()
+    let similar: Vec<_> =
+        timestamps.iter().copied().filter(|timestamp| kept.contains(&timestamp.width)).collect();
+    is_one_width.then(|| of_one_shape(&similar)).flatten().unwrap_or(similar)
+}
+
+/// In brackets of one width, the reference read can still fall a whole step of the counter earlier or later. The
+/// timestamps then lie on parallel lines, and this gives those of the middle line. `None` if they scatter in any other
+/// way, or if that line has too few of them or covers less than half of the time.
+fn of_one_shape(timestamps: &[CrossTimestamp]) -> Option<Vec<CrossTimestamp>> {
+    let (first, last, least_step) = (timestamps.first()?, timestamps.last()?, LEAST_STEP as f64);
+    let usual_rate = statistics::median(window_rates(timestamps))?;
+    let windows_along_a_line = timestamps
+        .windows(2)
+        .map(|ends| Point { x: ends[1].nanos_since(&ends[0]), y: ends[1].ticks_since(&ends[0]) })
+        .filter(|window| (window.y - usual_rate * window.x).abs() < least_step / 2.0);
+    let mean_window = Point::mean(&windows_along_a_line.collect::<Vec<_>>());
+    let rate = mean_window.y / mean_window.x;
+    let height =
+        |timestamp: &CrossTimestamp| timestamp.ticks_since(first) - rate * timestamp.nanos_since(first);
+    let mut heights: Vec<f64> = timestamps.iter().map(height).collect();
+    let middle = *heights.select_nth_unstable_by(timestamps.len() / 2, f64::total_cmp).1;
+    let distance = |timestamp: &CrossTimestamp| (height(timestamp) - middle).abs();
+    let (on_line, off_line): (Vec<_>, Vec<_>) =
+        timestamps.iter().copied().partition(|timestamp| distance(timestamp) < SAME_SHAPE_TICKS);
+    let covered = on_line.last()?.nanos_since(on_line.first()?);
+    let is_enough = on_line.len() >= 2 * GROUPS && 2.0 * covered >= last.nanos_since(first);
+    (is_enough && off_line.iter().all(|timestamp| distance(timestamp) >= least_step)).then_some(on_line)
 }
 
 fn fit(timestamps: &[CrossTimestamp], rough_rate: f64) -> Option<RateWithError> {
@@ -211,6 +239,37 @@ mod tests {
         let found = estimate(CalibrationMethod::Fit, &(0..64).map(timestamp).collect::<Vec<_>>()).unwrap();
         let error_ppb = (found.hz / HZ - 1.0).abs() * 1e9;
         assert!(error_ppb < 1.0, "{error_ppb}");
+    }
+
+    /// Timestamps of one width, each moved by `offset` of its index, and by a little noise.
+    fn fit_with_offsets(seed: u64, offset: impl Fn(i64, &mut fastrand::Rng) -> f64) -> Estimate {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let timestamp = |index: i64| {
+            let nanos = (index * FIT_SLOT) as f64;
+            let ticks = 1e3 + nanos * HZ / 1e9 + offset(index, &mut random) + 0.2 * random.f64();
+            CrossTimestamp::after(&CrossTimestamp::default(), ticks, nanos, 156.0)
+        };
+        estimate(CalibrationMethod::Fit, &(0..64).map(timestamp).collect::<Vec<_>>()).unwrap()
+    }
+
+    fn holds_the_truth(found: &Estimate) -> bool {
+        (found.hz / HZ - 1.0).abs() * 1e9 <= found.error_ppb
+    }
+
+    #[test]
+    fn timestamps_that_are_a_whole_step_off_do_not_tilt_the_fit() {
+        let now_and_then = |_, random: &mut fastrand::Rng| if random.f64() < 0.2 { 26.0 } else { 0.0 };
+        let at_the_start = |index, _: &mut fastrand::Rng| if index < 20 { -26.0 } else { 0.0 };
+        let estimates = (0..100)
+            .flat_map(|seed| [fit_with_offsets(seed, now_and_then), fit_with_offsets(seed, at_the_start)]);
+        assert!(estimates.filter(|found| holds_the_truth(found) && found.error_ppb < 20.0).count() >= 190);
+    }
+
+    #[test]
+    fn wide_scatter_is_not_taken_for_steps() {
+        for found in (0..100).map(|seed| fit_with_offsets(seed, |_, random| 26.0 * random.f64())) {
+            assert!(found.error_ppb > 20.0, "{found:?}");
+        }
     }
 
     #[test]
