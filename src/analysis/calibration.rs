@@ -112,7 +112,10 @@ fn of_one_shape(timestamps: &[CrossTimestamp]) -> Option<Vec<CrossTimestamp>> {
         timestamps.iter().copied().partition(|timestamp| distance(timestamp) < SAME_SHAPE_TICKS);
     let covered = on_line.last()?.nanos_since(on_line.first()?);
     let is_enough = on_line.len() >= 2 * GROUPS && 2.0 * covered >= last.nanos_since(first);
-    (is_enough && off_line.iter().all(|timestamp| distance(timestamp) >= least_step)).then_some(on_line)
+    // The reference read stays within its bracket. A timestamp further off shows a jump or a change of rate.
+    let is_another_shape =
+        |timestamp: &CrossTimestamp| (least_step..f64::from(timestamp.width)).contains(&distance(timestamp));
+    (is_enough && off_line.iter().all(is_another_shape)).then_some(on_line)
 }
 
 fn fit(timestamps: &[CrossTimestamp], rough_rate: f64) -> Option<RateWithError> {
@@ -263,6 +266,15 @@ mod tests {
         let estimates = (0..100)
             .flat_map(|seed| [fit_with_offsets(seed, now_and_then), fit_with_offsets(seed, at_the_start)]);
         assert!(estimates.filter(|found| holds_the_truth(found) && found.error_ppb < 20.0).count() >= 190);
+    }
+
+    #[test]
+    fn a_change_of_rate_is_not_taken_for_steps() {
+        for ticks_per_slot in [2.0, 10.0, 26.0, 1_000.0] {
+            let before_the_change = |index: i64, _: &mut _| ticks_per_slot * (index - 25).min(0) as f64;
+            let found = fit_with_offsets(1, before_the_change);
+            assert!(found.error_ppb > 200.0 * ticks_per_slot, "{ticks_per_slot}: {found:?}");
+        }
     }
 
     #[test]
