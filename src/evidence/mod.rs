@@ -62,7 +62,7 @@ pub struct Evidence {
     pub events: EventLog,
     pub sleeps: VecDeque<Sleep>,
     pub measurements: Measurements,
-    /// The latest observations were local bursts, with which a plan begins each repeat of its probes.
+    /// Whether the previous observation was a local burst. Each cycle of a plan begins with those.
     is_cycle_beginning: bool,
     #[cfg(feature = "app")]
     pub witnesses: witnesses::Witnesses,
