@@ -3,7 +3,7 @@
 mod excerpt;
 mod moment;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub mod watch;
 
 use std::path::{Path, PathBuf};

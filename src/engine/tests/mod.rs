@@ -25,7 +25,7 @@ use crate::source::plan::CHECK_DURATION;
 use crate::units::CpuSet;
 
 /// The rounds of a seeded test, times `CLOCKSCOPE_STRETCH` if that is set.
-fn rounds(usual: u64) -> std::ops::Range<u64> {
+pub(crate) fn rounds(usual: u64) -> std::ops::Range<u64> {
     let stretch = std::env::var("CLOCKSCOPE_STRETCH").map_or(1.0, |factor| factor.parse().expect("a number"));
     0..(usual as f64 * stretch).ceil() as u64
 }

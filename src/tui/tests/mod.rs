@@ -16,6 +16,7 @@ use super::lessons::script;
 use super::palette::{Depth, Palette};
 use super::state::{Effect, State};
 use super::{keys, view};
+use crate::engine::tests::rounds;
 use crate::engine::{Engine, Origin};
 use crate::observation::run::{Scope, Settings};
 use crate::source::coverage::Selection;
@@ -221,7 +222,7 @@ fn random_keys_and_clicks_break_nothing() {
         KeyCode::Tab,
     ];
     for mut rig in machines() {
-        for turn in 0..1_500 {
+        for turn in rounds(1_500) {
             rig.key(if random.bool() {
                 special[random.usize(..special.len())]
             } else {
