@@ -212,6 +212,9 @@ fn links_stay_and_their_targets_are_written_or_made() {
 
 #[test]
 fn a_write_past_the_size_limit_leaves_the_old_file_and_nothing_else() {
+    if crate::emulator::words_to_start("").len() > 1 {
+        return skip::say_skipped("qemu passes the limit before `main`, when it writes out /proc/self/maps");
+    }
     let folder = Folder::with_file("old");
     let cut = folder.shell(r#"ulimit -f 1; "$@""#, &format!("{CHECK} --output file"));
     assert!(cut.code == Some(70) && cut.err.contains("File too large"), "{}", cut.err);

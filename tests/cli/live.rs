@@ -99,9 +99,13 @@ fn a_step_that_is_soon_undone_fails_unless_it_fell_in_a_blind_gap() {
 fn a_small_step_is_never_laid_to_the_other_cpu_alone() {
     let _turn = take_turn();
     let Some((first, second)) = two_cpus() else { return };
-    let arguments = format!("check --cpus {first},{second} --inject {first}:offset=5us@100ms");
-    // Workers that first met after the step see a constant shift.
-    let report = first_that(&arguments, |report| report["findings"][0]["figures"]["step_ticks"].is_number());
+    // Workers that first met after the step see a constant shift, so each try gives them twice as long.
+    let report = (0..8)
+        .map(|doublings| 100 << doublings)
+        .map(|time| report(&format!("check --cpus {first},{second} --inject {first}:offset=5us@{time}ms")))
+        .inspect(|report| assert!(report["verdict"] == "inconclusive" || report["verdict"] == "fail"))
+        .find(|report| report["findings"][0]["figures"]["step_ticks"].is_number())
+        .expect("no run saw the step");
     assert!(items(&report["findings"][0]["cpus"]).contains(&first.into()), "{:#}", report["findings"]);
 }
 

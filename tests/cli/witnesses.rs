@@ -9,9 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::*;
 
-/// A mock's thread ends after this long without a request.
-const MOCK_LIFETIME: Duration = Duration::from_secs(60);
-
+/// It answers until the tests end, since a loaded machine may take any time to come to it.
 struct Mock {
     address: String,
     requests: Arc<AtomicUsize>,
@@ -20,7 +18,6 @@ struct Mock {
 /// `answer` is given each request and its number from 0, and returns the datagrams to send back.
 fn serve(mut answer: impl FnMut(&[u8], usize) -> Vec<Vec<u8>> + Send + 'static) -> Mock {
     let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
-    socket.set_read_timeout(Some(MOCK_LIFETIME)).unwrap();
     let mock = Mock { address: socket.local_addr().unwrap().to_string(), requests: Arc::default() };
     let requests = mock.requests.clone();
     std::thread::spawn(move || {
