@@ -34,37 +34,23 @@
 //! - [`Clock::mock`]: a clock for your tests.
 //!
 //! The default features build the `clockscope` program, which shows the same measurements in a terminal. For the
-//! library alone, set `default-features = false`. The counter is used on 64-bit Linux, on x86-64, aarch64 and ppc64.
+//! clock alone, set `default-features = false`; the features `serde` and `metrics` add the rest of the library.
+//! The counter is used on 64-bit Linux, on x86-64, aarch64 and ppc64.
 //! Anywhere else the library uses the standard library's clock, and the program does not run.
 
-// Without a counter, the parts that only its checks use stay idle.
-#![cfg_attr(not(has_counter), allow(dead_code, unused_imports))]
+// The core has no gates, so a build that lacks the program leaves parts of it idle.
+#![cfg_attr(not(all(has_counter, feature = "app")), allow(dead_code, unused_imports))]
 
-mod analysis;
 #[cfg(all(has_counter, feature = "app"))]
-mod cli;
+mod app;
 mod clock;
-#[cfg(all(has_counter, feature = "cpi"))]
-mod cpi;
-#[cfg(all(has_counter, feature = "app"))]
-mod engine;
-#[cfg(has_counter)]
-mod evidence;
-#[cfg(has_counter)]
-mod judge;
+mod counter;
+#[cfg(feature = "metrics")]
+mod input;
+#[cfg(feature = "metrics")]
 pub mod metrics;
-mod observation;
-#[cfg(has_counter)]
-mod probe;
-#[cfg(all(has_counter, feature = "app"))]
-mod report;
-#[cfg(has_counter)]
-mod source;
-mod sys;
-mod text;
-#[cfg(all(has_counter, feature = "app"))]
-mod tui;
-mod units;
+#[cfg(feature = "serde")]
+mod stored;
 
 pub use clock::{
     Builder, Calibration, Clock, Health, Incident, IncidentKind, Instant, Mock, Reason, Source, Uncertainty,
@@ -75,20 +61,19 @@ pub use clock::{
 #[cfg(feature = "app")]
 #[doc(hidden)]
 pub fn run_program() -> std::process::ExitCode {
-    cfg_if::cfg_if! {
-        if #[cfg(has_counter)] {
-            cli::run()
-        } else {
+    cfg_select! {
+        has_counter => app::cli::run(),
+        _ => {{
             /// `EX_UNAVAILABLE`. The codes below 3 are verdicts.
             const UNAVAILABLE: u8 = 69;
             eprintln!("clockscope runs only on 64-bit Linux, on x86-64, aarch64 and ppc64");
             UNAVAILABLE.into()
-        }
+        }}
     }
 }
 
 /// Runs the examples in the library's manual.
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "serde", feature = "metrics"))]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/metrics.md"))]
 struct Manual;
 

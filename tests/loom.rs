@@ -10,9 +10,7 @@ mod timeline;
 #[path = "../src/clock/wall.rs"]
 mod wall;
 
-mod sys {
-    pub use loom::sync::atomic;
-}
+mod sys {}
 
 use std::sync::Arc;
 

@@ -96,7 +96,7 @@ fn every_way_to_make_a_clock() {
     for clock in [Clock::new(), Clock::default(), Clock::system(), builder.build(), unchecked.build()] {
         let expected = match clock.reason() {
             Reason::Passed(Reliability { .. }) | Reason::Unchecked => Source::Counter,
-            Reason::Shifted(Reliability { .. }) | Reason::NearOverflow | Reason::Requested => Source::System,
+            Reason::Shifted(Reliability { .. }) | Reason::Requested => Source::System,
             Reason::Unproven(error) => {
                 assert!(!cause_of(error).is_empty());
                 Source::System

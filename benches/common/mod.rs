@@ -2,7 +2,7 @@
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
 #[allow(unsafe_code, unused_imports)]
-#[path = "../../src/sys/counter/mod.rs"]
+#[path = "../../src/counter/sys/counter/mod.rs"]
 pub mod counter;
 
 use std::time::Duration;

@@ -10,8 +10,9 @@ use super::hardware::{Hardware, RealHardware};
 use super::options::{ClockOptions, Examined};
 use super::tracker::{Precision, Tracker};
 use super::{Clock, checks};
-use crate::sys::{clocks, counter};
-use crate::units::{self, MILLISECOND, Nanos, SECOND, SystemClock, saturating_nanos};
+use crate::counter::sys::{clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{self, MILLISECOND, Nanos, SECOND, saturating_nanos};
 
 /// A check in the background waits this long before each try. The first wait lets the caller's first read return,
 /// even on the same CPU. The later ones let a machine that was too busy for a verdict calm down.
@@ -30,7 +31,7 @@ const WAITS_BEFORE_TRIES: [Nanos; 5] = [MILLISECOND, 100 * MILLISECOND, SECOND, 
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use = "there is no clock until `build`"]
-pub struct Builder(pub(super) ClockOptions);
+pub struct Builder(pub(crate) ClockOptions);
 
 impl Builder {
     /// The time to spend. More gives a truer rate, and a better chance on a busy machine.

@@ -1,10 +1,9 @@
 //! The counter's frequency, as users measure, save and reuse it.
 
-use serde::{Deserialize, Serialize};
-
-use crate::analysis::calibration::{Estimate, estimate};
-use crate::observation::{CalibrationMethod, CrossTimestamp};
-use crate::units::CpuId;
+use crate::counter::calibration;
+use crate::counter::calibration::Estimate;
+use crate::counter::cpu_set::CpuId;
+use crate::counter::observation::CrossTimestamp;
 
 /// One calibration in twenty exceeds its error bar. None should exceed this many.
 pub const ERROR_BARS: f64 = 4.0;
@@ -26,7 +25,8 @@ pub const SLOWEST_HZ: f64 = 1e5;
 /// }
 /// # Ok::<(), serde_json::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Calibration {
     pub(super) hz: f64,
     pub(super) error_ppb: f64,
@@ -49,7 +49,7 @@ impl Calibration {
 
     /// Brought up to date with one more timestamp. `None` if it no longer holds, as after a reboot or a suspend.
     pub(super) fn extended_to(&self, latest: CrossTimestamp) -> Option<Self> {
-        let long = estimate(CalibrationMethod::Fit, &[self.first, latest])?;
+        let long = calibration::by_fit(&[self.first, latest])?;
         let is_sane =
             |rate: &Estimate| rate.hz >= SLOWEST_HZ && (0.0..=WORST_ERROR_PPB).contains(&rate.error_ppb);
         let gap_ppb = (long.hz / self.hz - 1.0).abs() * 1e9;
@@ -68,7 +68,7 @@ impl Calibration {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::units::{Nanos, SECOND};
+    use crate::counter::units::{Nanos, SECOND};
 
     fn timestamp(ticks: u64, nanos: Nanos) -> CrossTimestamp {
         CrossTimestamp::between(ticks.wrapping_sub(50), nanos, ticks.wrapping_add(50))

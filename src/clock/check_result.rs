@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::units::{CpuSet, show};
+use super::show;
+use crate::counter::cpu_set::CpuSet;
 
 /// What the reads prove.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,21 +27,18 @@ pub struct Reliability {
 }
 
 /// Why a check has no result.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// The counter may not be read: `PR_SET_TSC` forbids it, or the library does not read it on this system.
-    #[error("the counter may not be read here")]
     CounterUnavailable,
     /// A proof of a fault: a counter goes back, stands still, jumps or drifts, so no constant shifts explain it.
-    #[error("the counter is inconsistent: {why}")]
     #[non_exhaustive]
     Inconsistent {
         /// What was seen, and on which CPU.
         why: String,
     },
     /// No verdict either way. A quieter moment or a larger time budget may give one.
-    #[error("too little evidence: {why}")]
     #[non_exhaustive]
     TooLittleEvidence {
         /// What is missing.
@@ -74,3 +72,15 @@ impl Error {
         Self::TooLittleEvidence { why }
     }
 }
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CounterUnavailable => f.write_str("the counter may not be read here"),
+            Self::Inconsistent { why } => write!(f, "the counter is inconsistent: {why}"),
+            Self::TooLittleEvidence { why } => write!(f, "too little evidence: {why}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,17 +1,21 @@
-//! The library's checks of the counter, each on real CPUs or on any other machine.
+//! The library's checks of the counter, each on real CPUs or on any others, with their results in its public types.
+
+use std::time::Duration;
 
 use super::calibration::{Calibration, SLOWEST_HZ, WORST_ERROR_PPB};
 use super::check_result::{Error, Reliability};
 use super::choice::Reason;
 use super::options::{CheckOptions, ClockOptions, Examined};
-use super::plans::{Comparison, LibraryRun};
-use super::real_cpus;
-use crate::analysis::calibration::{Estimate, FIT_SAMPLES, FIT_SLOT};
-use crate::evidence::calibration::CalibrationResult;
-use crate::judge::snapshot::Snapshot;
-use crate::observation::run::{Scope, Settings};
-use crate::source::scheduler::{Machine, USUAL_PATIENCE};
-use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, show};
+use super::show;
+use crate::counter::calibration::{self, Estimate, FIT_SAMPLES, FIT_SLOT};
+use crate::counter::check::{CounterCheck, Deadlines, Failure, PairPlan, ShiftBound};
+use crate::counter::cpu_set::{CpuId, CpuSet, MAX_CPUS};
+use crate::counter::methods::{DEFAULT_MIN_LOOPS, ShiftMethod};
+use crate::counter::observation::CrossTimestamp;
+use crate::counter::probe::cpus::{ProbedCpus, RealCpus};
+use crate::counter::proof::Inconsistency;
+use crate::counter::sys::{affinity, counter};
+use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks};
 
 /// A quarter of the usual number of probes gives nearly the same bound.
 const PROBES: u32 = 256;
@@ -24,8 +28,8 @@ const GIVE_UP_AFTER_PERCENT: Nanos = 70;
 const CLOSING_AFTER_PERCENT: Nanos = 85;
 const CLOSING_PERCENT: Nanos = 40;
 
-/// How long to wait for the one worker to check its counter.
-const PATIENCE: Nanos = USUAL_PATIENCE.for_worker;
+/// How long to wait for the one worker to check its counter. A CPU quota stalls a process for up to 100 ms.
+const PATIENCE: Nanos = 120 * MILLISECOND;
 /// Shorter slots hold too few readings to average.
 const SHORTEST_SLOT: Nanos = 20 * MICROSECOND;
 /// Enough for the fit to judge its own error.
@@ -33,98 +37,113 @@ const FEWEST_SAMPLES: u32 = 12;
 /// Keeps a huge time budget from meaning a huge wait.
 const LONGEST_FIT: Nanos = 10 * SECOND;
 
+/// The CPUs on which the program's threads can be expected. A pinned caller does not speak for the others.
+fn allowed_cpus() -> CpuSet {
+    let masks = [affinity::allowed(), affinity::allowed_to_process()];
+    masks.iter().flatten().flat_map(CpuSet::iter).collect()
+}
+
+/// Without `cpus`, those that are allowed.
+pub fn real_cpus(cpus: Option<CpuSet>) -> Result<RealCpus, Error> {
+    if !counter::is_readable() {
+        return Err(Error::CounterUnavailable);
+    }
+    let cpus = cpus.unwrap_or_else(allowed_cpus);
+    if !(1..=MAX_CPUS).contains(&cpus.len()) {
+        return Err(Error::lacking(format!("{} CPUs were named, and it takes 1 to {MAX_CPUS}", cpus.len())));
+    }
+    RealCpus::start(cpus)
+        .map_err(|refused| Error::lacking(format!("no thread could be started on {}", refused.phrase())))
+}
+
 /// Checks and calibrates the counter for a new clock.
 pub fn examine(options: &ClockOptions) -> Result<Examined, Error> {
-    examine_on(options, real_cpus::open(options.cpus.clone().unwrap_or_else(real_cpus::allowed))?)
+    examine_on(options, real_cpus(options.cpus.clone())?)
 }
 
-pub fn examine_on(options: &ClockOptions, machine: impl Machine) -> Result<Examined, Error> {
-    let scope = if options.skips_check { Scope::Host } else { Scope::Shift };
-    let settings = Settings { tolerance: options.tolerance, ..Settings::new(scope) };
-    let primary_cpu = options.saved.map(|saved| saved.cpu).or(real_cpus::current().first());
-    let mut run = LibraryRun::start(machine, settings, primary_cpu)?;
-    let budget = options.budget_for(run.cpus().len());
+pub fn examine_on(options: &ClockOptions, cpus: impl ProbedCpus) -> Result<Examined, Error> {
+    // The caller's CPU is free while the caller waits.
+    let wanted = options.saved.map(|saved| saved.cpu).into_iter().chain(affinity::current());
+    let cpu = wanted.chain(cpus.cpus().first()).find(|&cpu| cpus.cpus().contains(cpu)).unwrap_or(0);
+    let (budget, mut check) = (options.budget_for(cpus.cpus().len()), CounterCheck::new(cpus));
     let share = |percent: Nanos| budget / 100 * percent;
+    let plan = PairPlan {
+        method: ShiftMethod::Stream,
+        probes: PROBES,
+        min_loops: DEFAULT_MIN_LOOPS,
+        tolerance: options.tolerance,
+    };
     if !options.skips_check {
         let (hurry_after, give_up_after) = (share(HURRY_AFTER_PERCENT), share(GIVE_UP_AFTER_PERCENT));
-        let found = run.compare_cpus(&Comparison {
-            probes: PROBES,
-            stops_at_violation: true,
-            hurry_after,
-            give_up_after,
-        })?;
-        if !found.is_monotonic() {
-            return Ok(Examined::Shifted(found));
+        let bound =
+            check.compare_cpus(plan, &Deadlines { stops_at_violation: true, hurry_after, give_up_after })?;
+        if check.proof.violations > 0 {
+            return Ok(Examined::Shifted(reliability(&check, bound)));
         }
     }
-
-    let reused = options.saved.and_then(|saved| refreshed(&saved, &mut run));
-    if reused.is_none() {
-        let time_left = share(CLOSING_AFTER_PERCENT) - run.elapsed();
-        take_samples(&mut run, time_left);
+    let saved = options.saved.filter(|saved| saved.cpu == cpu);
+    let reused = saved.and_then(|saved| saved.extended_to(check.take_timestamps(cpu, 1, FIT_SLOT, 0).pop()?));
+    let time_left = share(CLOSING_AFTER_PERCENT) - check.cpus.elapsed();
+    let calibration = reused.map_or_else(|| measure_frequency(&mut check, cpu, time_left), Ok);
+    if options.skips_check {
+        check.proof.own_inconsistency().map_or(Ok(()), |found| Err(Failure::Inconsistent(found)))?;
+        return Ok(Examined::Fit(calibration?, Reason::Unchecked));
     }
-    if !options.skips_check {
-        // With several CPUs, all but one have been idle meanwhile.
-        if run.cpus().len() == 1 {
-            run.rest(IDLE_TIME);
-        }
-        run.check_again(PROBES, budget.max(run.elapsed().saturating_add(share(CLOSING_PERCENT))))?;
+    // With several CPUs, all but one have been idle meanwhile.
+    if check.cpus.cpus().len() == 1 {
+        check.cpus.rest(IDLE_TIME);
     }
-
-    let snapshot = run.snapshot();
-    let found = Reliability::of(&snapshot)?;
-    if !found.is_monotonic() {
-        return Ok(Examined::Shifted(found));
-    }
-    let calibration = reused.map_or_else(|| calibration_in(&snapshot), Ok)?;
-    Ok(Examined::Fit(
-        calibration,
-        if options.skips_check { Reason::Unchecked } else { Reason::Passed(found) },
-    ))
-}
-
-pub fn compare_cpus(options: &CheckOptions) -> Result<Reliability, Error> {
-    compare_cpus_on(options, real_cpus::open(options.cpus.clone().unwrap_or_else(real_cpus::allowed))?)
-}
-
-pub fn compare_cpus_on(options: &CheckOptions, machine: impl Machine) -> Result<Reliability, Error> {
-    // Any bound is a result here, however wide.
-    let settings = Settings {
-        shift_method: options.method,
-        min_loops: options.min_loops,
-        tolerance: Nanos::MAX,
-        ..Settings::new(Scope::Shift)
-    };
-    LibraryRun::start(machine, settings, None)?.compare_cpus(&Comparison {
-        probes: options.probes.unwrap_or(options.method.default_probes()),
-        stops_at_violation: false,
-        hurry_after: options.budget / 2,
-        give_up_after: options.budget,
+    check.check_again(plan, budget.max(check.cpus.elapsed().saturating_add(share(CLOSING_PERCENT))))?;
+    let bound = check.bound(plan)?;
+    let found = reliability(&check, bound);
+    Ok(if found.is_monotonic() {
+        Examined::Fit(calibration?, Reason::Passed(found))
+    } else {
+        Examined::Shifted(found)
     })
 }
 
+pub fn compare_cpus(options: &CheckOptions) -> Result<Reliability, Error> {
+    compare_cpus_on(options, real_cpus(options.cpus.clone())?)
+}
+
+pub fn compare_cpus_on(options: &CheckOptions, cpus: impl ProbedCpus) -> Result<Reliability, Error> {
+    let &CheckOptions { method, probes, min_loops, budget, .. } = options;
+    // Any bound is a result here, however wide.
+    let plan = PairPlan {
+        method,
+        probes: probes.unwrap_or(method.default_probes()),
+        min_loops,
+        tolerance: Nanos::MAX,
+    };
+    let mut check = CounterCheck::new(cpus);
+    let deadlines = Deadlines { stops_at_violation: false, hurry_after: budget / 2, give_up_after: budget };
+    let bound = check.compare_cpus(plan, &deadlines)?;
+    Ok(reliability(&check, bound))
+}
+
 pub fn calibrate(duration: Nanos) -> Result<Calibration, Error> {
-    calibrate_on(real_cpus::open(real_cpus::current())?, duration)
+    calibrate_on(real_cpus(affinity::current().map(|cpu| vec![cpu].into()))?, duration)
 }
 
-pub fn calibrate_on(machine: impl Machine, duration: Nanos) -> Result<Calibration, Error> {
-    let mut run = LibraryRun::start(machine, Settings::new(Scope::Calibration), None)?;
-    run.check_each_cpu(PATIENCE)?;
-    take_samples(&mut run, duration);
-    run.check_each_cpu(run.elapsed() + PATIENCE)?;
-    let snapshot = run.snapshot();
-    Error::first_in(&snapshot).map_or_else(|| calibration_in(&snapshot), Err)
+pub fn calibrate_on(cpus: impl ProbedCpus, duration: Nanos) -> Result<Calibration, Error> {
+    let (cpu, mut check) = (cpus.cpus().first().unwrap_or(0), CounterCheck::new(cpus));
+    check.check_each_cpu(PATIENCE)?;
+    let calibration = measure_frequency(&mut check, cpu, duration);
+    check.check_each_cpu(check.cpus.elapsed() + PATIENCE)?;
+    calibration
 }
 
-/// Gathers the evidence for [`calibration_in`], for about `duration`.
-fn take_samples(run: &mut LibraryRun<impl Machine>, duration: Nanos) {
+fn measure_frequency(
+    check: &mut CounterCheck<impl ProbedCpus>,
+    cpu: CpuId,
+    duration: Nanos,
+) -> Result<Calibration, Error> {
     let slot = (duration / Nanos::from(FIT_SAMPLES)).max(SHORTEST_SLOT);
-    run.take_timestamps(FEWEST_SAMPLES, slot, duration.clamp(0, LONGEST_FIT));
-}
-
-fn calibration_in(snapshot: &Snapshot) -> Result<Calibration, Error> {
-    let Some(&CalibrationResult { estimate: Estimate { hz, error_ppb }, cpu, first, latest, .. }) =
-        snapshot.calibration()
+    let timestamps: Vec<CrossTimestamp> =
+        check.take_timestamps(cpu, FEWEST_SAMPLES, slot, duration.clamp(0, LONGEST_FIT));
+    let (Some(Estimate { hz, error_ppb }), &[first, .., latest]) =
+        (calibration::by_fit(&timestamps), &timestamps[..])
     else {
         return Err(Error::lacking("calibration gave no rate".into()));
     };
@@ -135,16 +154,46 @@ fn calibration_in(snapshot: &Snapshot) -> Result<Calibration, Error> {
     Ok(Calibration { hz, error_ppb, cpu, first, latest })
 }
 
-/// `saved` with one more timestamp, if it still holds. The run's primary CPU must be its own, if the run has that CPU.
-fn refreshed(saved: &Calibration, run: &mut LibraryRun<impl Machine>) -> Option<Calibration> {
-    run.cpus().contains(saved.cpu).then(|| saved.extended_to(run.take_timestamps(1, FIT_SLOT, 0)?))?
-}
-
 /// The highest counter value among the allowed CPUs.
 pub fn highest_counter() -> Result<Ticks, Error> {
-    let mut run =
-        LibraryRun::start(real_cpus::open(real_cpus::allowed())?, Settings::new(Scope::Host), None)?;
-    run.check_each_cpu(SECOND)?;
-    let snapshot = run.snapshot();
-    Error::first_in(&snapshot).map_or(Ok(snapshot.counter_value.unwrap_or(0)), Err)
+    let mut check = CounterCheck::new(real_cpus(None)?);
+    check.check_each_cpu(SECOND)?;
+    Ok(check.proof.highest_counter().unwrap_or(0))
+}
+
+fn reliability(check: &CounterCheck<impl ProbedCpus>, bound: Option<ShiftBound>) -> Reliability {
+    Reliability {
+        cpus: check.cpus.cpus().iter().collect(),
+        max_shift_ticks: bound.map(|bound| bound.ticks.max(0).unsigned_abs()),
+        max_shift: bound.map(|bound| Duration::from_nanos(bound.nanos.ceil() as u64)),
+        reads: check.proof.reads,
+        violations: check.proof.violations,
+        worst_violation_ticks: check.proof.worst_violation_ticks,
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::lacking(match failure {
+            Failure::Inconsistent(found) => return Self::Inconsistent { why: what_was_seen(&found) },
+            Failure::Silent(cpus) => format!("no thread got to run on {} in time", cpus.phrase()),
+            Failure::Unpaired(cpus) => {
+                format!("the threads on {} seldom ran at the same time as others", cpus.phrase())
+            }
+            Failure::Suspended => "the machine was suspended during the check".into(),
+            Failure::NoRate => "the counter gave no rate against the system clock".into(),
+            Failure::TooWide(nanos) => {
+                format!("the CPUs agree within {}, which is wider than the tolerance", show::bound(nanos))
+            }
+        })
+    }
+}
+
+fn what_was_seen(found: &Inconsistency) -> String {
+    match found {
+        Inconsistency::Stuck(cpus) => format!("it stands still on {}", cpus.phrase()),
+        Inconsistency::WentBack(cpus) => format!("on {} it went back", cpus.phrase()),
+        Inconsistency::Unsteady(cpus) => format!("on {} it jumped, or changed its rate", cpus.phrase()),
+        Inconsistency::ShiftsMoved => "the shift between CPUs is not constant".into(),
+    }
 }

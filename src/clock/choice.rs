@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::check_result::{Error, Reliability};
 use super::incident::IncidentKind;
-use crate::units::{Nanos, saturating_nanos};
+use crate::counter::units::{Nanos, saturating_nanos};
 
 /// Where a [`Clock`](crate::Clock) takes its time from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,8 +31,6 @@ pub enum Reason {
     Shifted(Reliability),
     /// The counter is unavailable or inconsistent, or could not be shown to be fit.
     Unproven(Error),
-    /// The counter is within ten years of 2^63. No clock gives this any more, since time is right at any value.
-    NearOverflow,
     /// The system clock or a mock was asked for.
     Requested,
     /// The [global clock](crate::Clock::global) is on the system clock until its check ends.
@@ -79,7 +77,6 @@ impl fmt::Display for Reason {
             Self::Passed(found) | Self::Shifted(found) => found.fmt(f),
             Self::Unchecked => f.write_str("the check was skipped"),
             Self::Unproven(error) => error.fmt(f),
-            Self::NearOverflow => f.write_str("the counter is within ten years of 2^63"),
             Self::Requested => f.write_str("it was asked for"),
             Self::Checking => f.write_str("the counter is still being checked"),
             Self::Abandoned(cause) => cause.fmt(f),

@@ -15,9 +15,10 @@ use std::time::Duration;
 use super::calibration::Calibration;
 use super::check_result::Error;
 use super::checks;
-pub use crate::analysis::conversion::ConversionError;
-use crate::analysis::conversion::{Converter, Formula, Refusal, Scheme, seconds_to_wrap};
-use crate::units::saturating_nanos;
+pub use crate::counter::conversion::ConversionError;
+use crate::counter::conversion::{Converter, Formula, Refusal, Scheme, seconds_to_wrap};
+use crate::counter::units::saturating_nanos;
+use std::fmt;
 
 /// The constants of this formula, in which all quotients round down:
 ///
@@ -85,3 +86,17 @@ pub fn time_to_wrap(calibration: &Calibration) -> Result<Duration, Error> {
     let highest = checks::highest_counter()?;
     Ok(Duration::try_from_secs_f64(seconds_to_wrap(highest, calibration.hz())).unwrap_or(Duration::MAX))
 }
+
+impl fmt::Display for ConversionError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FrequencyTooLow => "the frequency is too low for this scheme",
+            Self::ModulusTooShort => "the modulus is shorter than one tick",
+            Self::ModulusTooLong => {
+                "the modulus would overflow 64 bits at this frequency; choose a shorter one"
+            }
+        })
+    }
+}
+
+impl std::error::Error for ConversionError {}

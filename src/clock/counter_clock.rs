@@ -11,9 +11,9 @@ use super::diagnosis::Diagnosis;
 use super::hardware::Hardware;
 use super::timeline::{Segment, Timeline, WINDOW_NANOS};
 use super::tracker::{Bracket, Comparison, Line, Tracker};
-use crate::sys::atomic::AtomicI64;
-use crate::sys::process::ProcessId;
-use crate::units::{self, MILLISECOND, Nanos, Ticks};
+use crate::counter::sys::atomic::AtomicI64;
+use crate::counter::sys::process::ProcessId;
+use crate::counter::units::{self, MILLISECOND, Nanos, Ticks};
 
 /// Values of `compare_at` that are no time.
 const WHEN_NEEDED: Nanos = 0;

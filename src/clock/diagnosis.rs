@@ -7,14 +7,13 @@ use std::collections::VecDeque;
 use super::hardware::{Hardware, Suspended};
 use super::incident::{Incident, IncidentKind};
 use super::instant::Instant;
-use crate::units::{self, CpuId, MILLISECOND, MINUTE, Nanos, SECOND};
+use crate::counter::cpu_set::CpuId;
+use crate::counter::units::{self, MINUTE, Nanos, SECOND};
 
 const INCIDENTS_KEPT: usize = 16;
 /// No single event causes this many faults within [`FAULT_PERIOD`]. A counter that stops when idle soon does.
 const MOST_FAULTS: usize = 10;
 const FAULT_PERIOD: Nanos = MINUTE;
-/// BOOTTIME and MONOTONIC differ by exactly the time asleep, so any growth beyond this is a suspend.
-const SHORTEST_SUSPEND: Nanos = 5 * MILLISECOND;
 /// The kernel may time a suspend by a clock that counts whole seconds.
 const SUSPEND_ERROR: f64 = 2.0 * SECOND as f64;
 /// Two sizes that are within this share of each other are taken to have one cause.
@@ -55,7 +54,7 @@ pub struct Diagnosis {
     entries: VecDeque<Entry>,
     count: u64,
     latest_jump: Option<LatestJump>,
-    time_suspended: Nanos,
+    time_suspended: Suspended,
 }
 
 fn bit_of(cpu: CpuId) -> u128 {
@@ -65,7 +64,7 @@ fn bit_of(cpu: CpuId) -> u128 {
 impl Diagnosis {
     pub fn new(hardware: impl Hardware) -> Self {
         let entries = VecDeque::with_capacity(INCIDENTS_KEPT);
-        Self { entries, count: 0, latest_jump: None, time_suspended: hardware.time_suspended().most }
+        Self { entries, count: 0, latest_jump: None, time_suspended: hardware.time_suspended() }
     }
 
     pub fn incident_count(&self) -> u64 {
@@ -98,9 +97,7 @@ impl Diagnosis {
 
     /// Records a suspend since the last call, and gives its length.
     pub fn note_suspend(&mut self, at: Nanos, hardware: impl Hardware) -> Option<Nanos> {
-        let Suspended { least, most } = hardware.time_suspended();
-        let slept = Some(least - self.time_suspended).filter(|&slept| slept > SHORTEST_SUSPEND)?;
-        self.time_suspended = most;
+        let slept = self.time_suspended.advance_to(hardware.time_suspended())?;
         self.record(at, IncidentKind::Suspend { duration: units::duration(slept) });
         Some(slept)
     }

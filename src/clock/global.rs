@@ -9,8 +9,9 @@ use super::Clock;
 use super::builder::Builder;
 use super::hardware::system_clock_reader;
 use super::instant::Instant;
-use crate::sys::atomic::AtomicI64;
-use crate::units::{Nanos, SystemClock, saturating_nanos};
+use crate::counter::sys::atomic::AtomicI64;
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{Nanos, saturating_nanos};
 
 /// Enough tries for one to escape an interrupt.
 const OFFSET_TRIES: usize = 3;

@@ -1,7 +1,10 @@
 //! What a running clock reads. Tests put simulated and faulty machines in its place.
 
-use crate::sys::{affinity, clocks, counter};
-use crate::units::{self, CpuId, Nanos, SystemClock, Ticks};
+use crate::counter::cpu_set::CpuId;
+pub use crate::counter::sys::suspend::Suspended;
+use crate::counter::sys::{affinity, clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{self, Nanos, Ticks};
 
 pub trait Hardware: Copy {
     /// Unordered: the processor may take the reading early or late.
@@ -14,12 +17,6 @@ pub trait Hardware: Copy {
     /// Bounds on the time that the machine has spent suspended since boot.
     fn time_suspended(self) -> Suspended;
     fn sleep(self, time: Nanos);
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Suspended {
-    pub least: Nanos,
-    pub most: Nanos,
 }
 
 /// This machine, whose counter must be readable.
@@ -47,9 +44,7 @@ impl Hardware for RealHardware {
     }
 
     fn time_suspended(self) -> Suspended {
-        let [before, boottime, after] =
-            [SystemClock::Monotonic, SystemClock::Boottime, SystemClock::Monotonic].map(clocks::now);
-        Suspended { least: boottime - after, most: boottime - before }
+        Suspended::now()
     }
 
     fn sleep(self, time: Nanos) {

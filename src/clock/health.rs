@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::choice::Source;
 use super::incident::Incident;
-use crate::units::show;
+use super::show;
 
 /// What has happened to a [`Clock`](crate::Clock) since it was made. It prints as one line for a log.
 #[derive(Clone, Debug, PartialEq, Eq)]

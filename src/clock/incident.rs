@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::instant::Instant;
-use crate::units::show;
+use super::show;
 
 /// Something that a [`Clock`](crate::Clock) noticed when it compared the counter with the system clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

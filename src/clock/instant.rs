@@ -1,9 +1,7 @@
 use std::ops::{Add, AddAssign, Sub, SubAssign};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 /// A point in time from a [`Clock`](crate::Clock), with the methods of [`std::time::Instant`], and `From` both ways.
 ///
@@ -19,8 +17,9 @@ use crate::units::Nanos;
 /// assert_eq!(clock.now() - start, Duration::from_millis(5));
 /// assert_eq!(start - clock.now(), Duration::ZERO);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(transparent))]
 pub struct Instant(pub(crate) Nanos);
 
 impl Instant {

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use crate::sys::atomic::{AtomicI64, Ordering};
-use crate::units::{Nanos, saturating_nanos};
+use crate::counter::sys::atomic::{AtomicI64, Ordering};
+use crate::counter::units::{Nanos, saturating_nanos};
 
 /// Drives a clock from [`Clock::mock`](crate::Clock::mock), which stands still otherwise.
 ///

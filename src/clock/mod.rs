@@ -4,7 +4,7 @@ mod builder;
 mod calibration;
 mod check_result;
 #[cfg_attr(not(has_counter), path = "no_checks.rs")]
-mod checks;
+pub(crate) mod checks;
 mod choice;
 pub mod conversion;
 mod counter_clock;
@@ -15,14 +15,9 @@ mod health;
 mod incident;
 mod instant;
 mod mock;
-mod options;
-#[cfg(has_counter)]
-mod outcome;
-#[cfg(has_counter)]
-mod plans;
-#[cfg(has_counter)]
-mod real_cpus;
+pub(crate) mod options;
 pub mod reliability;
+pub(crate) mod show;
 #[cfg(all(test, has_counter))]
 mod tests;
 mod timeline;
@@ -34,21 +29,23 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-pub use builder::Builder;
-pub use calibration::Calibration;
-use check_result::Error;
+pub use self::builder::Builder;
+pub use self::calibration::Calibration;
+pub use self::incident::{Incident, IncidentKind};
+pub use self::instant::Instant;
+pub use self::mock::Mock;
+pub use self::upkeep::{Upkeep, UpkeepHandle};
 pub use choice::{Reason, Source, Uncertainty};
-use counter_clock::CounterClock;
-use hardware::{Hardware, RealHardware, system_clock_reader};
 pub use health::Health;
-pub use incident::{Incident, IncidentKind};
-pub use instant::Instant;
-pub use mock::Mock;
-pub use upkeep::{Upkeep, UpkeepHandle};
-use wall::WallOffset;
 
-use crate::sys::{atomic, clocks, counter};
-use crate::units::{Nanos, SystemClock, Ticks};
+use self::check_result::Error;
+use self::counter_clock::CounterClock;
+use self::hardware::{Hardware, RealHardware, system_clock_reader};
+use self::wall::WallOffset;
+use crate::counter::sys::atomic;
+use crate::counter::sys::{clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{Nanos, Ticks};
 
 /// Enough tries for one read of the wall clock to escape an interrupt.
 const WALL_TRIES: usize = 3;

@@ -3,7 +3,7 @@
 use super::calibration::Calibration;
 use super::check_result::{Error, Reliability};
 use super::options::{CheckOptions, ClockOptions, Examined};
-use crate::units::{Nanos, Ticks};
+use crate::counter::units::{Nanos, Ticks};
 
 pub fn examine(_: &ClockOptions) -> Result<Examined, Error> {
     Err(Error::CounterUnavailable)

@@ -3,9 +3,10 @@
 use super::calibration::Calibration;
 use super::check_result::Reliability;
 use super::choice::Reason;
-use crate::observation::ShiftMethod;
-use crate::observation::run::DEFAULT_TOLERANCE;
-use crate::units::{CpuSet, MICROSECOND, MILLISECOND, Nanos};
+use crate::counter::cpu_set::CpuSet;
+use crate::counter::methods::DEFAULT_TOLERANCE;
+use crate::counter::methods::ShiftMethod;
+use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos};
 
 /// Short enough for a program's start, and long enough to calibrate to a few parts per billion.
 const USUAL_BUDGET: Nanos = 25 * MILLISECOND;

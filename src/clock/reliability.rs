@@ -15,9 +15,9 @@ use std::time::Duration;
 pub use super::check_result::{Error, Reliability};
 use super::checks;
 use super::options::CheckOptions;
-pub use crate::observation::ShiftMethod;
-use crate::observation::run::DEFAULT_MIN_LOOPS;
-use crate::units::{SECOND, saturating_nanos};
+use crate::counter::methods::DEFAULT_MIN_LOOPS;
+pub use crate::counter::methods::ShiftMethod;
+use crate::counter::units::{SECOND, saturating_nanos};
 
 /// A `cas` worker keeps 16 bytes for each probe.
 const MOST_PROBES: u32 = 1_000_000;
@@ -25,7 +25,7 @@ const MOST_PROBES: u32 = 1_000_000;
 /// What to check, and how. It runs on threads of its own, so the caller's affinity stays as it was.
 #[derive(Clone, Debug)]
 #[must_use = "nothing is checked until `run`"]
-pub struct Check(pub(super) CheckOptions);
+pub struct Check(pub(crate) CheckOptions);
 
 impl Check {
     /// The `stream` method on the allowed CPUs, within two seconds.

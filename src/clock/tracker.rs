@@ -8,8 +8,8 @@ use super::diagnosis::{Diagnosis, Mismatch};
 use super::hardware::Hardware;
 use super::incident::IncidentKind;
 use super::timeline::WINDOW_NANOS;
-use crate::observation::CrossTimestamp;
-use crate::units::{self, MICROSECOND, Nanos, SECOND, Ticks, elapsed};
+use crate::counter::observation::CrossTimestamp;
+use crate::counter::units::{self, MICROSECOND, Nanos, SECOND, Ticks, elapsed};
 
 /// A bracket that is wider met cold caches or an interrupt, and a second one is likely to be narrower.
 const WIDE_BRACKET: f64 = 500.0;

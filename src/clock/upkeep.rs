@@ -8,9 +8,9 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::instant::Instant;
-use crate::sys::atomic::AtomicI64;
-use crate::sys::process::{self, ProcessId};
-use crate::units::Nanos;
+use crate::counter::sys::atomic::AtomicI64;
+use crate::counter::sys::process::{self, ProcessId};
+use crate::counter::units::Nanos;
 
 const NO_UPKEEP: Nanos = Nanos::MIN;
 

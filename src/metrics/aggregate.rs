@@ -10,7 +10,7 @@ use super::running::{RunningTimers, TimerOutcome};
 use super::settings::Settings;
 use super::snapshot::{CounterSummary, GaugeSummary, HistogramSummary, Metric, TimerSummary};
 use super::statistics::Accumulator;
-use crate::units::{Nanos, SECOND};
+use crate::counter::units::{Nanos, SECOND};
 
 #[derive(Debug)]
 pub struct Aggregate {

@@ -9,7 +9,7 @@ use super::registry::Registry;
 use super::running::RunningTimers;
 use super::settings::Settings;
 use super::snapshot::Snapshot;
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 #[derive(Debug)]
 pub struct Aggregator {

@@ -6,7 +6,7 @@ use super::message::{Message, MetricId, Operation};
 use super::overflow::Overflow;
 use super::queues::{self, QueueSet};
 use crate::clock::{Clock, Instant};
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 /// Aligned, so that the reference count, which owned spans write, is not in the cache line that every event reads.
 #[derive(Debug)]

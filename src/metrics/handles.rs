@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::emitter::Emitter;
 use super::message::Operation;
 use crate::clock::Instant;
-use crate::units::saturating_nanos;
+use crate::counter::units::saturating_nanos;
 
 /// A total that starts at zero and moves either way. It stays exact even when samples are lost.
 ///

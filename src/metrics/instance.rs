@@ -14,9 +14,9 @@ use super::registry::{MetricKind, Registry};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use crate::clock::Clock;
-use crate::sys::counter;
-use crate::sys::process::ProcessId;
-use crate::units::{self, Nanos};
+use crate::counter::sys::counter;
+use crate::counter::sys::process::ProcessId;
+use crate::counter::units::{self, Nanos};
 
 /// A set of metrics with a processing thread of its own, which ends when this is dropped.
 ///

@@ -9,7 +9,7 @@ use rtrb::Consumer;
 use super::aggregator::Aggregator;
 use super::message::Message;
 use super::queues::QueueSet;
-use crate::units::{MICROSECOND, Nanos};
+use crate::counter::units::{MICROSECOND, Nanos};
 
 /// How far two threads' stamps can contradict the true order: unordered reads, and shifts within tolerance.
 const MAX_REORDERING: Nanos = 20 * MICROSECOND;

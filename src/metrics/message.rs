@@ -1,6 +1,6 @@
 //! What a handle sends to the processing thread for each event.
 
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 /// A metric's place in the order of creation.
 pub type MetricId = u16;

@@ -66,12 +66,13 @@ mod statistics;
 #[cfg(test)]
 mod tests;
 
-pub use global::{counter, gauge, global, histogram, install, timer};
-pub use handles::{Counter, Gauge, Histogram, OwnedSpan, Span, Timer};
-pub use instance::Metrics;
+pub use self::global::{counter, gauge, global, histogram, install, timer};
+pub use self::handles::{Counter, Gauge, Histogram, OwnedSpan, Span, Timer};
+pub use self::instance::Metrics;
 #[cfg(feature = "recorder")]
-pub use recorder::install_recorder;
-pub use series::Series;
-pub use settings::{Settings, SettingsBuilder, SettingsError};
-pub use snapshot::{CounterSummary, GaugeSummary, HistogramSummary, Metric, Snapshot, TimerSummary};
-pub use statistics::Statistics;
+pub use self::recorder::install_recorder;
+pub use self::series::Series;
+pub use self::settings::{Settings, SettingsBuilder, SettingsError};
+pub use self::snapshot::{CounterSummary, GaugeSummary, HistogramSummary, Metric, Snapshot, TimerSummary};
+pub use self::statistics::Statistics;
+use crate::counter::sys::atomic;

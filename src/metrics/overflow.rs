@@ -2,8 +2,8 @@
 //!
 //! tests/loom.rs compiles this file too, so it imports nothing but its atomics.
 
-use crate::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::sys::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use super::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
 
 /// Any thread adds to it; the processor alone takes from it. It has a cache line of its own.
 #[derive(Debug, Default)]

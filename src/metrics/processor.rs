@@ -9,7 +9,7 @@ use super::merger::Merger;
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use crate::clock::{Clock, Instant};
-use crate::units::{MILLISECOND, Nanos};
+use crate::counter::units::{MILLISECOND, Nanos};
 
 /// How stale the count of running timers, and a total that overflowed its queue, can get between snapshots.
 const HOUSEKEEPING_INTERVAL: Nanos = 50 * MILLISECOND;

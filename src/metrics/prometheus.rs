@@ -7,7 +7,7 @@ use super::buckets::Buckets;
 use super::series::{Series, braced, identifier};
 use super::snapshot::{Metric, Snapshot};
 use super::statistics::Statistics;
-use crate::units::SECOND;
+use crate::counter::units::SECOND;
 
 const LOST: &str = "clockscope_metrics_lost_total";
 const REFUSED: &str = "clockscope_metrics_refused_total";

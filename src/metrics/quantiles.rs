@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 /// A bin is a float cut to this many bits of mantissa: within 0.8%, and exact for whole numbers to 128.
 const MANTISSA_BITS: u32 = 6;

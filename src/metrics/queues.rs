@@ -7,8 +7,8 @@ use std::thread::Thread;
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::message::Message;
-use crate::sys::atomic::{AtomicU64, AtomicUsize, Ordering};
-use crate::sys::process::ProcessId;
+use crate::counter::sys::atomic::{AtomicU64, AtomicUsize, Ordering};
+use crate::counter::sys::process::ProcessId;
 
 /// Opens the queues of one instance, and hands their receiving ends to its processor.
 #[derive(Debug)]

@@ -13,8 +13,8 @@ use super::message::{MetricId, REFUSED};
 use super::queues::QueueSet;
 use super::series::{Label, Series, has_value, identifier};
 use crate::clock::Clock;
-use crate::text;
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
+use crate::input::text;
 
 /// These bound the memory that names, labels and descriptions from outside can take.
 const MAX_NAME_BYTES: usize = 256;

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::message::{Message, MetricId, Operation};
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 #[derive(Debug)]
 struct TimerInstance {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::quantiles::{Distribution, Distributions, Quantiles};
-use crate::units::Nanos;
+use crate::counter::units::Nanos;
 
 /// What is known of a stream of samples. Figures that need a sample are `None` until there is one.
 ///

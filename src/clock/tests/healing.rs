@@ -7,8 +7,12 @@ use super::*;
 use crate::clock::hardware::Suspended;
 use crate::clock::options::Examined;
 use crate::clock::timeline::WINDOW_NANOS;
-use crate::observation::CrossTimestamp;
-use crate::units::{HOUR, MICROSECOND, MINUTE};
+use crate::counter::cpu_set::CpuId;
+use crate::counter::observation::CrossTimestamp;
+use crate::counter::probe::injector::CounterFault;
+use crate::counter::units::MILLISECOND;
+use crate::counter::units::SECOND;
+use crate::counter::units::{HOUR, MICROSECOND, MINUTE};
 
 const BOOTED_FOR: Nanos = 14 * MINUTE;
 const CPUS: usize = 4;

@@ -2,33 +2,30 @@
 
 mod healing;
 mod planted;
-#[cfg(feature = "app")]
-mod simulated;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::thread;
 
 use super::reliability::{Check, Reliability, ShiftMethod};
 use super::*;
-use crate::metrics::Metrics;
-use crate::probe::injector::{CounterFault, FaultInjector};
+use crate::counter::cpu_set::CpuId;
+use crate::counter::probe::cpus::RealCpus;
+use crate::counter::probe::injector::{CounterFault, FaultInjector};
+use crate::counter::sys::affinity;
+use crate::counter::units::{self, MILLISECOND, SECOND};
 use crate::skip::say_skipped;
-use crate::source::live::Live;
-use crate::source::scheduler::Machine;
-use crate::sys::affinity;
-use crate::units::{self, CpuId, MILLISECOND, SECOND};
 
 /// Minutes at the least, on any counter.
 const SHIFT: i64 = 1_000_000_000_000;
 
 impl Builder {
-    fn build_on(&self, machine: impl Machine) -> Clock {
+    fn build_on(&self, machine: RealCpus) -> Clock {
         self.build_from(checks::examine_on(&self.0, machine), RealHardware)
     }
 }
 
 impl Check {
-    fn run_on(&self, machine: impl Machine) -> Result<Reliability, Error> {
+    fn run_on(&self, machine: RealCpus) -> Result<Reliability, Error> {
         checks::compare_cpus_on(&self.0, machine)
     }
 }
@@ -47,9 +44,9 @@ fn two_cpus() -> Option<[CpuId; 2]> {
 }
 
 /// Real CPUs, of which one reads faulty values from the start.
-fn planted(cpus: &[CpuId], cpu: CpuId, fault: CounterFault) -> Live<real_cpus::FixedCpus> {
-    let mut machine = real_cpus::open(cpus.to_vec().into()).unwrap();
-    machine.inject(vec![(cpu, FaultInjector::new(counter::read(), [(0, fault)]))]);
+fn planted(cpus: &[CpuId], cpu: CpuId, fault: CounterFault) -> RealCpus {
+    let mut machine = checks::real_cpus(Some(cpus.to_vec().into())).unwrap();
+    machine.workers.set_injector(cpu, FaultInjector::new(counter::read(), [(0, fault)]));
     machine
 }
 
@@ -111,7 +108,7 @@ fn a_counter_that_stops_goes_back_or_drifts_is_not_used() {
 #[test]
 fn every_method_bounds_a_planted_shift_from_both_sides() {
     let Some(cpus) = two_cpus() else { return };
-    for method in ShiftMethod::ALL {
+    for method in [ShiftMethod::Stream, ShiftMethod::Cas, ShiftMethod::Switch] {
         let check = Check::new().method(method).time_budget(Duration::from_secs(60));
         let found = check.run_on(planted(&cpus, cpus[0], CounterFault::Offset(SHIFT))).unwrap();
         assert!(!found.is_monotonic(), "{method:?}");
@@ -195,6 +192,7 @@ fn recalibration_corrects_a_wrong_rate_and_never_steps_back() {
     }
 }
 
+#[cfg(feature = "serde")]
 #[test]
 fn saved_parameters_are_reused_only_while_they_hold() {
     let saved = serde_json::to_value(on_counter().calibration().unwrap()).unwrap();
@@ -209,6 +207,7 @@ fn saved_parameters_are_reused_only_while_they_hold() {
     assert!(!is_reused(&stale));
 }
 
+#[cfg(feature = "metrics")]
 #[test]
 fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
     let forbidden = || {
@@ -222,7 +221,7 @@ fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
         assert_eq!((clock.recalibrate(), Check::new().run()), (Ok(()), Err(Error::CounterUnavailable)));
         assert_eq!(Calibration::measure(Duration::ZERO), Err(Error::CounterUnavailable));
 
-        let metrics = Metrics::new();
+        let metrics = crate::metrics::Metrics::new();
         let span = metrics.timer("nap").span();
         // A second dump shows that the processing thread has come through its idle wait.
         let mut dumps =
@@ -235,6 +234,7 @@ fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
     thread::spawn(forbidden).join().unwrap();
 }
 
+#[cfg(feature = "serde")]
 #[test]
 fn the_first_form_of_a_saved_calibration_opens_whole() {
     let text = include_str!("../../../tests/samples/calibration-1.json");

@@ -4,6 +4,10 @@ use std::cell::RefCell;
 
 use super::*;
 use crate::clock::hardware::Suspended;
+use crate::counter::cpu_set::CpuId;
+use crate::counter::probe::injector::CounterFault;
+use crate::counter::probe::injector::FaultInjector;
+use crate::counter::units::MILLISECOND;
 
 /// The real machine, with a fault on one CPU or on all.
 struct Planted {
@@ -149,7 +153,9 @@ fn the_child_of_a_fork_has_the_time_even_if_the_parent_was_comparing_or_had_an_u
             && clock.reason().to_string().contains("fork")
     };
     // The lock is held while `diagnose` runs its argument.
-    let in_child =
-        clock.0.counter.diagnose(RealHardware, |_| crate::sys::process::holds_in_child(has_the_time));
+    let in_child = clock
+        .0
+        .counter
+        .diagnose(RealHardware, |_| crate::counter::sys::process::holds_in_child(has_the_time));
     assert_eq!((in_child, clock.source()), (Some(true), Source::Counter));
 }

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::text;
+use crate::input::text;
 
 /// Why settings could not be read.
 #[derive(Debug, thiserror::Error)]

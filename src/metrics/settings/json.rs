@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::error::SettingsError;
 use super::keys::{Key, invalid};
 use super::values::Settings;
-use crate::text::{self, MIB};
+use crate::input::text::{self, MIB};
 
 const LARGEST_TEXT: u64 = MIB;
 const TOP_KEYS: [&str; 2] = ["clockscope", "handystats"];

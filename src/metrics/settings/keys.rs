@@ -7,9 +7,10 @@ use serde_json::Value;
 
 use super::error::SettingsError;
 use super::values::Settings;
+use crate::clock::show;
+use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, YEAR};
+use crate::input::{parse, text};
 use crate::metrics::message::REFUSED;
-use crate::text;
-use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, YEAR, parse, show};
 
 /// Upper limits, far above any use, that keep a typing error from taking all memory.
 const MAX_QUEUE_CAPACITY: usize = 1 << 24;

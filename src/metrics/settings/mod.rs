@@ -8,6 +8,6 @@ mod keys;
 mod tests;
 mod values;
 
-pub use builder::SettingsBuilder;
-pub use error::SettingsError;
-pub use values::Settings;
+pub use self::builder::SettingsBuilder;
+pub use self::error::SettingsError;
+pub use self::values::Settings;

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::Settings;
-use crate::units::{MICROSECOND, MILLISECOND, SECOND};
+use crate::counter::units::{MICROSECOND, MILLISECOND, SECOND};
 
 fn complaint(json: &str) -> String {
     Settings::from_json(json).unwrap_err().to_string()

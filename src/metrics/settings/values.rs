@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
+use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
 /// How [`Metrics`](crate::metrics::Metrics) computes, publishes and bounds its memory.
 ///

@@ -182,7 +182,7 @@ fn the_child_of_a_fork_is_refused_its_parents_figures_and_the_parent_keeps_them(
     let mut metrics = Some(Metrics::with(Settings::default(), crate::Clock::system()));
     let hits = metrics.as_ref().unwrap().counter("hits").clone();
     hits.increment();
-    assert!(crate::sys::process::holds_in_child(|| {
+    assert!(crate::counter::sys::process::holds_in_child(|| {
         let metrics = metrics.take().unwrap();
         (0..100_000).for_each(|_| hits.increment());
         metrics.timer("new").record(MS);

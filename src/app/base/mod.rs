@@ -1,0 +1,20 @@
+//! What all subjects share: units for people, documents and their formats, charts and widgets.
+
+pub mod chart;
+pub mod cpu_list;
+pub mod document;
+pub mod figure;
+pub mod format;
+pub mod history;
+pub mod html;
+pub mod id;
+pub mod markdown;
+pub mod palette;
+pub mod show;
+pub mod stored;
+pub mod sys;
+pub mod terminal;
+pub mod theme;
+pub mod time_reader;
+pub mod widgets;
+pub mod words;

@@ -1,0 +1,16 @@
+//! The system calls that only the program makes.
+
+#![allow(unsafe_code)]
+
+pub mod files;
+#[cfg(feature = "cpi")]
+pub mod maps;
+#[cfg(feature = "cpi")]
+pub mod perf;
+pub mod readers;
+#[cfg(feature = "cpi")]
+pub mod routine;
+pub mod scheduling;
+#[cfg(feature = "cpi")]
+pub mod spawned;
+pub mod terminal;

@@ -1,0 +1,135 @@
+//! What is known of the true rate, each method's estimate of the frequency, and each witness's bounds on the rate.
+
+use ratatui::layout::Constraint::{Fill, Length};
+use ratatui::layout::{Layout, Rect};
+use ratatui::text::{Line, Span};
+
+use super::chart;
+use crate::app::base::widgets::table::{Column, Table};
+use crate::app::base::widgets::{columns, hanging, lines, note, panel, plot, rows, wrapped};
+use crate::app::base::{show, theme};
+use crate::app::run::snapshot::Snapshot;
+use crate::app::true_time;
+use crate::app::true_time::report::TrueTimeSection;
+use crate::app::true_time::wording::witnesses;
+use crate::app::tui::surface::Surface;
+use crate::counter::methods::CalibrationMethod;
+
+const NOT_YET: &str = "No estimate yet.";
+/// A chart needs this many rows to be worth drawing, and a frame of its own takes more.
+const LEAST_CHART_HEIGHT: u16 = 4;
+const LEAST_FRAMED_CHART_HEIGHT: u16 = 8;
+/// The widest name of a witness, and a gap.
+const NAME_WIDTH: u16 = 8;
+/// Without a witness, their panel holds only a note.
+const NOTE_WIDTH: u16 = 40;
+/// A frame and its padding take this many columns.
+const FRAME_WIDTH: u16 = 4;
+
+pub fn draw(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
+    let answer = answer(snapshot, area.width.saturating_sub(FRAME_WIDTH));
+    let [top, rest] = rows(area, [Length(answer.len() as u16 + 2), Fill(1)]);
+    let inner = panel(surface, top, "Do the clocks keep true time?");
+    lines(surface, inner, answer);
+    let has_witnesses = !TrueTimeSection::of(snapshot).witnesses.is_empty();
+    let witnesses_width = if has_witnesses { Fill(1) } else { Length(NOTE_WIDTH.min(rest.width / 2)) };
+    let [left, right] = columns(rest, [Fill(1), witnesses_width]);
+    methods(surface, left, snapshot);
+    draw_witnesses(surface, right, snapshot);
+}
+
+fn answer(snapshot: &Snapshot, width: u16) -> Vec<Line<'static>> {
+    let (word, style) = match snapshot.true_time.yes() {
+        Some(true) => ("Yes:", theme::GOOD),
+        Some(false) => ("No:", theme::BAD),
+        None => ("Unknown:", theme::STRONG),
+    };
+    let frequency = true_time::wording::true_frequency(snapshot).map(|sentence| format!(" {sentence}"));
+    let text = true_time::wording::answer(snapshot) + &frequency.unwrap_or_default();
+    hanging(Span::styled(word, style), word.len() as u16 + 1, &text, width)
+}
+
+fn methods(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
+    let words = wrapped(
+        &true_time::wording::reference(snapshot),
+        area.width.saturating_sub(FRAME_WIDTH),
+        theme::PLAIN,
+    );
+    let [text, charts_area] =
+        rows(area, [Length((CalibrationMethod::ALL.len() + words.len()) as u16 + 2), Fill(1)]);
+    let has_room_for_each =
+        charts_area.height >= CalibrationMethod::ALL.len() as u16 * LEAST_FRAMED_CHART_HEIGHT;
+    let inner =
+        panel(surface, if has_room_for_each { text } else { area }, "Frequency by the kernel's clock");
+
+    let optional = || Column::number("").optional();
+    let mut table =
+        Table::new([Column::text(""), Column::number(""), Column::text(""), optional(), optional()]);
+    for method in CalibrationMethod::ALL {
+        match snapshot.calibration_by(method) {
+            Some(found) => table.row([
+                method.name().into(),
+                show::hertz(found.estimate.hz),
+                format!("±{}", show::rate(found.estimate.error_ppb / 1e3)),
+                format!("over {}", show::time(found.span)),
+                show::counted(found.samples as u64, "sample"),
+            ]),
+            None => table.styled_row(theme::FAINT, [method.name(), NOT_YET]),
+        }
+    }
+    let below = table.draw(surface, inner).below;
+    let below = lines(surface, below, words);
+
+    if has_room_for_each {
+        let areas = Layout::vertical([Fill(1); 3]).split(charts_area);
+        for (method, &area) in CalibrationMethod::ALL.into_iter().zip(areas.iter()) {
+            match snapshot.calibration_by(method) {
+                Some(found) => plot::framed(surface, area, chart::convergence(snapshot, found)),
+                None => _ = panel(surface, area, method.name()),
+            }
+        }
+    } else if let Some(found) = snapshot.calibration().filter(|_| below.height >= LEAST_CHART_HEIGHT) {
+        plot::unframed(surface, below, chart::convergence(snapshot, found));
+    }
+}
+
+fn draw_witnesses(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
+    let inner = panel(surface, area, "Rate by each witness");
+    let all = TrueTimeSection::of(snapshot).witnesses;
+    if all.is_empty() {
+        return note(surface, inner, true_time::wording::NO_WITNESS);
+    }
+    let list = |in_full: bool| {
+        let entries = all.iter().flat_map(|one| {
+            let name = Span::styled(one.name.name(), theme::of_role(chart::role_of(one.name)));
+            let brief = one.rate_text().filter(|_| !in_full && one.independent);
+            hanging(name, NAME_WIDTH, &brief.unwrap_or_else(|| one.sentences()), inner.width)
+        });
+        entries.collect::<Vec<_>>()
+    };
+    let chart = chart::witnesses(snapshot);
+    let room = inner.height.saturating_sub(if chart.is_some() { LEAST_FRAMED_CHART_HEIGHT } else { 0 });
+    let entries = Some(list(true)).filter(|full| full.len() <= room.into()).unwrap_or_else(|| list(false));
+    let below = lines(surface, inner, entries);
+    if let Some(chart) = chart.filter(|_| below.height >= LEAST_CHART_HEIGHT) {
+        plot::unframed(surface, below, chart);
+    }
+}
+
+pub fn draw_small(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
+    let inner = panel(
+        surface,
+        area,
+        &format!("Calibration: {}", true_time::wording::whose_frequency(snapshot.is_circular())),
+    );
+    let Some(found) = snapshot.calibration() else { return note(surface, inner, NOT_YET) };
+    let frequency =
+        format!("{} ± {}", show::hertz(found.estimate.hz), show::rate(found.estimate.error_ppb / 1e3));
+    let true_rate = snapshot.true_time.rate.claim().map(|claim| {
+        let style = if snapshot.true_time.rate.accusation.is_some() { theme::BAD } else { theme::PLAIN };
+        let name = snapshot.true_time.witness_of(claim).id.kind.name();
+        Line::styled(format!("by {name}: {}", witnesses::rate_range(claim.bounds)), style)
+    });
+    let below = lines(surface, inner, [Line::raw(frequency)].into_iter().chain(true_rate));
+    plot::unframed(surface, below, chart::convergence(snapshot, found));
+}

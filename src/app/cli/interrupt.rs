@@ -1,0 +1,70 @@
+//! `SIGINT` and `SIGTERM`, caught so that a command can still report what it has measured.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::low_level::emulate_default_handler;
+
+use crate::app::base::sys::files;
+use crate::counter::sys::{clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{MILLISECOND, Nanos};
+
+/// Only a recording whose pipe has stalled keeps an interrupted run idle for this long.
+pub const TIME_TO_STOP_MEASURING: Duration = Duration::from_secs(5);
+/// Only a pipe that nobody reads keeps a report waiting for this long.
+pub const TIME_TO_WRITE: Duration = Duration::from_secs(1);
+/// A wait is counted in steps, so that time in which the whole process was stopped counts as only one.
+const STEPS: u32 = 10;
+/// More CPU time than this in a step shows work, such as laying out a large report, and not a wait.
+const MOST_IDLE_CPU_TIME: Nanos = 2 * MILLISECOND;
+
+pub struct Interrupt {
+    /// Zero until one comes.
+    signal: Arc<AtomicUsize>,
+}
+
+impl Interrupt {
+    pub fn catch() -> std::io::Result<Self> {
+        let signal = Arc::new(AtomicUsize::new(0));
+        for number in [SIGINT, SIGTERM] {
+            signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
+        }
+        Ok(Self { signal })
+    }
+
+    pub fn signal(&self) -> Option<i32> {
+        Some(self.signal.load(Ordering::Relaxed) as i32).filter(|&number| number != 0)
+    }
+
+    /// Runs `work`, which may block for ever. If it is blocked for `grace` after a signal, that ends the process.
+    pub fn ends_within<T>(&self, grace: Duration, work: impl FnOnce() -> T) -> T {
+        thread::scope(|scope| {
+            let (_working, done) = mpsc::channel();
+            // A timed wait reads the clock, which faults where the counter may not be read. There, and where
+            // threads are refused, the work goes on unwatched.
+            if counter::is_readable() {
+                let watcher = thread::Builder::new().name("interrupt".into());
+                _ = watcher.spawn_scoped(scope, move || self.watch(grace, &done));
+            }
+            work()
+        })
+    }
+
+    /// Returns when the other end of `done` is dropped.
+    fn watch(&self, grace: Duration, done: &Receiver<()>) {
+        let (mut idle_steps, mut cpu_time) = (0, 0);
+        while done.recv_timeout(grace / STEPS) == Err(RecvTimeoutError::Timeout) {
+            let Some(signal) = self.signal() else { continue };
+            let before = std::mem::replace(&mut cpu_time, clocks::now(SystemClock::ProcessCputime));
+            idle_steps += u32::from(cpu_time - before < MOST_IDLE_CPU_TIME);
+            if idle_steps == STEPS {
+                _ = files::between_replacements(|| emulate_default_handler(signal));
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Runs a plan to its end for a command, with progress, recording and interruption.
+
+use std::io::{IsTerminal, Write};
+
+use signal_hook::low_level::emulate_default_handler;
+
+use super::args::Common;
+use super::interrupt::{Interrupt, TIME_TO_STOP_MEASURING, TIME_TO_WRITE};
+use super::messages::tell;
+use crate::app::base::id::Verdict;
+use crate::app::base::show;
+use crate::app::base::sys::files;
+use crate::app::report::Report;
+use crate::app::run::engine::{Engine, Origin};
+use crate::app::run::plan::Plan;
+use crate::app::run::settings::{Scope, Settings};
+use crate::app::run::snapshot::Snapshot;
+use crate::app::run::source::SourceCommand;
+use crate::counter::sys::{clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{MILLISECOND, Nanos, SECOND};
+
+const PROGRESS_PERIOD: Nanos = 200 * MILLISECOND;
+
+/// The usual settings, or those that a recording was made with.
+pub fn settings(origin: &Origin, scope: Scope) -> anyhow::Result<Settings> {
+    Ok(match origin {
+        Origin::Replay(path) => Settings { scope, ..Engine::recorded_settings(path)? },
+        _ => Settings::new(scope),
+    })
+}
+
+pub fn start(common: &Common, origin: &Origin, plan: Plan, settings: Settings) -> anyhow::Result<Engine> {
+    let settings = Settings { limits: common.source.limits.applied_to(settings.limits), ..settings };
+    let mut engine = Engine::start(origin, plan, settings)?;
+    if common.source.from.is_some() || common.source.to.is_some() {
+        engine.keep_only(common.source.from, common.source.to)?;
+    }
+    if settings.limits.max_stall.is_some() && matches!(plan, Plan::Check { .. }) {
+        engine.command(SourceCommand::WatchWithoutPause(true))?;
+    }
+    common.output.label.iter().for_each(|label| engine.set_label(label));
+    if let Some(path) = &common.source.record {
+        files::survive_size_limit();
+        engine.record(path, common.source.force)?;
+    }
+    Ok(engine)
+}
+
+/// Measures, and writes the usual report.
+pub fn and_report(
+    common: &Common,
+    origin: &Origin,
+    plan: Plan,
+    settings: Settings,
+) -> anyhow::Result<Verdict> {
+    and_then(common, origin, plan, settings, |snapshot| common.output.report(&Report::of(snapshot)))
+}
+
+/// Measures, and hands the result to `present`, even if the run is interrupted.
+pub fn and_then(
+    common: &Common,
+    origin: &Origin,
+    plan: Plan,
+    settings: Settings,
+    present: impl FnOnce(&Snapshot) -> anyhow::Result<Verdict>,
+) -> anyhow::Result<Verdict> {
+    let mut engine = start(common, origin, plan, settings)?;
+    let interrupt = Interrupt::catch()?;
+    let mut progress = Progress::new(plan.duration().filter(|_| !matches!(origin, Origin::Replay(_))));
+    let snapshot = interrupt.ends_within(TIME_TO_STOP_MEASURING, || {
+        engine.run(|time| {
+            progress.show(time);
+            interrupt.signal().is_none()
+        })
+    });
+    drop(progress);
+    let is_recorded = interrupt.ends_within(TIME_TO_STOP_MEASURING, || engine.finish());
+    let presented = interrupt.ends_within(TIME_TO_WRITE, || present(&snapshot?));
+    engine.notice().iter().for_each(|notice| tell(&notice.to_string()));
+    let verdict = presented?;
+    // Ending by the signal keeps a script from taking a short run for a full one.
+    if let Some(signal) = interrupt.signal() {
+        tell("interrupted: the report covers only the time so far");
+        emulate_default_handler(signal)?;
+    }
+    anyhow::ensure!(is_recorded, "the recording is incomplete");
+    Ok(verdict)
+}
+
+/// A line on the terminal for runs that take over half a second.
+struct Progress {
+    total: Option<Nanos>,
+    /// `None` without a terminal.
+    next_at: Option<Nanos>,
+    is_shown: bool,
+}
+
+impl Progress {
+    fn new(total: Option<Nanos>) -> Self {
+        let is_wanted = std::io::stderr().is_terminal() && counter::is_readable();
+        Self {
+            total,
+            next_at: is_wanted.then(|| clocks::now(SystemClock::Monotonic) + SECOND / 2),
+            is_shown: false,
+        }
+    }
+
+    fn show(&mut self, time: Nanos) {
+        let Some(next_at) =
+            self.next_at.as_mut().filter(|next_at| clocks::now(SystemClock::Monotonic) >= **next_at)
+        else {
+            return;
+        };
+        *next_at = clocks::now(SystemClock::Monotonic) + PROGRESS_PERIOD;
+        let of_total = match self.total {
+            Some(total) if time <= total => {
+                format!(" of {} ({}%)", show::time(total as f64), (100.0 * time as f64 / total as f64) as u32)
+            }
+            Some(_) => ", gathering more evidence".into(),
+            None => String::new(),
+        };
+        _ = write!(std::io::stderr(), "\rmeasuring: {:.1} s{of_total}\x1b[K", time as f64 / 1e9);
+        self.is_shown = true;
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if self.is_shown {
+            _ = write!(std::io::stderr(), "\r\x1b[K");
+        }
+    }
+}

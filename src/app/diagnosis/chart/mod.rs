@@ -1,0 +1,5 @@
+//! Shifts and order, as charts.
+
+pub mod heat_map;
+pub mod order;
+pub mod shift;

@@ -1,0 +1,151 @@
+//! The shift between CPUs, and the evidence for it.
+
+use crate::app::base::chart::axis::{Axis, Scale, span};
+use crate::app::base::chart::model::{Bar, Chart, NamedRange, Point, Range, RangeChart, Role, Shape};
+use crate::app::base::show;
+use crate::app::diagnosis::evidence::trend::{ShiftSample, ShiftTrend};
+use crate::app::diagnosis::findings::shifts::Shifts;
+use crate::app::diagnosis::observation::{GapHistogram, PairGaps};
+use crate::app::diagnosis::report::cpus::{self, LikeCpus, Standing};
+use crate::app::run::snapshot::Snapshot;
+use crate::app::run::tick_unit::TickUnit;
+use crate::counter::cpu_set::CpuId;
+use crate::counter::interval::Interval;
+use crate::counter::statistics;
+
+/// An axis reaches this much further than its data, so that the data's ends can be seen to be ends.
+const MARGIN: f64 = 1.25;
+/// The explorer measures the distributions afresh in every cycle, and other runs only once. Older ones are dated.
+const FRESH_FOR: crate::counter::units::Nanos = crate::counter::units::SECOND;
+/// Two distributions are drawn with zero in view if it is no more than so many of their widths away.
+const MOST_WIDTHS_TO_ZERO: f64 = 5.0;
+/// Beyond so many widths, three digits no longer tell one end of their axis from the other.
+const MOST_WIDTHS_TO_ORIGIN: f64 = 10.0;
+
+/// A row for each group, along an axis that is the same on both sides of zero.
+pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit: TickUnit) -> RangeChart {
+    let row = |group: &LikeCpus| {
+        let middle = |interval: Interval| unit.signed_label(unit.value(interval.middle()));
+        let (figure, remark) = match (group.interval, group.members[0].trend, snapshot.hz) {
+            (Some(interval), ShiftTrend::Drift { slowest, fastest }, Some(hz)) => (
+                show::signed_rate(slowest.midpoint(fastest) * 1e15 / hz),
+                format!("now {}", middle(interval)),
+            ),
+            (Some(interval), ..) if interval.contains(0) => (unit.interval(interval), String::new()),
+            (Some(interval), ..) => (middle(interval), format!("±{}", unit.half_width(interval))),
+            (None, ..) if group.standing == Standing::AtFault => ("unfit".into(), String::new()),
+            (None, ..) => ("no evidence".into(), String::new()),
+        };
+        // The interval is that of the present, and says nothing of a fault that has passed or is no shift.
+        let is_shown = group.interval.is_some_and(|interval| !interval.contains(0));
+        let remark = group.finding.filter(|_| !is_shown).map_or(remark, |id| id.name().into());
+        let range = group.interval.map(|interval| unit.value(interval.low)..=unit.value(interval.high));
+        NamedRange { name: group.name(snapshot), range, role: group.standing.role(), figure, remark }
+    };
+    let reaches = span(groups.iter().filter_map(|group| Some(unit.value(group.interval?.largest_size()))));
+    let (least, most) = reaches.unwrap_or((1.0, 1.0));
+    RangeChart {
+        title: format!("Shift against CPU {}, by {}", shifts.reference, shifts.method.name()),
+        axis: unit.axis("shift", (-MARGIN * most, MARGIN * most), least),
+        rows: groups.iter().map(row).collect(),
+        marks: Vec::new(),
+    }
+}
+
+/// The interval of each moment as a band, so that a drift is a slope and a blip is a spike.
+pub fn over_time(snapshot: &Snapshot, shifts: &Shifts, cpu: CpuId, unit: TickUnit) -> Option<Chart> {
+    let range = |sample: &ShiftSample| Range {
+        x: sample.at as f64,
+        low: unit.value(sample.shift.low),
+        high: unit.value(sample.shift.high),
+    };
+    let band: Vec<Range> = shifts.history.get(shifts.position_of(cpu)?)?.iter().map(range).collect();
+    // A burst that was disturbed gives a huge interval that says nothing. The scale follows what the intervals prove.
+    let width = statistics::median(band.iter().map(|range| range.high - range.low))?;
+    let proved = |range: &Range| {
+        [range.low.max(range.high.min(0.0) - width), range.high.min(range.low.max(0.0) + width), 0.0]
+    };
+    let (low, high) = span(band.iter().flat_map(proved))?;
+    let margin = (MARGIN - 1.0) * (high - low) / 2.0;
+    let shift = Axis::linear((low - margin, high + margin), |value| unit.signed_label(value));
+    let mut chart = Chart::new(
+        format!("CPU {cpu} minus CPU {}, over time", shifts.reference),
+        Axis::run_time(snapshot.since as f64, snapshot.now as f64),
+        unit.name_axis(shift, "shift"),
+    );
+    let is_at_fault = cpus::standings(snapshot).get(&cpu) == Some(&Standing::AtFault);
+    chart.add(if is_at_fault { Role::Bad } else { Role::Data }, Shape::Band(band));
+    chart.add(Role::Reference, Shape::Level { y: 0.0 });
+    Some(chart)
+}
+
+/// The differences between the ordered reads of a CPU's latest burst. Those one way each put the shift below a value,
+/// and those the other way above one, so the shift lies between the two inner edges.
+pub fn distributions(snapshot: &Snapshot, cpu: CpuId, unit: TickUnit) -> Option<Chart> {
+    let latest = snapshot.distributions.get(&cpu)?;
+    let PairGaps { cpus, there, back } = &latest.gaps;
+    let (partner, upper, lower) =
+        if cpus.second == cpu { (cpus.first, there, back) } else { (cpus.second, back, there) };
+    let bars = |histogram: &GapHistogram, sign: f64| -> Vec<Bar> {
+        let edge = |bin: usize| {
+            sign * (unit.value(histogram.least) + bin as f64 * unit.value(histogram.ticks_per_bin.into()))
+        };
+        let bar = |(bin, &count): (usize, &u32)| Bar {
+            from: edge(bin).min(edge(bin + 1)),
+            to: edge(bin).max(edge(bin + 1)),
+            height: count.into(),
+        };
+        // The last bin holds the whole tail, and has no width to draw it with.
+        histogram.counts.iter().enumerate().rev().skip(1).map(bar).collect()
+    };
+    let (above, below) = (bars(upper, 1.0), bars(lower, -1.0));
+    let all = || above.iter().chain(&below).filter(|bar| bar.height > 0.0);
+    let ((low, high), (_, tallest)) =
+        (span(all().flat_map(|bar| [bar.from, bar.to]))?, span(all().map(|bar| bar.height))?);
+    // Zero stays in view unless that would squash the distributions. If it lies between them, it is the middle.
+    let (reach, width) = (high.max(-low), high - low);
+    let (low, high) = match reach {
+        _ if low < 0.0 && high > 0.0 => (-reach, reach),
+        _ if reach < MOST_WIDTHS_TO_ZERO * width => (low.min(-0.05 * reach), high.max(0.05 * reach)),
+        _ => (low, high),
+    };
+    // Far from zero, labels of three digits would all be the same, so they count from the middle.
+    let origin = if reach > MOST_WIDTHS_TO_ORIGIN * width { low.midpoint(high) } else { 0.0 };
+    let name = if origin == 0.0 {
+        "shift".into()
+    } else {
+        format!("shift, from about {}", unit.signed_label(origin))
+    };
+    let when = if snapshot.now - latest.measured_at > FRESH_FOR {
+        format!("as it was at {}", show::time_in_run(latest.measured_at))
+    } else {
+        "read by read".into()
+    };
+    let mut chart = Chart::new(
+        format!("CPU {cpu} minus CPU {partner}, {when}"),
+        unit.name_axis(Axis::linear((low - origin, high - origin), |value| unit.signed_label(value)), &name),
+        Axis::new(Scale::Linear, (0.0, MARGIN * tallest), [tallest, 0.0], |count| {
+            format!("{:>4}", show::number(count))
+        })
+        .named("reads"),
+    );
+    for (role, bars, first) in [(Role::OtherData, below, cpu), (Role::Data, above, partner)] {
+        chart.add(
+            role,
+            Shape::Bars(
+                bars.into_iter()
+                    .map(|bar| Bar { from: bar.from - origin, to: bar.to - origin, ..bar })
+                    .collect(),
+            ),
+        );
+        chart.explain(role, format!("{first} first"));
+    }
+    if low < 0.0 && high > 0.0 {
+        chart.add(Role::Reference, Shape::Upright { x: 0.0, text: String::new() });
+    }
+    let [inner_low, inner_high] =
+        [lower.least.saturating_neg(), upper.least].map(|ticks| unit.signed_label(unit.value(ticks)));
+    let words = format!("edges {inner_low} and {inner_high}");
+    chart.label(Role::Chosen, Point { x: low - origin, y: MARGIN * tallest }, words);
+    Some(chart)
+}

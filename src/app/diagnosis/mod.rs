@@ -1,0 +1,12 @@
+//! Which clock did what, and when.
+
+pub mod chart;
+pub mod command;
+pub mod evidence;
+pub mod findings;
+pub mod observation;
+pub mod probe;
+pub mod report;
+pub mod screen;
+pub mod simulation;
+pub mod wording;

@@ -1,0 +1,5 @@
+//! Shifts and order, for reports.
+
+pub mod cpus;
+pub mod pair_table;
+pub mod why;

@@ -1,0 +1,4 @@
+//! Saved reports side by side, and the outliers of a fleet.
+
+pub mod command;
+pub mod report;

@@ -1,0 +1,7 @@
+//! What the kernel's log says about clocks.
+
+pub mod evidence;
+pub mod findings;
+#[cfg(test)]
+pub mod tests;
+pub mod wording;

@@ -1,0 +1,411 @@
+//! What was seen, for each CPU and over time, in bounded memory. The judge draws the conclusions.
+//!
+//! Nothing here reads a clock or a file, so a replay gives the same answer as the run did.
+
+use std::collections::VecDeque;
+
+use super::attendance::Attendance;
+use super::event_log::{EVENTS_KEPT, EventKind, EventLog, Sleep};
+use super::measurements::{BeforeSleep, ClocksourceChange, Distributions, Measurements, Suspends};
+use super::observation::{Observation, ObservationKind};
+use super::settings::{Incompleteness, Provenance, Settings};
+use crate::app::base::history;
+use crate::app::base::time_reader::TimeReader;
+use crate::app::calibration::evidence::{CalibrationKey, Calibrator};
+use crate::app::diagnosis::evidence::agreement::{Agreement, OwnFaults};
+use crate::app::diagnosis::evidence::counter::CounterEvidence;
+use crate::app::diagnosis::evidence::relative_steps::{self, Movement, SearchTrigger};
+use crate::app::diagnosis::evidence::steps::{Sighting, StepLog};
+use crate::app::diagnosis::evidence::{cross_cpu, own_faults};
+use crate::app::diagnosis::observation::ClockSample;
+use crate::app::host::evidence::Host;
+use crate::app::host::observation::Coverage;
+use crate::app::watch::evidence::DriftTracker;
+use crate::app::{stalls, true_time};
+use crate::counter::bounds::EvidenceThreshold;
+use crate::counter::calibration::FIT_SLOT;
+use crate::counter::clocksource::Clocksource;
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::Interval;
+use crate::counter::methods::{CalibrationMethod, ShiftMethod};
+use crate::counter::observation::{CrossTimestamp, LocalBurst, PairBurst};
+use crate::counter::readings::BurstReadings;
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::Nanos;
+
+#[derive(Clone, Debug)]
+pub struct Evidence {
+    pub settings: Settings,
+    pub provenance: Provenance,
+    pub host: Host,
+    pub coverage: Coverage,
+    /// Why the counter cannot be read.
+    pub unavailable: Option<String>,
+    pub incomplete: Vec<Incompleteness>,
+    /// The time of the latest observation.
+    pub now: Nanos,
+    pub events: EventLog,
+    pub sleeps: VecDeque<Sleep>,
+    pub measurements: Measurements,
+    /// Whether the previous observation was a local burst. Each cycle of a plan begins with those.
+    is_cycle_beginning: bool,
+    pub witnesses: true_time::evidence::Witnesses,
+    pub stalls: stalls::evidence::StallEvidence,
+}
+
+impl Evidence {
+    pub fn new(settings: Settings, provenance: Provenance) -> Self {
+        let (host, coverage, incomplete, events, measurements) = Default::default();
+        Self {
+            settings,
+            provenance,
+            host,
+            coverage,
+            unavailable: None,
+            incomplete,
+            now: 0,
+            events,
+            sleeps: VecDeque::new(),
+            measurements,
+            is_cycle_beginning: false,
+            witnesses: Default::default(),
+            stalls: Default::default(),
+        }
+    }
+
+    pub fn observe(&mut self, observation: &Observation) {
+        let at = observation.at;
+        self.now = self.now.max(at);
+        if !matches!(observation.seen, ObservationKind::Incomplete(_)) {
+            // The run has gone on after all.
+            self.incomplete.retain(|reason| !matches!(reason, Incompleteness::Interrupted { .. }));
+        }
+        self.witnesses.observe(observation);
+        // A step between two CPUs does not show which of them moved, but a local burst may. So the search for such
+        // steps comes just after the local bursts, and waits for more of those while any counter is unsettled.
+        let is_local = matches!(observation.seen, ObservationKind::Local(_));
+        if std::mem::replace(&mut self.is_cycle_beginning, is_local)
+            && !is_local
+            && self.measurements.search_trigger.is_due()
+            && !self.measurements.counters.values().any(CounterEvidence::is_unsettled)
+        {
+            self.settle_steps();
+        }
+        self.stalls.observe(observation);
+        let measurements = &mut self.measurements;
+        match &observation.seen {
+            ObservationKind::Witness(_) | ObservationKind::Standstill(_) => {}
+            // The stall probe does not look for a jump that is undone within its window. So that window counts as watched
+            // only in a run that is about stalls.
+            ObservationKind::Stalls(window) => {
+                let attendance = measurements
+                    .attendance
+                    .get_mut(&window.cpu)
+                    .filter(|_| self.settings.scope == super::settings::Scope::Stalls);
+                attendance.into_iter().for_each(|attendance| attendance.add_window(at, window));
+            }
+            ObservationKind::Host(facts) => self.host = Host::new((**facts).clone()),
+            ObservationKind::Coverage(coverage) => self.cover(coverage),
+            ObservationKind::Clocksource(clocksource) => self.change_clocksource(clocksource),
+            ObservationKind::Faults(faults) => {
+                self.provenance.faults.clone_from(faults);
+                self.start_afresh(EventKind::FaultsPlanted(faults.clone()));
+            }
+            ObservationKind::Reset => self.start_afresh(EventKind::Reset),
+            ObservationKind::Incomplete(reason) => {
+                // One of each kind, so that no file can make the list grow without end.
+                self.incomplete
+                    .retain(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(reason));
+                self.incomplete.push(reason.clone());
+            }
+            ObservationKind::CounterUnavailable(reason) => self.unavailable = Some(reason.clone()),
+            ObservationKind::Resumed { slept } => self.resume(*slept),
+            ObservationKind::Pair { method, burst } => self.add_pair(at, *method, burst),
+            ObservationKind::Ordering { reader, burst } => {
+                measurements.reader_orders.entry(*reader).or_default().add_burst(at, burst);
+                if let Some(nanos) = measurements.clocks.add_between_cpus(at, *reader, burst) {
+                    self.events.add(
+                        at,
+                        EventKind::ClockWentBack {
+                            reader: *reader,
+                            cpus: burst.cpus.both().into_iter().collect(),
+                            nanos,
+                        },
+                    );
+                }
+            }
+            ObservationKind::Gaps(gaps) => {
+                let distributions = || Distributions { measured_at: at, gaps: gaps.clone() };
+                measurements.distributions.extend(gaps.cpus.both().map(|cpu| (cpu, distributions())))
+            }
+            ObservationKind::Unanswered(cpus) => {
+                let silent = measurements.attendance.iter_mut().filter(|(cpu, _)| cpus.contains(**cpu));
+                silent.for_each(|(_, attendance)| {
+                    attendance.bursts_missed = attendance.bursts_missed.saturating_add(1)
+                });
+            }
+            ObservationKind::ReaderUnavailable { reader, error } => {
+                measurements.costs.note_unavailable(*reader, error)
+            }
+            ObservationKind::Local(burst) => self.add_local(at, burst),
+            ObservationKind::Backward { cpu, reads } => {
+                measurements.order.add(at, *cpu, *cpu, reads);
+                measurements.follow_readings(
+                    at,
+                    *cpu,
+                    BurstReadings { opening: reads.closest.earlier, closing: reads.closest.later },
+                );
+                measurements.counters.entry(*cpu).or_default().readings.note_violations(at, reads);
+            }
+            ObservationKind::CrossTimestamps { method, cpu, reference, timestamps } => self.add_timestamps(
+                at,
+                CalibrationKey { method: *method, reference: *reference },
+                *cpu,
+                timestamps,
+            ),
+            ObservationKind::Clocks(sample) => self.add_clocks(at, sample),
+            ObservationKind::Costs(samples) => {
+                for sample in samples {
+                    measurements.costs.add(sample);
+                    measurements.clocks.add_on_one_cpu(at, sample.reader, &sample.values);
+                }
+            }
+            ObservationKind::CrowdedCosts(costs) => {
+                costs.iter().for_each(|&(reader, nanos)| measurements.costs.add_crowded(reader, nanos))
+            }
+        }
+    }
+
+    /// The run has lasted until `time`, with nothing more observed.
+    pub fn wait_until(&mut self, time: Nanos) {
+        self.now = self.now.max(time);
+        self.stalls.close_round(self.now);
+    }
+
+    fn start_afresh(&mut self, event: EventKind) {
+        self.measurements = Measurements { since: self.now, ..Measurements::default() };
+        self.measurements.attendance =
+            self.coverage.tested.iter().map(|cpu| (cpu, Attendance::joining_at(self.now))).collect();
+        self.events.add(self.now, event);
+    }
+
+    fn cover(&mut self, coverage: &Coverage) {
+        let before = std::mem::replace(&mut self.coverage, coverage.clone()).tested;
+        let (gone, come) = (before.without(&coverage.tested), coverage.tested.without(&before));
+        let measurements = &mut self.measurements;
+        measurements.attendance.retain(|&cpu, _| !gone.contains(cpu));
+        measurements.attendance.extend(come.iter().map(|cpu| (cpu, Attendance::joining_at(self.now))));
+        if before.is_empty() {
+            return;
+        }
+        measurements.restart_lines_of(&gone);
+        measurements.cpus_gone = measurements.cpus_gone.union(&gone);
+        measurements.cpus_come = measurements.cpus_come.union(&come);
+        if !gone.is_empty() {
+            self.events.add(self.now, EventKind::CpusLeft(gone));
+        }
+        if !come.is_empty() {
+            self.events.add(self.now, EventKind::CpusJoined(come));
+        }
+    }
+
+    fn change_clocksource(&mut self, to: &Clocksource) {
+        let Some(from) = self.host.facts.clocksource.replace(to.clone()).filter(|from| from != to) else {
+            return;
+        };
+        self.events.add(self.now, EventKind::ClocksourceChanged { from: from.clone(), to: to.clone() });
+        let first = self.measurements.clocksource_change.take().map_or(from, |change| change.first);
+        self.measurements.clocksource_change = Some(ClocksourceChange { first, at: self.now });
+        let costs = std::mem::take(&mut self.measurements.costs).view(None).into_iter();
+        self.measurements.earlier_read_cost = costs
+            .filter(|cost| cost.reader == TimeReader::MONOTONIC)
+            .chain(self.measurements.earlier_read_cost.take())
+            .max_by(|a, b| a.lower_quartile.total_cmp(&b.lower_quartile));
+        self.measurements.restart_lines();
+    }
+
+    fn resume(&mut self, slept: Nanos) {
+        self.events.add(self.now, EventKind::Resumed { slept });
+        let total = self.sleeps.back().map_or(slept, |earlier| earlier.total.saturating_add(slept));
+        history::push_latest(&mut self.sleeps, EVENTS_KEPT, Sleep { at: self.now, total });
+        // Steps against the reference clock come first, so that no CPU that stayed in place is blamed for one.
+        self.measurements.end_lines_of(&self.measurements.counters.keys().copied().collect());
+        self.settle_steps();
+        let measurements = &mut self.measurements;
+        let before_sleep = |(&cpu, counter): (&CpuId, &CounterEvidence)| {
+            Some(BeforeSleep { slept, cpu, timestamp: counter.last_timestamp? })
+        };
+        let Suspends { count, total, .. } = measurements.suspends;
+        let pending = measurements.counters.iter().find_map(before_sleep);
+        measurements.suspends =
+            Suspends { count: count + 1, total: total.saturating_add(slept), pending, counter: None };
+        measurements.counters.values_mut().for_each(|counter| counter.readings.excuse_next());
+        measurements.restart_lines();
+        measurements.clocks.note_sleep(slept);
+        measurements.drift_tracker = None;
+        measurements.set_pairs_aside();
+    }
+
+    pub fn threshold(&self) -> EvidenceThreshold {
+        EvidenceThreshold {
+            step: self.measurements.counter_step().unwrap_or(1),
+            min_loops: self.settings.min_loops,
+        }
+    }
+
+    /// What is known against single CPUs, given these steps.
+    pub fn own_faults(&self, steps: &StepLog) -> OwnFaults {
+        let nominal_hz = self.host.facts.claimed_hz.first().map(|&(_, hz)| hz);
+        let faults = own_faults::own_faults(&self.measurements.counters, steps, nominal_hz);
+        let silent =
+            self.measurements.attendance.iter().filter(|(_, attendance)| attendance.has_fallen_silent());
+        OwnFaults { silent: silent.map(|(&cpu, _)| cpu).collect(), ..faults }
+    }
+
+    /// Moves the steps that comparing CPUs has proved into the log, and starts the bounds of those CPUs afresh.
+    fn settle_steps(&mut self) {
+        let (faults, threshold) = (self.own_faults(&self.measurements.steps), self.threshold());
+        let Measurements { pairs, counters, steps, past_shifts, widest_past_shift, search_trigger, .. } =
+            &mut self.measurements;
+        let Some(evidence) = pairs.get_mut(&self.settings.shift_method) else { return };
+        let agreement = Agreement::of(evidence, &self.coverage.tested, &faults, threshold);
+        let movements = relative_steps::confirmed_movements(&agreement);
+        *search_trigger = SearchTrigger::after_search(&movements, &faults.unfit);
+        let mut settled = Vec::new();
+        let mut times_of_steps = std::mem::take(&mut steps.with_stale_bounds);
+        let is_due = |movement: &&Movement| {
+            movement.has_settled()
+                || (times_of_steps.contains_key(&movement.cpu) && movement.looks_like_steps())
+        };
+        for movement in movements.iter().filter(is_due) {
+            past_shifts.extend(movement.first_shift(&agreement, counters).map(|shift| (movement.cpu, shift)));
+            settled.push((movement, movement.report(&agreement, counters, steps)));
+        }
+        if settled.is_empty() && times_of_steps.is_empty() {
+            return;
+        }
+        let agreed = agreement.majority.iter().filter_map(|cpu| agreement.agreed_shift(cpu));
+        let extent = movements
+            .iter()
+            .filter_map(Movement::extent)
+            .chain(agreed)
+            .fold(Interval::default(), Interval::hull);
+        *widest_past_shift = extent.width().max(*widest_past_shift);
+        for (movement, movers) in settled {
+            for (mover, moved_at) in movers {
+                movement.keep_edges(mover, evidence);
+                let at = times_of_steps.entry(mover).or_insert(0);
+                *at = moved_at.max(*at);
+            }
+        }
+        pairs.values_mut().for_each(|evidence| evidence.note_moves(&times_of_steps));
+        search_trigger.note_step();
+    }
+
+    fn add_pair(&mut self, at: Nanos, method: ShiftMethod, burst: &PairBurst) {
+        let measurements = &mut self.measurements;
+        measurements.order.add_burst(at, burst);
+        let (there, back) = (burst.there.closest, burst.back.closest);
+        for (cpu, sent, received) in
+            [(burst.cpus.first, there.earlier, back.later), (burst.cpus.second, back.earlier, there.later)]
+        {
+            measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_pair(at, burst));
+            if burst.has_reads_both_ways() {
+                measurements.follow_readings(at, cpu, BurstReadings::from_unordered(sent, received));
+            }
+        }
+        let violates = burst.has_violations();
+        let step = || {
+            measurements.counters.get(&burst.cpus.first).and_then(|counter| counter.counter_step).unwrap_or(1)
+        };
+        if violates {
+            let sizes = [burst.there, burst.back].map(|way| way.least().unwrap_or(0));
+            let proved = Interval {
+                low: sizes[0].min(sizes[1]).saturating_neg(),
+                high: sizes[0].saturating_abs().max(sizes[1].saturating_abs()),
+            };
+            if measurements.largest_violation.is_none_or(|largest| proved.low > largest.low) {
+                measurements.largest_violation = Some(proved.plus(Interval { low: 0, high: step().into() }));
+            }
+        }
+        if violates && cross_cpu::is_misread(burst, step()) {
+            return measurements.misreads.add(at, burst);
+        }
+        measurements.pairs.entry(method).or_default().add(at, burst);
+        // A violation is a proof, whichever method found it.
+        if violates && method != self.settings.shift_method {
+            measurements.pairs.entry(self.settings.shift_method).or_default().add(at, burst);
+        }
+        measurements.search_trigger.note(burst);
+    }
+
+    fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
+        let (measurements, cpu) = (&mut self.measurements, burst.cpu);
+        measurements.order.add(at, cpu, cpu, &burst.reads);
+        measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_local(at, burst));
+        measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(&burst.start, &burst.end));
+        let counter = measurements.counters.entry(cpu).or_default();
+        counter.readings.note_violations(at, &burst.reads);
+        if let Some(before) = measurements.suspends.pending.take_if(|before| before.cpu == cpu) {
+            measurements.suspends.counter =
+                before.what_the_counter_did(&burst.start, counter.rate.map(|rate| rate.value));
+        }
+        let backward_reads = own_faults::unexplained_backward_reads(cpu, counter, &measurements.steps);
+        let outcome = counter.add(at, burst, self.host.reference_tolerance(), backward_reads);
+        let has_stepped = !outcome.steps.is_empty();
+        outcome
+            .steps
+            .into_iter()
+            .for_each(|step| measurements.steps.add(cpu, step, Sighting::AgainstReferenceClock));
+        if has_stepped {
+            measurements.search_trigger.note_step();
+        }
+        if outcome.has_left_line && measurements.calibrators.values().any(|calibrator| calibrator.cpu == cpu)
+        {
+            measurements.calibrators.clear();
+            measurements.drift_tracker.iter_mut().for_each(DriftTracker::project_afresh);
+        }
+    }
+
+    fn add_timestamps(&mut self, at: Nanos, key: CalibrationKey, cpu: CpuId, timestamps: &[CrossTimestamp]) {
+        let (Some(first), Some(last)) = (timestamps.first(), timestamps.last()) else { return };
+        let measurements = &mut self.measurements;
+        measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(first, last));
+        let watched = (last.nanos_since(first) as Nanos).clamp(0, timestamps.len() as Nanos * FIT_SLOT);
+        measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add(at, at, watched));
+        // Another CPU's counter may be shifted, so its timestamps cannot continue the line.
+        measurements.calibrators.retain(|_, calibrator| calibrator.cpu == cpu);
+        measurements.calibrators.entry(key).or_insert_with(|| Calibrator::new(key, cpu)).add(timestamps);
+    }
+
+    fn add_clocks(&mut self, at: Nanos, sample: &ClockSample) {
+        // Recordings of the first release have no date but this.
+        self.provenance.started_at.get_or_insert(sample.realtime.saturating_sub(at));
+        let resolution = self.host.facts.reference_step.unwrap_or(1) as f64;
+        let jumps = self.measurements.clocks.add(at, *sample, resolution);
+        if let Some(nanos) = jumps.monotonic_back {
+            let reader = TimeReader::MONOTONIC;
+            self.events.add(at, EventKind::ClockWentBack { reader, cpus: CpuSet::default(), nanos });
+        }
+        if let Some(nanos) = jumps.wall {
+            self.events.add(at, EventKind::WallStep { nanos });
+        }
+        let measurements = &mut self.measurements;
+        let Some(calibrator) = measurements
+            .calibrators
+            .get(&CalibrationKey { method: CalibrationMethod::Fit, reference: SystemClock::MonotonicRaw })
+        else {
+            return;
+        };
+        let Some(timestamp) =
+            measurements.counters.get(&calibrator.cpu).and_then(|counter| counter.last_timestamp)
+        else {
+            return;
+        };
+        if measurements.drift_tracker.is_none() {
+            measurements.drift_tracker =
+                calibrator.estimate().map(|estimate| DriftTracker::new(estimate, timestamp, *sample));
+        }
+        measurements.drift_tracker.iter_mut().for_each(|tracker| tracker.add(at, &timestamp, sample));
+    }
+}

@@ -1,0 +1,103 @@
+//! What probes see, before anyone judges it. Live, simulated and replayed sources all speak in these.
+//!
+//! Recordings store these types: add fields only with a default, and rename none.
+
+use serde::{Deserialize, Serialize};
+
+use super::fault::Fault;
+use super::settings::Incompleteness;
+use crate::app::base::time_reader::TimeReader;
+use crate::app::cost::observation::CostSample;
+use crate::app::diagnosis::observation::{ClockSample, PairGaps};
+use crate::app::host::observation::{Coverage, HostFacts};
+use crate::app::{stalls, true_time};
+use crate::counter::clocksource::Clocksource;
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::methods::{CalibrationMethod, ShiftMethod};
+use crate::counter::observation::{CrossTimestamp, LocalBurst, OrderStats, PairBurst};
+use crate::counter::probe::cross_timestamps::{TimestampSeries, Timestamps};
+use crate::counter::probe::pairs::Round;
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::Nanos;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Observation {
+    /// When the probe began, from the start of the run, not counting time suspended.
+    pub at: Nanos,
+    pub seen: ObservationKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ObservationKind {
+    Host(Box<HostFacts>),
+    /// Which CPUs are probed from now on.
+    Coverage(Coverage),
+    /// The kernel now uses this clocksource.
+    Clocksource(Clocksource),
+    /// The planted faults are now these, and earlier evidence no longer applies.
+    Faults(Vec<Fault>),
+    /// The user asked to start afresh.
+    Reset,
+    /// The run has covered less than was asked for.
+    Incomplete(Incompleteness),
+    /// The counter cannot be read, for this reason.
+    CounterUnavailable(String),
+    /// BOOTTIME has gained this much on MONOTONIC.
+    Resumed {
+        slept: Nanos,
+    },
+    Pair {
+        method: ShiftMethod,
+        burst: PairBurst,
+    },
+    /// A `stream` exchange with another way to read the time.
+    Ordering {
+        reader: TimeReader,
+        burst: PairBurst,
+    },
+    Gaps(PairGaps),
+    Local(LocalBurst),
+    /// These CPUs were asked for a local burst, and their workers did not finish it in time.
+    Unanswered(CpuSet),
+    /// One CPU's counter went back between two of its own fenced reads.
+    Backward {
+        cpu: CpuId,
+        reads: OrderStats,
+    },
+    #[serde(rename = "ties")]
+    CrossTimestamps {
+        method: CalibrationMethod,
+        cpu: CpuId,
+        reference: SystemClock,
+        #[serde(rename = "ties")]
+        timestamps: Vec<CrossTimestamp>,
+    },
+    Clocks(ClockSample),
+    Costs(Vec<CostSample>),
+    /// A way to read the time fails here, with this error.
+    ReaderUnavailable {
+        reader: TimeReader,
+        error: String,
+    },
+    /// Nanoseconds per call on one CPU while all CPUs read the same clock.
+    CrowdedCosts(Vec<(TimeReader, f32)>),
+    Witness(true_time::observation::WitnessReport),
+    Stalls(Box<stalls::observation::StallWindow>),
+    Standstill(stalls::observation::Standstill),
+}
+
+impl ObservationKind {
+    pub fn of_round(round: Round, method: ShiftMethod) -> Vec<Self> {
+        let backward = round.backward.into_iter().map(|(cpu, reads)| Self::Backward { cpu, reads });
+        round.bursts.into_iter().map(|burst| Self::Pair { method, burst }).chain(backward).collect()
+    }
+
+    pub fn of_timestamps(Timestamps { cpu, timestamps, reads }: Timestamps, series: TimestampSeries) -> Self {
+        if reads.violations > 0 {
+            Self::Backward { cpu, reads }
+        } else {
+            Self::CrossTimestamps { method: series.method, cpu, reference: series.reference, timestamps }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Recordings: JSON lines in a series of gzip members. docs/recordings.md describes the format.
+
+pub mod error;
+pub mod header;
+pub mod lines;
+pub mod reader;
+pub mod vetting;
+pub mod writer;
+
+pub use self::header::Header;
+pub use self::reader::Replay;
+pub use self::writer::Recorder;

@@ -1,0 +1,113 @@
+//! Everything that is known at one moment. Screens and reports show it and compute no results of their own.
+
+use std::cmp::Reverse;
+
+use super::evidence::Evidence;
+use super::finding::Finding;
+use super::measured::Measured;
+use super::{answers, events, gaps, limits};
+use crate::app::base::id::{FindingId, Severity, Verdict};
+use crate::app::diagnosis::findings::shifts::Shifts;
+use crate::app::diagnosis::findings::whole_run::WholeRun;
+use crate::app::diagnosis::findings::{between_cpus, one_counter, system_clocks};
+use crate::app::true_time::findings::TrueTime;
+use crate::app::{host, kernel_log};
+
+/// The figures, which it dereferences to, and the judgement of them. It is built once and never changed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    measured: Measured,
+    /// A fault began so lately that more probes would tell more about it.
+    is_in_flux: bool,
+    /// The gravest severity among the findings.
+    pub verdict: Verdict,
+    /// Gravest first.
+    pub findings: Vec<Finding>,
+    pub answers: Vec<answers::Answer>,
+    pub true_time: TrueTime,
+    /// The latest, oldest first.
+    pub events: Vec<events::Event>,
+}
+
+impl Snapshot {
+    pub fn of(evidence: &Evidence) -> Self {
+        let run = WholeRun::of(evidence);
+        let measured = Measured::of(evidence, &run);
+        let between_cpus = between_cpus::find(&evidence.measurements, &measured, &run);
+        let on_one_cpu = one_counter::find(&evidence.measurements, &run, &between_cpus);
+        let mut findings: Vec<_> = on_one_cpu.into_iter().map(Finding::Counter).collect();
+        findings.extend(between_cpus.into_iter().map(Finding::BetweenCpus));
+        {
+            let of_counters = findings.iter().map(Finding::severity).max();
+            findings.extend(
+                system_clocks::find(&evidence.measurements, &measured, of_counters)
+                    .into_iter()
+                    .map(Finding::SystemClock),
+            );
+            findings.extend(measured.stalls.findings(measured.settings.scope).map(Finding::Stall));
+            findings.extend(kernel_log::findings::find(&measured).into_iter().map(Finding::KernelLog));
+            findings.extend(
+                host::findings::find(&evidence.measurements, &measured).into_iter().map(Finding::Context),
+            );
+            findings.extend(limits::find(&measured).into_iter().map(Finding::Limit));
+        }
+        let has_failed = findings.iter().any(|finding| finding.severity() == Severity::Fail);
+        findings.extend(gaps::find(evidence, &measured, has_failed).map(Finding::Gap));
+        // A wrong rate must not count as a fail above, where it would hide that evidence about the CPUs is missing.
+        let true_time = TrueTime::of(
+            evidence,
+            &measured,
+            findings
+                .iter()
+                .any(|found| matches!(found, Finding::Counter(_)) || found.id() == FindingId::CpuDrift),
+        );
+        for found in &true_time.findings {
+            // A measured rate takes the place of the log's.
+            if found.id() == FindingId::WrongRate {
+                findings.retain(|other| other.id() != FindingId::WrongRate);
+            }
+            findings.push(Finding::TrueTime(found.clone()));
+        }
+        findings.sort_by_key(|finding| (Reverse(finding.severity()), finding.id()));
+        Self {
+            verdict: findings.iter().map(Finding::severity).max().map_or(Verdict::Pass, Severity::verdict),
+            answers: answers::all(&evidence.measurements, &measured, &findings, &true_time),
+            events: events::all(
+                &evidence.events,
+                &one_counter::episodes_that_count(&evidence.measurements, &run),
+                &findings,
+                &measured,
+            ),
+            true_time,
+            findings,
+            measured,
+            is_in_flux: run.is_in_flux,
+        }
+    }
+
+    /// Whether more probing could change one of the gravest findings.
+    pub fn is_worth_retrying(&self) -> bool {
+        let findings = self.findings.iter();
+        let findings = findings.filter(|finding| !matches!(finding, Finding::TrueTime(_)));
+        let gravest = findings.clone().map(Finding::severity).max();
+        self.is_in_flux
+            || findings.filter(|finding| Some(finding.severity()) == gravest).any(Finding::is_worth_retrying)
+    }
+
+    /// The result of a calibration against a witness.
+    pub fn frequency_by_reference_witness(&self) -> Option<crate::app::true_time::findings::TrueFrequency> {
+        self.settings.calibration_witness.and(self.true_time.frequency)
+    }
+
+    pub fn shifts_by(&self, method: crate::counter::methods::ShiftMethod) -> Option<&Shifts> {
+        self.other_shifts.iter().chain([&self.shifts]).find(|shifts| shifts.method == method)
+    }
+}
+
+impl std::ops::Deref for Snapshot {
+    type Target = Measured;
+
+    fn deref(&self) -> &Measured {
+        &self.measured
+    }
+}

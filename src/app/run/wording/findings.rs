@@ -1,0 +1,28 @@
+//! Hands each finding to the file that words its group.
+
+use super::{gaps, limits};
+use crate::app::base::words::FindingText;
+use crate::app::diagnosis::wording::{between_cpus, one_counter, system_clocks};
+use crate::app::run::finding::Finding;
+use crate::app::run::snapshot::Snapshot;
+use crate::app::{host, kernel_log, stalls, true_time};
+
+/// Gravest first.
+pub fn findings(snapshot: &Snapshot) -> Vec<FindingText> {
+    snapshot.findings.iter().map(|finding| text(snapshot, finding)).collect()
+}
+
+pub fn text(snapshot: &Snapshot, finding: &Finding) -> FindingText {
+    let words = match finding {
+        Finding::Counter(finding) => one_counter::words(snapshot, finding),
+        Finding::BetweenCpus(finding) => between_cpus::words(snapshot, finding),
+        Finding::Gap(gap) => gaps::words(snapshot, gap),
+        Finding::SystemClock(finding) => system_clocks::words(snapshot, finding),
+        Finding::KernelLog(finding) => kernel_log::wording::words(snapshot, finding),
+        Finding::TrueTime(finding) => true_time::wording::words(snapshot, finding),
+        Finding::Stall(finding) => stalls::wording::words(finding),
+        Finding::Limit(finding) => limits::words(finding),
+        Finding::Context(finding) => host::wording::words(snapshot, finding),
+    };
+    FindingText { severity: finding.severity(), cpus: finding.cpus(), ..words.under(finding.id()) }
+}

@@ -1,0 +1,34 @@
+//! `clockscope stalls`
+
+use crate::app::base::id::Verdict;
+use crate::app::cli::args::Common;
+use crate::app::cli::{measure, values};
+use crate::app::run::plan::{Plan, STALL_THRESHOLD};
+use crate::app::run::settings::Scope;
+use crate::counter::units::{Nanos, SECOND};
+
+const USUAL_DURATION: Nanos = 2 * SECOND;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// How long to watch each CPU, which is fully busy meanwhile [default: 2s]
+    #[arg(long, value_name = "D", value_parser = values::run_time)]
+    duration: Option<Nanos>,
+    /// Count a gap between two reads of the counter as a stall if it is longer than this [default: 1us]
+    #[arg(long, value_name = "D", value_parser = values::run_time)]
+    threshold: Option<Nanos>,
+}
+
+pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
+    let source = &common.source;
+    source.refuse_in_replay(&[
+        ("--duration", args.duration.is_some()),
+        ("--threshold", args.threshold.is_some()),
+    ])?;
+    let origin = source.origin()?;
+    let plan = Plan::Stalls {
+        duration: args.duration.unwrap_or(USUAL_DURATION),
+        threshold: args.threshold.unwrap_or(STALL_THRESHOLD),
+    };
+    measure::and_report(common, &origin, plan, measure::settings(&origin, Scope::Stalls)?)
+}

@@ -1,0 +1,167 @@
+//! What one witness says, and how much its word counts for.
+
+use crate::app::kernel_log::evidence::FrequencySource as LogSource;
+use crate::app::true_time::evidence::rate::Steadiness;
+use crate::app::true_time::evidence::{RatePoint, WitnessEvidence, fit};
+use crate::app::true_time::observation::{Failure, Timescale, WitnessId, WitnessKind};
+use crate::counter::interval::RealInterval;
+use crate::counter::units::{MILLISECOND, MINUTE, Nanos, SECOND};
+
+/// A PTP clock that is this close to a whole number of seconds from wall time is tied to it.
+const IN_STEP: Nanos = MILLISECOND;
+/// More than TAI is ahead of UTC.
+const LARGEST_TIMESCALE_OFFSET: Nanos = MINUTE;
+
+/// In rising order of weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// It may come from the system clock, so it counts for nothing.
+    Circular,
+    /// A figure that was not measured in this run. It can accuse the clocks, but cannot vouch for them.
+    Hearsay,
+    /// Another clock of this machine. When the two differ, either may be wrong.
+    Local,
+    /// It follows UTC, and states its own error.
+    Authority,
+}
+
+/// Where the kernel's evidence comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum KernelSource {
+    /// The correction that a time daemon has the kernel make.
+    Correction {
+        is_at_limit: bool,
+    },
+    Log(LogSource),
+    CrystalRatio,
+}
+
+/// What the user should know about a witness.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remark {
+    /// It has neither answered nor failed yet.
+    NoReplyYet,
+    /// It has never answered, or no longer does.
+    Failing {
+        failure: Failure,
+        replies: u64,
+    },
+    /// It answers, but not always.
+    Unreliable {
+        failure: Failure,
+        failures: u64,
+        requests: u64,
+    },
+    /// It answers, but has not been followed for long enough to give a rate.
+    TooBrief,
+    /// Its quickest reply was uncertain by this many nanoseconds.
+    Slow {
+        nanos: f64,
+    },
+    Stepped {
+        nanos: f64,
+    },
+    Erratic,
+    /// A PTP clock that is steered from wall time, or steers it.
+    InStepWithWallTime,
+    /// A server that has no source but its own clock.
+    FreeRunning,
+    HypervisorsTime,
+    /// Better witnesses, or more of them, contradict it.
+    Outvoted,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Testimony {
+    pub id: WitnessId,
+    pub standing: Standing,
+    pub kernel_source: Option<KernelSource>,
+    /// How much faster than true time MONOTONIC_RAW runs, in ppm. Only the kernel's can have an infinite end.
+    pub rate: Option<RealInterval>,
+    /// How far wall time is ahead, in nanoseconds.
+    pub offset: Option<RealInterval>,
+    /// The offset, at any time in the run, that proves the largest error.
+    pub worst_offset: Option<RealInterval>,
+    /// How the rate has closed in, ending with the present one.
+    pub history: Vec<RatePoint>,
+    pub remarks: Vec<Remark>,
+}
+
+impl Testimony {
+    /// `age` is the time since the evidence began.
+    pub fn of(id: &WitnessId, evidence: &WitnessEvidence, age: Nanos) -> Self {
+        let remarks = remarks(id.kind, evidence);
+        let standing = match id.kind {
+            _ if remarks.contains(&Remark::InStepWithWallTime) => Standing::Circular,
+            _ if evidence.is_failing && evidence.last_failure == Some(Failure::OwnClock) => {
+                Standing::Circular
+            }
+            WitnessKind::Ntp | WitnessKind::Chrony => Standing::Authority,
+            WitnessKind::Ptp | WitnessKind::Rtc => Standing::Local,
+            WitnessKind::Kernel => Standing::Hearsay,
+        };
+        let (rate, is_erratic) = (evidence.rate(), remarks.contains(&Remark::Erratic));
+        let present = rate.map(|rate| RatePoint { after: age, rate });
+        Self {
+            id: id.clone(),
+            standing,
+            kernel_source: None,
+            rate,
+            offset: evidence.offset().filter(|_| !is_erratic),
+            worst_offset: evidence.worst_offset().filter(|_| !is_erratic),
+            history: evidence.history.iter().copied().chain(present).collect(),
+            remarks,
+        }
+    }
+
+    pub fn is_independent(&self) -> bool {
+        self.standing != Standing::Circular
+    }
+
+    /// Whether it has answered, and can be expected to go on.
+    pub fn is_answering(&self) -> bool {
+        !self
+            .remarks
+            .iter()
+            .any(|remark| matches!(remark, Remark::NoReplyYet | Remark::Failing { .. } | Remark::Erratic))
+    }
+}
+
+/// A reading that is less certain than this cannot bound the rate usefully within a few seconds.
+const SLOW_READING: Nanos = 2 * MILLISECOND;
+
+fn remarks(kind: WitnessKind, evidence: &WitnessEvidence) -> Vec<Remark> {
+    let &WitnessEvidence { replies, failures, .. } = evidence;
+    let delivery = match evidence.last_failure {
+        Some(failure) if evidence.is_failing => Some(Remark::Failing { failure, replies }),
+        Some(failure) => Some(Remark::Unreliable { failure, failures, requests: replies + failures }),
+        None => (replies == 0).then_some(Remark::NoReplyYet),
+    };
+    let steadiness = match evidence.line.steadiness {
+        Steadiness::Erratic => Some(Remark::Erratic),
+        Steadiness::Stepped => Some(Remark::Stepped { nanos: evidence.line.largest_jump }),
+        Steadiness::Steady => {
+            (replies > 0 && !evidence.is_failing && evidence.rate().is_none()).then_some(Remark::TooBrief)
+        }
+    };
+    // Until its ticks have been found, an RTC is uncertain by its whole second.
+    let has_been_timed =
+        kind != WitnessKind::Rtc || evidence.least_uncertainty.is_some_and(|nanos| nanos < SECOND as f64);
+    let slowness = evidence.least_uncertainty.filter(|&nanos| has_been_timed && nanos > SLOW_READING as f64);
+    let source = evidence.last_reading.and_then(|reading| match reading.timescale {
+        Timescale::Utc { free_running, .. } => free_running.then_some(Remark::FreeRunning),
+        Timescale::Hypervisor => Some(Remark::HypervisorsTime),
+        Timescale::Unknown => (kind == WitnessKind::Ptp && is_in_step(fit::lead_over(&reading)))
+            .then_some(Remark::InStepWithWallTime),
+    });
+    [delivery, steadiness, slowness.map(|nanos| Remark::Slow { nanos }), source]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn is_in_step(lead: RealInterval) -> bool {
+    let whole_seconds = (lead.middle() / SECOND as f64).round() * SECOND as f64;
+    whole_seconds.abs() <= LARGEST_TIMESCALE_OFFSET as f64
+        && lead.shifted(-whole_seconds).least_size() <= IN_STEP as f64
+}

@@ -1,0 +1,144 @@
+//! Witnesses and their intervals, in words.
+
+use crate::app::base::show;
+use crate::app::kernel_log::evidence::FrequencySource as LogSource;
+use crate::app::true_time::findings::testimony::{KernelSource, Remark, Standing, Testimony};
+use crate::app::true_time::observation::{Failure, WitnessKind};
+use crate::counter::interval::RealInterval;
+use crate::counter::units::DAY;
+
+/// As the subject of a sentence, though not at its start: `the RTC`, `the NTP server (192.0.2.1)`.
+pub fn name(testimony: &Testimony) -> String {
+    let address = &testimony.id.address;
+    match (testimony.id.kind, testimony.kernel_source) {
+        (WitnessKind::Rtc, _) => "the RTC".into(),
+        (WitnessKind::Ntp, _) => format!("the NTP server ({address})"),
+        (WitnessKind::Chrony, _) => "chronyd".into(),
+        (WitnessKind::Ptp, _) => format!("the PTP clock ({address})"),
+        (_, Some(KernelSource::Correction { .. })) => "the time daemon's correction".into(),
+        (_, Some(KernelSource::CrystalRatio)) => "the processor's crystal ratio".into(),
+        (WitnessKind::Kernel, _) => "the kernel's log".into(),
+    }
+}
+
+/// Both ends of a rate, rounded outwards: `+40,204 to +41,280 ppm`.
+pub fn rate_range(rate: RealInterval) -> String {
+    let ppm = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, show::grouped(value as i64));
+    // A clock that has stopped is a million ppm slow, so such an end is no bound.
+    match (rate.low > -1e6, rate.high.is_finite()) {
+        (true, true) => format!("{} to {} ppm", ppm(rate.low.floor()), ppm(rate.high.ceil())),
+        (true, false) => format!("{} ppm or more", ppm(rate.low.floor())),
+        (false, true) => format!("{} ppm or less", ppm(rate.high.ceil())),
+        (false, false) => "any rate".into(),
+    }
+}
+
+/// `within ±1.2 ms`, or `3 s ahead (measured to ±600 µs)`.
+pub fn offset_range(offset: RealInterval) -> String {
+    if offset.least_size() == 0.0 {
+        return format!("within ±{}", show::bound(offset.largest_size()));
+    }
+    format!("{} (measured to ±{})", ahead_or_behind(offset), show::bound(offset.width() / 2.0))
+}
+
+pub fn ahead_or_behind(offset: RealInterval) -> String {
+    format!(
+        "{} {}",
+        show::time(offset.middle().abs()),
+        if offset.middle() > 0.0 { "ahead" } else { "behind" }
+    )
+}
+
+/// What a clock that is `ppm` off gains or loses in a day, in nanoseconds.
+pub fn per_day(ppm: f64) -> f64 {
+    ppm / 1e6 * DAY as f64
+}
+
+/// All that the user should know about a witness, as whole sentences.
+pub fn note(testimony: &Testimony) -> Option<String> {
+    let source = testimony.kernel_source.map(|source| kernel_source(source, testimony.standing).to_owned());
+    let remarks = testimony.remarks.iter().map(|&one| remark(testimony.id.kind, one));
+    Some(source.into_iter().chain(remarks).collect::<Vec<_>>().join(" ")).filter(|note| !note.is_empty())
+}
+
+fn kernel_source(source: KernelSource, standing: Standing) -> &'static str {
+    match source {
+        KernelSource::Correction { is_at_limit: true } => {
+            "The time daemon's correction is at its limit of 500 ppm, so this is only a lower bound."
+        }
+        KernelSource::Correction { .. } => {
+            "This is the time daemon's correction, which may not have settled."
+        }
+        KernelSource::Log(LogSource::Timer(_)) => {
+            "The kernel measured the counter against another timer at boot."
+        }
+        KernelSource::Log(LogSource::OtherBoots { .. }) => "This is the frequency that other boots found.",
+        KernelSource::CrystalRatio if standing == Standing::Circular => {
+            "The kernel takes its figure from CPUID, so their agreement proves nothing."
+        }
+        KernelSource::CrystalRatio => "This is the frequency that CPUID gives from the crystal.",
+    }
+}
+
+fn remark(kind: WitnessKind, remark: Remark) -> String {
+    match remark {
+        Remark::NoReplyYet => "It has not answered yet.".into(),
+        Remark::Failing { failure: cause, replies: 0 } => {
+            format!("It could not be used: {}.", failure(kind, cause))
+        }
+        Remark::Failing { failure: cause, .. } => {
+            format!("Its latest request failed: {}.", failure(kind, cause))
+        }
+        Remark::Unreliable { failure: cause, failures, requests } => {
+            format!("{failures} of {} failed: {}.", show::counted(requests, "request"), failure(kind, cause))
+        }
+        Remark::TooBrief if kind == WitnessKind::Rtc => {
+            "It ticks once a second, so a rate takes a few seconds.".into()
+        }
+        Remark::TooBrief => "It has answered too few times to give a rate.".into(),
+        Remark::Slow { nanos } => {
+            format!(
+                "It is slow: its best reading is uncertain by {}, so a close rate takes long.",
+                show::bound(nanos)
+            )
+        }
+        Remark::Stepped { .. } if kind == WitnessKind::Rtc => {
+            "It was set during the run; the rate allows for that.".into()
+        }
+        Remark::Stepped { nanos } => {
+            format!("It stepped by about {} during the run; its intervals allow for that.", show::time(nanos))
+        }
+        Remark::Erratic => "Its latest readings fit no steady clock, so they are not believed.".into(),
+        Remark::InStepWithWallTime => {
+            "It is in step with wall time, and may be steered from it, so it is not counted.".into()
+        }
+        Remark::FreeRunning => "It follows only its own clock, which may not be true.".into(),
+        Remark::HypervisorsTime => "It gives the hypervisor's time, which is as true as the host's.".into(),
+        Remark::Outvoted => {
+            "Other witnesses contradict it and outweigh it, so it is likely the wrong one.".into()
+        }
+    }
+}
+
+fn failure(kind: WitnessKind, failure: Failure) -> String {
+    match failure {
+        Failure::Silent => "no reply came in time",
+        Failure::Refused => "the request was refused, as nothing listens on that port",
+        Failure::UnknownHost => "its name has no address",
+        Failure::Malformed => "the reply was cut short, or made no sense",
+        Failure::RateLimited => "it sent a kiss-of-death that asks for fewer requests",
+        Failure::Denied if kind == WitnessKind::Ntp => {
+            "it sent a kiss-of-death that denies access, and is asked no more"
+        }
+        Failure::Denied => "it denied the request",
+        Failure::Unsynchronised => "it is not synchronised",
+        Failure::OwnClock => "it follows only this machine's own clock",
+        Failure::Stopped => "it has stopped",
+        Failure::NotPtpClock => "it is not a PTP clock",
+        Failure::System(libc::EACCES) if kind == WitnessKind::Ptp => {
+            "permission denied; such devices are often root's alone"
+        }
+        Failure::System(errno) => return std::io::Error::from_raw_os_error(errno).to_string(),
+    }
+    .into()
+}

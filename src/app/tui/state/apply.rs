@@ -1,0 +1,341 @@
+//! How each action changes the state.
+
+use super::fault_panel::FaultPanel;
+use super::map_view::MapView;
+use super::stepping::{moved, next_of};
+use super::timeline::Timeline;
+use super::{Action, Effect, OpenOverlay, Overlay, Prompt, Question, Screen, State, Subject};
+use crate::app::base::show;
+use crate::app::diagnosis::chart::heat_map::Reading;
+use crate::app::lessons::Place;
+use crate::app::lessons::script::Choice;
+use crate::app::run::engine::Moment;
+use crate::app::run::source::SourceCommand;
+use crate::app::tui::driver::Control;
+use crate::app::tui::screen::View;
+use crate::counter::methods::ShiftMethod;
+use crate::counter::units::{MILLISECOND, Nanos};
+
+const LONGEST_PROMPT: usize = 200;
+const SPEED_EXPONENTS: std::ops::RangeInclusive<i32> = -3..=12;
+/// The explorer's cycle of probes.
+const ONE_CYCLE: Nanos = 250 * MILLISECOND;
+/// Text moves by this many rows for a notch of the wheel, as in most terminals.
+const ROWS_PER_NOTCH: isize = 3;
+
+impl State {
+    pub fn apply(&mut self, action: Action) -> Vec<Effect> {
+        self.message = None;
+        let control = |control| vec![Effect::Control(control)];
+        match action {
+            Action::Go(screen) => self.go(screen),
+            Action::Turn(by) => match &mut self.course {
+                Some(course) => {
+                    course.turn(by);
+                    self.scroll = 0;
+                    return self.stage_page();
+                }
+                None => self.go(next_of(&Screen::ALL, self.screen, by)),
+            },
+            Action::Vertical(by) => self.move_vertically(by),
+            Action::Wheel(by) if self.extent.scroll > 0 => self.move_vertically(by * ROWS_PER_NOTCH),
+            Action::Wheel(by) if self.screen == Screen::Shift && self.in_detail && self.overlay.is_none() => {
+                self.map.zoom_by(-by.signum() as i32, self.snapshot.shifts.map.side)
+            }
+            Action::Wheel(by) => self.move_vertically(by),
+            Action::Horizontal(by) => return self.move_horizontally(by),
+            Action::Resize(by) if self.faults.is_open => {
+                return self.edit_faults(|panel, _| panel.resize(by));
+            }
+            Action::Resize(by) if self.screen == Screen::Conversion => {
+                self.workbench.step_frequency(by, &self.snapshot)
+            }
+            Action::Resize(by) => self.map.zoom_by(by, self.snapshot.shifts.map.side),
+            Action::OpenMap(reading) => {
+                self.go(Screen::Shift);
+                (self.in_detail, self.selected, self.map.reading) = (true, None, reading);
+            }
+            Action::NextReading => {
+                self.map.reading = next_of(&[Reading::Shift, Reading::Latency], self.map.reading, 1)
+            }
+            Action::PointAt(place) if place != self.map.cursor => self.map.cursor = place,
+            Action::PointAt(_) => self.ask_why(),
+            Action::PointAtWorst => {
+                self.map.cursor = self.pairs(self.map.reading).map_or(self.map.cursor, |pairs| pairs.worst())
+            }
+            Action::Detail => (self.in_detail, self.scroll, self.selected) = (true, 0, None),
+            Action::Select(subject) if self.selected != Some(subject) => self.selected = Some(subject),
+            Action::Select(_) | Action::Why => self.ask_why(),
+            Action::ChooseClock(clock) => self.clock = clock,
+            Action::ChooseScheme(scheme) => self.workbench.choose_scheme(scheme, &self.snapshot),
+            Action::CostScale => self.has_linear_costs = !self.has_linear_costs,
+            Action::Code => self.toggle(Overlay::Code),
+            Action::Back => self.back(),
+            Action::NextMethod if self.screen == Screen::Conversion => {
+                self.workbench.step_scheme(1, &self.snapshot)
+            }
+            Action::NextMethod => {
+                return self.apply(Action::ChooseMethod(next_of(&ShiftMethod::ALL, self.method, 1)));
+            }
+            Action::ChooseMethod(method) => {
+                self.method = method;
+                return control(Control::Command(SourceCommand::AlsoUse(method)));
+            }
+            Action::MeasureAgain => self.cpi.forget(self.clock),
+            Action::Unit => self.in_ticks = !self.in_ticks,
+            Action::Automatic => self.workbench.reset(),
+            Action::Faults | Action::WatchWithoutPause if self.snapshot.provenance.replayed => {
+                self.message = Some("A recording cannot be changed.".into())
+            }
+            Action::Faults => (self.faults.is_open, self.overlay) = (!self.faults.is_open, None),
+            Action::AddFault(kind) => {
+                return self.edit_faults(|panel, cpus| panel.add_on_last_cpu(kind, cpus));
+            }
+            Action::RemoveFault => return self.edit_faults(|panel, _| panel.remove()),
+            Action::Ask(question) => self.prompt = Some(Prompt { question, typed: String::new() }),
+            Action::Letter(letter) => self
+                .prompt
+                .iter_mut()
+                .filter(|prompt| prompt.typed.len() < LONGEST_PROMPT && !letter.is_control())
+                .for_each(|prompt| prompt.typed.push(letter)),
+            Action::Erase => self.prompt.iter_mut().for_each(|prompt| _ = prompt.typed.pop()),
+            Action::Submit => return self.submit(),
+            Action::Freeze => match self.frozen.take() {
+                Some(Some(latest)) => self.snapshot = latest,
+                Some(None) => {}
+                None => self.frozen = Some(None),
+            },
+            Action::Pause => {
+                self.is_paused = !self.is_paused;
+                return control(Control::Pause(self.is_paused));
+            }
+            Action::Reset => return control(Control::Command(SourceCommand::Reset)),
+            Action::SeekBy(distance) => return control(Control::Seek(distance)),
+            Action::SeekTo(time) => return control(Control::SeekTo(time)),
+            Action::NextEvent | Action::PreviousEvent => {
+                return self.stop_at_event(action == Action::NextEvent);
+            }
+            Action::ToSelectedEvent => {
+                let Some(Subject::Event { at, .. }) = self.selected else {
+                    self.message = Some("First select an event on the Watch screen.".into());
+                    return Vec::new();
+                };
+                self.overlay = None;
+                return self.pause_and(Control::SeekTo(Timeline::stop_for(at)));
+            }
+            Action::WatchWithoutPause => {
+                self.watches_without_pause = !self.watches_without_pause;
+                return control(Control::Command(SourceCommand::WatchWithoutPause(
+                    self.watches_without_pause,
+                )));
+            }
+            Action::Step => return self.pause_and(Control::Seek(ONE_CYCLE)),
+            Action::Speed(by) => {
+                self.speed_exponent =
+                    (self.speed_exponent + by).clamp(*SPEED_EXPONENTS.start(), *SPEED_EXPONENTS.end());
+                return control(Control::Speed(2_f64.powi(self.speed_exponent)));
+            }
+            Action::Explain => self.toggle(Overlay::Explanation),
+            Action::Glossary => self.toggle(Overlay::Glossary),
+            Action::Help => self.toggle(Overlay::Keys),
+            Action::Save(format) => return vec![Effect::Save(format)],
+            Action::Repaint => return vec![Effect::Repaint],
+            Action::Suspend => return vec![Effect::Suspend],
+            Action::Quit => return vec![Effect::Quit],
+        }
+        Vec::new()
+    }
+
+    fn pause_and(&mut self, seek: Control) -> Vec<Effect> {
+        self.is_paused = true;
+        vec![Effect::Control(Control::Pause(true)), Effect::Control(seek)]
+    }
+
+    fn go(&mut self, screen: Screen) {
+        (self.screen, self.in_detail, self.scroll, self.overlay) = (screen, false, 0, None);
+        // A CPU stays selected between the two screens that show CPUs, so that one found in the grid can be looked into.
+        let shows_cpus = matches!(screen, Screen::Overview | Screen::Shift);
+        self.selected = self.selected.filter(|subject| shows_cpus && matches!(subject, Subject::Cpu(_)));
+    }
+
+    /// About the pair under the heat map's cursor, or else about what is selected, or could be first.
+    fn ask_why(&mut self) {
+        let pairs = self.pairs(self.map.reading).filter(|_| self.screen == Screen::Shift && self.in_detail);
+        let under_cursor = pairs.map(|pairs| {
+            let cursor = self.map.cursor_among(pairs.entries.len());
+            Subject::Pair { from: pairs.entries[cursor.row].cpu, to: pairs.entries[cursor.column].cpu }
+        });
+        under_cursor
+            .or(self.selected)
+            .or(self.extent.step_across(None, 0))
+            .into_iter()
+            .for_each(|subject| self.toggle(Overlay::Why(subject)));
+    }
+
+    fn toggle(&mut self, overlay: Overlay) {
+        self.overlay = if self.overlay.is_some_and(|open| open.overlay == overlay) {
+            None
+        } else {
+            Some(OpenOverlay { overlay, scroll: 0 })
+        };
+    }
+
+    fn back(&mut self) {
+        if self.prompt.take().is_none() && self.overlay.take().is_none() && self.selected.take().is_none() {
+            (self.in_detail, self.scroll) = (false, 0);
+            self.course.iter_mut().for_each(|course| course.leave_lesson());
+        }
+    }
+
+    fn move_vertically(&mut self, by: isize) {
+        if let Some(OpenOverlay { scroll, .. }) = &mut self.overlay {
+            *scroll = moved(*scroll, by, self.extent.scroll);
+        } else if let Some(course) = self.course.as_mut().filter(|course| course.place == Place::List) {
+            course.lesson_number = moved(course.lesson_number, by, course.lessons.len() - 1);
+        } else if self.course.is_some() {
+            self.scroll = moved(self.scroll, by, self.extent.scroll);
+        } else if self.faults.is_open {
+            self.faults.chosen = moved(self.faults.chosen, by, self.faults.list.len().saturating_sub(1));
+        } else {
+            match self.screen {
+                Screen::Shift if self.in_detail => {
+                    self.map.cursor.row = self.moved_on_map(self.map.cursor.row, by)
+                }
+                Screen::Conversion if self.in_detail => {
+                    self.workbench.step_scheme(by.signum(), &self.snapshot)
+                }
+                Screen::Conversion => self.workbench.step_shift(-by.signum() as i32, &self.snapshot),
+                Screen::Cost => self.choose_clock(by),
+                _ if !self.extent.selectables.is_empty() => {
+                    self.selected = self.extent.step_down(self.selected, by)
+                }
+                _ => self.scroll = moved(self.scroll, by, self.extent.scroll),
+            }
+        }
+    }
+
+    fn choose_clock(&mut self, by: isize) {
+        let costs = &self.snapshot.costs;
+        let position = costs.iter().position(|cost| cost.reader == self.clock).unwrap_or(0);
+        self.clock = costs
+            .get(moved(position, by, costs.len().saturating_sub(1)))
+            .map_or(self.clock, |cost| cost.reader);
+    }
+
+    fn moved_on_map(&self, position: usize, by: isize) -> usize {
+        moved(
+            position,
+            by * self.extent.map_stride.max(1) as isize,
+            self.snapshot.shifts.map.side.saturating_sub(1),
+        )
+    }
+
+    fn move_horizontally(&mut self, by: isize) -> Vec<Effect> {
+        if let Some(course) = &mut self.course {
+            course.choose(by);
+            return self.stage_page();
+        }
+        match self.screen {
+            _ if self.faults.is_open => {
+                return self.edit_faults(|panel, cpus| panel.move_to_next_cpu(by, cpus));
+            }
+            Screen::Conversion => self.workbench.step_modulus(by, &self.snapshot),
+            Screen::Cpi => {
+                self.choose_clock(by);
+                self.scroll = 0;
+            }
+            Screen::Shift if self.in_detail => {
+                self.map.cursor.column = self.moved_on_map(self.map.cursor.column, by)
+            }
+            _ => self.selected = self.extent.step_across(self.selected, by),
+        }
+        Vec::new()
+    }
+
+    fn edit_faults(
+        &mut self,
+        edit: impl FnOnce(&mut FaultPanel, &crate::counter::cpu_set::CpuSet) -> Result<(), String>,
+    ) -> Vec<Effect> {
+        self.message = edit(&mut self.faults, &self.snapshot.coverage.tested).err();
+        Vec::from_iter(
+            self.message
+                .is_none()
+                .then(|| Effect::Control(Control::Command(SourceCommand::Plant(self.faults.list.clone())))),
+        )
+    }
+
+    /// A value that is refused stays in the prompt, to be corrected.
+    fn submit(&mut self) -> Vec<Effect> {
+        let Some(prompt) = self.prompt.take().filter(|prompt| !prompt.typed.trim().is_empty()) else {
+            return Vec::new();
+        };
+        let outcome = match prompt.question {
+            Question::Fault => Ok(self.edit_faults(|panel, _| panel.add(&prompt.typed))),
+            Question::Conversion => self.workbench.enter(&prompt.typed, &self.snapshot).map(|()| Vec::new()),
+            Question::TimeInReplay => {
+                self.time_in_replay(&prompt.typed).map(|time| vec![Effect::Control(Control::SeekTo(time))])
+            }
+        };
+        let effects = outcome.unwrap_or_else(|why| {
+            self.message = Some(why);
+            Vec::new()
+        });
+        self.prompt = self.message.is_some().then_some(prompt);
+        effects
+    }
+
+    fn time_in_replay(&self, typed: &str) -> Result<Nanos, String> {
+        let time = match typed.parse::<Moment>().map_err(|error| error.to_string())? {
+            Moment::After(time) => time,
+            Moment::Date(date) => {
+                let now = self.snapshot.date_at(self.snapshot.now).ok_or("This recording has no date.")?;
+                date.saturating_sub(now).saturating_add(self.snapshot.now)
+            }
+        };
+        match self.timeline.as_ref().filter(|timeline| time > timeline.length + ONE_CYCLE) {
+            Some(timeline) => Err(format!("The recording ends at {}.", show::time_in_run(timeline.length))),
+            None => Ok(time),
+        }
+    }
+
+    fn stop_at_event(&mut self, is_onward: bool) -> Vec<Effect> {
+        let now = self.snapshot.now;
+        let stop = self
+            .timeline
+            .as_ref()
+            .map(|timeline| if is_onward { timeline.next_event(now) } else { timeline.previous_event(now) });
+        self.message = match stop {
+            Some(Some(time)) => return self.pause_and(Control::SeekTo(time)),
+            Some(None) => Some(format!("There is no {} event.", if is_onward { "later" } else { "earlier" })),
+            None => Some(
+                "The recording is still being read. Try again once the timeline shows its events.".into(),
+            ),
+        };
+        Vec::new()
+    }
+
+    /// Sets the screens up as the lesson's page and its chosen setting want them.
+    pub fn stage_page(&mut self) -> Vec<Effect> {
+        let Some(course) = &mut self.course else { return Vec::new() };
+        let Some(choice) = course.choice().cloned() else { return Vec::new() };
+        let start = course.change_of_machine().map(Box::new).map(Effect::Start);
+        self.message = self.stage(choice.screen.unwrap_or_default(), &choice);
+        if start.is_some() {
+            (self.frozen, self.is_paused) = (None, false);
+        }
+        start
+            .into_iter()
+            .chain([Effect::Control(Control::Command(SourceCommand::AlsoUse(self.method)))])
+            .collect()
+    }
+
+    /// Returns why the choice's conversion is refused, if it is.
+    pub fn stage(&mut self, view: View, choice: &Choice) -> Option<String> {
+        (self.screen, self.in_detail, self.selected) = (view.screen, view.in_detail, None);
+        (self.method, self.map) = (choice.method, MapView::default());
+        self.map.reading = view.reading;
+        self.clock = choice.clock.unwrap_or(self.clock);
+        self.workbench.reset();
+        choice.conversion.iter().find_map(|typed| self.workbench.enter(typed, &self.snapshot).err())
+    }
+}

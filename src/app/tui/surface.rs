@@ -1,0 +1,66 @@
+//! What a screen draws on.
+
+use std::ops::{Deref, DerefMut};
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::Line;
+use ratatui::widgets::Widget;
+
+use super::state::{Action, Extent, Selectable, Subject, Target};
+use crate::app::base::palette::Palette;
+use crate::app::base::widgets::table::Placed;
+
+/// The frame's buffer, with what the terminal can show, and a record of where things were put.
+pub struct Surface<'a> {
+    buffer: &'a mut Buffer,
+    pub palette: Palette,
+    pub extent: Extent,
+}
+
+impl<'a> Surface<'a> {
+    pub fn new(buffer: &'a mut Buffer, palette: Palette) -> Self {
+        Self { buffer, palette, extent: Extent::default() }
+    }
+
+    /// A later target lies over an earlier one.
+    pub fn on_click(&mut self, area: Rect, action: Action) {
+        self.extent.targets.push(Target { area, action });
+    }
+
+    /// Draws texts one after another in a row. A click on each does its action.
+    pub fn buttons(
+        &mut self,
+        mut row: Rect,
+        buttons: impl IntoIterator<Item = (Line<'static>, Option<Action>)>,
+    ) {
+        for (text, action) in buttons {
+            let place = Rect { width: row.width.min(text.width() as u16), ..row };
+            text.render(place, self.buffer);
+            action.into_iter().for_each(|action| self.on_click(place, action));
+            row = Rect { x: place.right(), width: row.width - place.width, ..row };
+        }
+    }
+
+    /// Lets the mouse and the arrow keys select the rows of a table, which has one subject for each.
+    pub fn selectable_rows(&mut self, placed: &Placed, subjects: &[Subject]) {
+        placed.rows.iter().for_each(|row| self.on_click(row.area, Action::Select(subjects[row.index])));
+        let first = self.extent.selectables.last().map_or(0, |last| last.row + 1);
+        let selectable = |(row, &subject)| Selectable { subject, column: 0, row };
+        self.extent.selectables.extend((first..).zip(subjects).map(selectable));
+    }
+}
+
+impl Deref for Surface<'_> {
+    type Target = Buffer;
+
+    fn deref(&self) -> &Buffer {
+        self.buffer
+    }
+}
+
+impl DerefMut for Surface<'_> {
+    fn deref_mut(&mut self) -> &mut Buffer {
+        self.buffer
+    }
+}

@@ -1,0 +1,99 @@
+//! The section of a report on what happened over time: the drift against the system clocks, and the events.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::evidence::ClockDrift;
+use crate::app::base::id::Severity;
+use crate::app::report::sections::outward;
+use crate::app::run::events::Event;
+use crate::app::run::snapshot::Snapshot;
+use crate::app::run::wording::{events, phrases};
+use crate::counter::cpu_set::CpuSet;
+use crate::counter::interval::RealInterval;
+use crate::counter::units::SECOND;
+
+/// The counter, calibrated once at the start, against the system clocks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Watch {
+    pub clocks: Vec<ClockDriftRow>,
+    /// The latest hundred, oldest first.
+    pub events: Vec<EventRow>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Departure")]
+pub struct ClockDriftRow {
+    pub clock: String,
+    /// How far the counter has run ahead.
+    pub error_ns: f64,
+    /// What a day at the present slope would add lies between these.
+    #[serde(default)]
+    pub projected_low_ns_per_day: Option<f64>,
+    #[serde(default)]
+    pub projected_high_ns_per_day: Option<f64>,
+    /// Pairs of an averaging time in seconds and its Allan deviation.
+    pub allan_deviation: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub struct EventRow {
+    /// When it was first seen, as in RFC 3339.
+    #[serde(default)]
+    pub time: Option<String>,
+    /// The same from the start of the run, without any time asleep.
+    pub at_s: f64,
+    /// A finding's id where one fits.
+    #[serde(default)]
+    pub id: String,
+    #[serde(default)]
+    pub severity: Option<Severity>,
+    /// Empty if it is about the whole machine.
+    #[serde(default)]
+    pub cpus: CpuSet,
+    /// Below zero for a step back.
+    #[serde(default)]
+    pub size_ns: Option<f64>,
+    pub what: String,
+}
+
+impl EventRow {
+    pub fn of(snapshot: &Snapshot, event: &Event) -> Self {
+        Self {
+            time: snapshot.date_at(event.at).map(phrases::date),
+            at_s: outward(event.at as f64 / SECOND as f64),
+            id: events::event_id(event).into(),
+            severity: Some(event.severity),
+            cpus: event.cpus.clone(),
+            size_ns: event.size_nanos.map(f64::round),
+            what: events::event(snapshot, event),
+        }
+    }
+}
+
+impl ClockDriftRow {
+    fn of(drift: &ClockDrift) -> Self {
+        let in_seconds = drift.allan.iter().map(|&(tau, deviation)| (outward(tau / 1e9), deviation));
+        Self {
+            clock: drift.clock.name().into(),
+            error_ns: outward(drift.now),
+            projected_low_ns_per_day: drift.per_day.map(|nanos| nanos.low.floor()),
+            projected_high_ns_per_day: drift.per_day.map(|nanos| nanos.high.ceil()),
+            allan_deviation: in_seconds.filter(|(_, deviation)| deviation.is_finite()).collect(),
+        }
+    }
+
+    pub fn per_day(&self) -> Option<RealInterval> {
+        Some(RealInterval { low: self.projected_low_ns_per_day?, high: self.projected_high_ns_per_day? })
+    }
+}
+
+impl Watch {
+    pub fn of(snapshot: &Snapshot) -> Self {
+        Self {
+            clocks: snapshot.clock_drifts.iter().map(ClockDriftRow::of).collect(),
+            events: snapshot.events.iter().map(|event| EventRow::of(snapshot, event)).collect(),
+        }
+    }
+}

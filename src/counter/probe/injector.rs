@@ -1,0 +1,155 @@
+//! Planted faults: turns a healthy counter's values into a faulty one's.
+
+use crate::counter::units::{Ticks, elapsed};
+
+/// Fraction bits of a rate error: fine enough for a millionth of a part per billion.
+const RATE_BITS: u32 = 50;
+
+/// Something that happens to a counter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CounterFault {
+    Offset(i64),
+    Drift {
+        ppm: f64,
+    },
+    Reset,
+    Stuck,
+    /// The first read after each `period` ticks is off by `size`.
+    Glitch {
+        size: i64,
+        period: i64,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Glitch {
+    size: i64,
+    period: i64,
+    due: i64,
+}
+
+/// One CPU's faults. The default alters nothing.
+#[derive(Clone, Debug, Default)]
+pub struct FaultInjector {
+    active: bool,
+    /// Times are healthy ticks since this value.
+    origin: Ticks,
+    /// The latest first.
+    pending: Vec<(i64, CounterFault)>,
+    glitches: Vec<Glitch>,
+    next_event: i64,
+    /// The counter showed `value` at `since`, and gains `excess` on a healthy one.
+    since: i64,
+    value: Ticks,
+    excess: i64,
+    stuck: bool,
+}
+
+impl FaultInjector {
+    /// Each change happens the given number of healthy ticks after `origin`.
+    pub fn new(origin: Ticks, changes: impl IntoIterator<Item = (i64, CounterFault)>) -> Self {
+        let mut pending: Vec<_> = changes.into_iter().collect();
+        pending.sort_by_key(|change| change.0);
+        pending.reverse();
+        let mut injector =
+            Self { active: !pending.is_empty(), origin, value: origin, pending, ..Self::default() };
+        // At once, since another CPU's real counter may be behind the origin.
+        injector.catch_up(0);
+        injector
+    }
+
+    #[inline(always)]
+    pub fn apply(&mut self, healthy: Ticks) -> Ticks {
+        if !self.active {
+            return healthy;
+        }
+        let now = elapsed(self.origin, healthy);
+        let glitch = if now >= self.next_event { self.catch_up(now) } else { 0 };
+        self.value_at(now).wrapping_add_signed(glitch)
+    }
+
+    /// How far the counter is off, apart from any glitch. It is no read, and changes nothing.
+    pub fn lasting_error(&self, healthy: Ticks) -> i64 {
+        let now = elapsed(self.origin, healthy);
+        if self.pending.last().is_some_and(|&(at, _)| at <= now) {
+            let mut later = self.clone();
+            later.catch_up(now);
+            return later.lasting_error(healthy);
+        }
+        elapsed(healthy, self.value_at(now))
+    }
+
+    /// The healthy value at which the next change or glitch is due.
+    pub fn next_event(&self) -> Option<Ticks> {
+        (self.active && self.next_event < i64::MAX).then(|| self.origin.wrapping_add_signed(self.next_event))
+    }
+
+    #[inline(always)]
+    fn value_at(&self, now: i64) -> Ticks {
+        let run = if self.stuck { 0 } else { now.wrapping_sub(self.since) };
+        let gain = ((i128::from(run) * i128::from(self.excess)) >> RATE_BITS) as i64;
+        self.value.wrapping_add_signed(run).wrapping_add_signed(gain)
+    }
+
+    /// Applies all that is due, and returns the error of this one read.
+    #[cold]
+    fn catch_up(&mut self, now: i64) -> i64 {
+        while let Some((at, change)) = self.pending.pop_if(|change| change.0 <= now) {
+            (self.value, self.since) = (self.value_at(at), at);
+            match change {
+                CounterFault::Offset(ticks) => self.value = self.value.wrapping_add_signed(ticks),
+                CounterFault::Drift { ppm } => {
+                    self.excess =
+                        self.excess.saturating_add((ppm / 1e6 * (1_u64 << RATE_BITS) as f64) as i64);
+                }
+                CounterFault::Reset => self.value = 0,
+                CounterFault::Stuck => self.stuck = true,
+                CounterFault::Glitch { size, period } => {
+                    let period = period.max(1);
+                    self.glitches.push(Glitch { size, period, due: at.saturating_add(period) });
+                }
+            }
+        }
+        let mut error = 0_i64;
+        for glitch in self.glitches.iter_mut().filter(|glitch| glitch.due <= now) {
+            error = error.wrapping_add(glitch.size);
+            glitch.due = (now - (now - glitch.due) % glitch.period).saturating_add(glitch.period);
+        }
+        let dues = self.glitches.iter().map(|glitch| glitch.due);
+        self.next_event = dues.chain(self.pending.last().map(|change| change.0)).min().unwrap_or(i64::MAX);
+        error
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn values<const N: usize>(changes: &[(i64, CounterFault)], times: [u64; N]) -> [u64; N] {
+        let mut injector = FaultInjector::new(1_000, changes.iter().copied());
+        times.map(|time| injector.apply(1_000 + time))
+    }
+
+    #[test]
+    fn faults_add_up_and_begin_on_time() {
+        let changes = [
+            (0, CounterFault::Offset(5)),
+            (100, CounterFault::Offset(-50)),
+            (200, CounterFault::Drift { ppm: 250_000.0 }),
+        ];
+        assert_eq!(values(&changes, [0, 99, 100, 600]), [1_005, 1_104, 1_055, 1_655]);
+        assert_eq!(
+            values(&[(10, CounterFault::Reset), (30, CounterFault::Stuck)], [9, 15, 500]),
+            [1_009, 5, 20]
+        );
+    }
+
+    #[test]
+    fn only_the_first_read_of_a_period_glitches() {
+        let changes = [(0, CounterFault::Glitch { size: -7, period: 100 })];
+        assert_eq!(
+            values(&changes, [99, 100, 101, 450, 451, 500]),
+            [1_099, 1_093, 1_101, 1_443, 1_451, 1_493]
+        );
+    }
+}

@@ -1,0 +1,114 @@
+//! One pinned worker thread for each CPU. Workers sleep until they are handed a burst.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Instant;
+
+use super::cache_lines::{CacheLines, LineAllocator};
+use super::injector::FaultInjector;
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::sys::affinity;
+use crate::counter::units::{self, Nanos};
+
+/// Probes keep their buffers on the heap, and there may be thousands of workers.
+const STACK_BYTES: usize = 128 * 1024;
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Worker {
+    jobs: SyncSender<Job>,
+    /// Locked for a whole burst, never inside a timed loop.
+    injector: Arc<Mutex<FaultInjector>>,
+    lines: Arc<CacheLines>,
+}
+
+/// Dropping it ends the workers. The calling thread's own affinity is never changed.
+#[derive(Default)]
+pub struct WorkerPool {
+    workers: BTreeMap<CpuId, Worker>,
+    lines: LineAllocator,
+}
+
+impl WorkerPool {
+    /// Keeps a worker for each of `cpus` and no others. Returns those for which the system refused a thread.
+    pub fn set_cpus(&mut self, cpus: &CpuSet) -> CpuSet {
+        self.workers.retain(|&cpu, _| cpus.contains(cpu));
+        cpus.filter(|cpu| !self.workers.contains_key(&cpu) && !self.spawn_worker(cpu))
+    }
+
+    fn spawn_worker(&mut self, cpu: CpuId) -> bool {
+        // Room for one, so that work does not pile up before a starved worker.
+        let (jobs, inbox) = mpsc::sync_channel::<Job>(1);
+        let builder = thread::Builder::new().name(format!("probe-{cpu}")).stack_size(STACK_BYTES);
+        let is_spawned = cpu < affinity::PINNABLE_CPUS
+            && builder.spawn(move || inbox.into_iter().for_each(|job| job())).is_ok();
+        if is_spawned {
+            let lines = Arc::new(self.lines.allocate());
+            self.workers.insert(cpu, Worker { jobs, injector: Arc::default(), lines });
+        }
+        is_spawned
+    }
+
+    /// Alters the counter values that are read on `cpu` from now on.
+    pub fn set_injector(&mut self, cpu: CpuId, injector: FaultInjector) {
+        if let Some(worker) = self.workers.get_mut(&cpu) {
+            worker.injector = Arc::new(Mutex::new(injector));
+        }
+    }
+
+    pub fn injector_of(&self, cpu: CpuId) -> Arc<Mutex<FaultInjector>> {
+        self.workers.get(&cpu).map(|worker| worker.injector.clone()).unwrap_or_default()
+    }
+
+    pub fn lines_of(&self, cpu: CpuId) -> Option<Arc<CacheLines>> {
+        Some(self.workers.get(&cpu)?.lines.clone())
+    }
+
+    /// Runs each burst on its CPU, all at once, and waits at most `patience` for them.
+    ///
+    /// A result is `None` if the worker was late, or was not on its CPU both before and after.
+    pub fn run<T, F>(&self, bursts: impl IntoIterator<Item = (CpuId, F)>, patience: Nanos) -> Vec<Option<T>>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut FaultInjector) -> T + Send + 'static,
+    {
+        let (report, reports) = mpsc::channel();
+        let mut results = Vec::new();
+        for (index, (cpu, burst)) in bursts.into_iter().enumerate() {
+            results.push(None);
+            let Some(worker) = self.workers.get(&cpu) else { continue };
+            let (report, injector) = (report.clone(), worker.injector.clone());
+            _ = worker.jobs.try_send(Box::new(move || {
+                // Pinned anew each time: hot-plug and `taskset` undo a pin silently.
+                if let (true, Ok(mut injector)) = (affinity::pin(cpu), injector.try_lock()) {
+                    let result = burst(&mut injector);
+                    drop(injector);
+                    if affinity::current() == Some(cpu) {
+                        _ = report.send((index, result));
+                    }
+                }
+            }));
+        }
+        drop(report);
+        let give_up = Instant::now() + units::duration(patience);
+        while let Ok((index, result)) =
+            reports.recv_timeout(give_up.saturating_duration_since(Instant::now()))
+        {
+            results[index] = Some(result);
+        }
+        results
+    }
+
+    /// As [`WorkerPool::run`], with the same burst on each of `cpus`. It gives the results that came in time.
+    pub fn run_on_each<T: Send + 'static>(
+        &self,
+        cpus: &CpuSet,
+        patience: Nanos,
+        burst: impl FnOnce(CpuId, &mut FaultInjector) -> T + Copy + Send + 'static,
+    ) -> impl Iterator<Item = T> {
+        let bursts = cpus.iter().map(|cpu| (cpu, move |injector: &mut FaultInjector| burst(cpu, injector)));
+        self.run(bursts, patience).into_iter().flatten()
+    }
+}

@@ -1,0 +1,74 @@
+//! The system clocks.
+
+use crate::counter::units::{Nanos, SECOND};
+use crate::counter::system_clock::SystemClock;
+
+fn id(clock: SystemClock) -> libc::clockid_t {
+    match clock {
+        SystemClock::Realtime => libc::CLOCK_REALTIME,
+        SystemClock::Monotonic => libc::CLOCK_MONOTONIC,
+        SystemClock::MonotonicRaw => libc::CLOCK_MONOTONIC_RAW,
+        SystemClock::Boottime => libc::CLOCK_BOOTTIME,
+        SystemClock::Tai => libc::CLOCK_TAI,
+        SystemClock::RealtimeCoarse => libc::CLOCK_REALTIME_COARSE,
+        SystemClock::MonotonicCoarse => libc::CLOCK_MONOTONIC_COARSE,
+        SystemClock::ProcessCputime => libc::CLOCK_PROCESS_CPUTIME_ID,
+        SystemClock::ThreadCputime => libc::CLOCK_THREAD_CPUTIME_ID,
+    }
+}
+
+/// Nanoseconds from a call that fills a `timespec`, or zero if the call fails.
+#[inline(always)]
+fn filled_by(call: impl FnOnce(*mut libc::timespec)) -> Nanos {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    call(&raw mut time);
+    time.tv_sec.wrapping_mul(SECOND).wrapping_add(time.tv_nsec)
+}
+
+/// Reads a clock as programs do: through the vDSO where there is one.
+#[inline(always)]
+pub fn now(clock: SystemClock) -> Nanos {
+    // SAFETY: `time` points to a live timespec.
+    filled_by(|time| _ = unsafe { libc::clock_gettime(id(clock), time) })
+}
+
+/// Reads a clock by system call, which works even when the counter may not be read.
+#[inline(always)]
+pub fn now_by_syscall(clock: SystemClock) -> Nanos {
+    // SAFETY: `time` points to a live timespec, which has the kernel's layout on 64-bit targets.
+    filled_by(|time| _ = unsafe { libc::syscall(libc::SYS_clock_gettime, id(clock), time) })
+}
+
+/// The resolution that the kernel claims, or `None` if it lacks the clock.
+pub fn resolution(clock: SystemClock) -> Option<Nanos> {
+    // SAFETY: `time` points to a live timespec.
+    let claimed = filled_by(|time| _ = unsafe { libc::clock_getres(id(clock), time) });
+    (claimed > 0).then_some(claimed)
+}
+
+/// The wall time, wherever the process may read it at all.
+pub fn wall_time() -> Nanos {
+    // The vDSO faults where the counter may not be read, and a sandbox may refuse the system call.
+    let read = if super::counter::is_readable() { now } else { now_by_syscall };
+    read(SystemClock::Realtime)
+}
+
+/// Makes the system call fail for this thread and those it starts, as a sandbox would. False where the kernel cannot.
+#[cfg(test)]
+pub fn refuse_system_call_to_this_thread() -> bool {
+    use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
+    let instruction = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut filter = [
+        instruction(BPF_LD | BPF_W | BPF_ABS, 0, 0),
+        instruction(BPF_JMP | BPF_JEQ, libc::SYS_clock_gettime as u32, 1),
+        instruction(BPF_RET, libc::SECCOMP_RET_ERRNO | libc::EPERM as u32, 0),
+        instruction(BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
+    ];
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    // SAFETY: the first request takes plain numbers. The second reads `program` and `filter`, which outlive it.
+    unsafe {
+        libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64) == 0
+            && libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const program)
+                == 0
+    }
+}

@@ -1,8 +1,0 @@
-//! The small files of /sys and /proc.
-
-use crate::text;
-
-/// The content as one printable line, if the file can be read.
-pub fn read(path: &str) -> Option<String> {
-    Some(text::printable(std::fs::read_to_string(path).ok()?.trim()))
-}
