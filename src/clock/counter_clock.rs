@@ -10,7 +10,7 @@ use super::choice::{Reason, Uncertainty};
 use super::diagnosis::Diagnosis;
 use super::hardware::Hardware;
 use super::timeline::{Segment, Timeline, WINDOW_NANOS};
-use super::tracker::{Bracket, Comparison, Line, Tracker};
+use super::tracker::{Agreement, Bracket, Line, Tracker};
 use crate::counter::sys::atomic::AtomicI64;
 use crate::counter::sys::process::ProcessId;
 use crate::counter::units::{self, MILLISECOND, Nanos, Ticks};
@@ -131,17 +131,17 @@ impl CounterClock {
         let (segment, line) = (self.timeline.segment(), writer.tracker.line);
         let bracket = writer.tracker.take_bracket(hardware);
         let comparison = writer.tracker.compare(&bracket, refines_now, hardware);
-        if comparison == Comparison::Inconclusive {
+        if comparison == Agreement::Inconclusive {
             return None;
         }
         writer.latest_error = segment.map_or(0, |segment| recent_error(&segment, &bracket, &writer.tracker));
         if let Some(segment) = segment {
             match segment.at_or_just_before(bracket.after) {
-                Some(now) if comparison == Comparison::Agrees => return Some(now),
+                Some(now) if comparison == Agreement::Agrees => return Some(now),
                 _ => self.timeline.close(&segment, bracket.after, bracket.reference),
             }
         }
-        if comparison != Comparison::Agrees {
+        if comparison != Agreement::Agrees {
             let lead = self.timeline.floor().map_or(0, |floor| floor - bracket.reference);
             writer.latest_error = writer.latest_error.max(lead);
             self.stop_using_counter(comparison, line);
@@ -161,12 +161,12 @@ impl CounterClock {
     }
 
     #[cold]
-    fn stop_using_counter(&self, comparison: Comparison, last_true_line: Line) {
+    fn stop_using_counter(&self, comparison: Agreement, last_true_line: Line) {
         _ = self.tick_scale.set(last_true_line);
         match comparison {
-            Comparison::Disagrees { retry_at } => self.compare_at.store(retry_at, Release),
-            Comparison::Unfit(cause) => self.leave(Reason::Abandoned(cause)),
-            Comparison::Agrees | Comparison::Inconclusive => {}
+            Agreement::Disagrees { retry_at } => self.compare_at.store(retry_at, Release),
+            Agreement::Unfit(cause) => self.leave(Reason::Abandoned(cause)),
+            Agreement::Agrees | Agreement::Inconclusive => {}
         }
     }
 

@@ -77,7 +77,7 @@ pub struct Precision {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub enum Agreement {
     /// The counter can be used for another window.
     Agrees,
     /// The bracket was too wide, or the rate is not yet known again after a fault.
@@ -89,7 +89,7 @@ pub enum Comparison {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Rate {
+struct TickLength {
     nanos_per_tick: f64,
     /// The most that it can be wrong by, as a share.
     error: f64,
@@ -100,7 +100,7 @@ struct Rate {
 struct Doubt {
     retry_at: Nanos,
     /// The rate that would explain the mismatch.
-    candidate: Option<Rate>,
+    candidate: Option<TickLength>,
 }
 
 #[derive(Debug)]
@@ -113,7 +113,7 @@ pub struct Tracker {
     latest_reference: Nanos,
     doubt: Option<Doubt>,
     /// The rate before the latest fault, until it is known whether that changed it.
-    former_rate: Option<Rate>,
+    former_rate: Option<TickLength>,
     pub diagnosis: Diagnosis,
 }
 
@@ -157,14 +157,14 @@ impl Tracker {
 
     /// With `refines_now`, the rate is measured again even if that is not yet due.
     #[inline]
-    pub fn compare(&mut self, bracket: &Bracket, refines_now: bool, hardware: impl Hardware) -> Comparison {
+    pub fn compare(&mut self, bracket: &Bracket, refines_now: bool, hardware: impl Hardware) -> Agreement {
         let step_back = std::mem::replace(&mut self.latest_reference, bracket.reference) - bracket.reference;
         if step_back > self.smallest_fault() {
             return self.give_up(IncidentKind::SystemClockWentBack { by: units::duration(step_back) });
         }
         let width = self.width_of(bracket);
         if width > WIDEST_BRACKET || self.doubt.is_some_and(|doubt| bracket.reference < doubt.retry_at) {
-            return Comparison::Inconclusive;
+            return Agreement::Inconclusive;
         }
         let timestamp = CrossTimestamp::between(bracket.before, bracket.reference, bracket.after);
         let mismatch = self.mismatch(&timestamp, self.rate());
@@ -177,7 +177,7 @@ impl Tracker {
         let Calibration { first, latest, .. } = &self.calibration;
         let is_due = mismatch.period >= latest.nanos_since(first).min(LONGEST_ANCHOR_AGE);
         if (is_due || refines_now) && !self.refine(timestamp) {
-            return Comparison::Inconclusive;
+            return Agreement::Inconclusive;
         }
         let predicted = self.line.at(bracket.after);
         let latest_possible = bracket.reference + width as Nanos + self.precision.reference_step;
@@ -185,7 +185,7 @@ impl Tracker {
             let nanos = predicted.max(bracket.reference).min(latest_possible);
             self.line = Line { ticks: bracket.after, nanos, ..self.line };
         }
-        Comparison::Agrees
+        Agreement::Agrees
     }
 
     #[inline]
@@ -194,8 +194,8 @@ impl Tracker {
     }
 
     #[inline]
-    fn rate(&self) -> Rate {
-        Rate {
+    fn rate(&self) -> TickLength {
+        TickLength {
             nanos_per_tick: self.line.nanos_per_tick,
             error: ERROR_BARS * 1e-9 * self.calibration.error_ppb,
         }
@@ -203,7 +203,7 @@ impl Tracker {
 
     /// How far the counter is from where `rate` would have taken it since the anchor.
     #[inline]
-    fn mismatch(&self, timestamp: &CrossTimestamp, rate: Rate) -> Mismatch {
+    fn mismatch(&self, timestamp: &CrossTimestamp, rate: TickLength) -> Mismatch {
         let anchor = &self.calibration.latest;
         let period = timestamp.nanos_since(anchor);
         let blur = f64::from(anchor.width + timestamp.width) / 2.0 * rate.nanos_per_tick;
@@ -217,12 +217,12 @@ impl Tracker {
     }
 
     #[inline]
-    fn rate_between(&self, earlier: &CrossTimestamp, later: &CrossTimestamp) -> Option<Rate> {
+    fn rate_between(&self, earlier: &CrossTimestamp, later: &CrossTimestamp) -> Option<TickLength> {
         let nanos = later.nanos_since(earlier);
         let nanos_per_tick = nanos / later.ticks_since(earlier);
         let blur = f64::from(earlier.width + later.width) / 2.0 * nanos_per_tick + self.resolution();
         let is_usable = nanos > 0.0 && nanos_per_tick > 0.0 && nanos_per_tick * SLOWEST_HZ <= 1e9;
-        is_usable.then_some(Rate { nanos_per_tick, error: blur / nanos })
+        is_usable.then_some(TickLength { nanos_per_tick, error: blur / nanos })
     }
 
     /// Moves the anchor, and takes the rate since the last fault if that is the better one.
@@ -250,7 +250,7 @@ impl Tracker {
     }
 
     #[cold]
-    fn look_for_change_of_rate(&mut self, former: Rate, present: Rate, at: Nanos) {
+    fn look_for_change_of_rate(&mut self, former: TickLength, present: TickLength, at: Nanos) {
         let change = former.nanos_per_tick / present.nanos_per_tick - 1.0;
         if change.abs() > (CHANGE_OVER_ERROR * present.error + former.error).max(WANDER / 2.0) {
             self.diagnosis.note_rate_change(at, change);
@@ -267,7 +267,7 @@ impl Tracker {
         timestamp: CrossTimestamp,
         mismatch: Mismatch,
         hardware: impl Hardware,
-    ) -> Comparison {
+    ) -> Agreement {
         if let Some(cause) = self.diagnosis.note_mismatch(mismatch, hardware) {
             return self.give_up(cause);
         }
@@ -280,12 +280,12 @@ impl Tracker {
         self.doubt = Some(Doubt { retry_at, candidate });
         self.former_rate = self.former_rate.or(Some(self.rate()));
         (self.calibration.first, self.calibration.latest) = (timestamp, timestamp);
-        Comparison::Disagrees { retry_at }
+        Agreement::Disagrees { retry_at }
     }
 
     #[cold]
-    fn give_up(&mut self, cause: IncidentKind) -> Comparison {
+    fn give_up(&mut self, cause: IncidentKind) -> Agreement {
         self.diagnosis.record(self.latest_reference, cause);
-        Comparison::Unfit(cause)
+        Agreement::Unfit(cause)
     }
 }

@@ -46,12 +46,12 @@ impl ReferenceTolerance {
 
 /// Ticks per nanosecond, for certain within `error`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rate {
+pub struct TickRate {
     pub value: f64,
     pub error: f64,
 }
 
-impl Rate {
+impl TickRate {
     /// The share by which the two are proved to differ. Below zero if they may be equal.
     pub fn proved_difference(self, other: Self) -> f64 {
         ((self.value - other.value).abs() - self.error - other.error)
@@ -67,8 +67,8 @@ impl Rate {
 pub struct RateChange {
     /// When the new rate was first seen.
     pub at: Nanos,
-    pub from: Rate,
-    pub to: Rate,
+    pub from: TickRate,
+    pub to: TickRate,
     /// When the old rate was seen again, if it is the present one.
     pub ended_at: Option<Nanos>,
 }
@@ -105,9 +105,9 @@ impl ReadingError {
     }
 
     /// `None` unless the reference advanced.
-    pub fn rate(self, from: &CrossTimestamp, to: &CrossTimestamp) -> Option<Rate> {
+    pub fn rate(self, from: &CrossTimestamp, to: &CrossTimestamp) -> Option<TickRate> {
         let nanos = Some(to.nanos_since(from)).filter(|&nanos| nanos > 0.0)?;
         let value = to.ticks_since(from) / nanos;
-        Some(Rate { value, error: self.ticks_between(from, to, value) / nanos })
+        Some(TickRate { value, error: self.ticks_between(from, to, value) / nanos })
     }
 }

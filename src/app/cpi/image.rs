@@ -23,7 +23,7 @@ pub enum InstructionSet {
 }
 
 #[derive(Clone, Debug)]
-pub struct Segment {
+pub struct LoadSegment {
     pub address: u64,
     pub file_offset: u64,
     pub code: Vec<u8>,
@@ -41,7 +41,7 @@ pub struct Image {
     pub machine: InstructionSet,
     /// Whether it is loaded at an address chosen at run time.
     pub is_relocatable: bool,
-    pub segments: Vec<Segment>,
+    pub segments: Vec<LoadSegment>,
     functions: BTreeMap<u64, Symbol>,
 }
 
@@ -56,7 +56,7 @@ impl Image {
         for segment in file.segments().filter(|segment| segment.permissions().executable()) {
             let code = segment.data().map_err(|_| "it is cut short")?.to_vec();
             if !code.is_empty() && segment.address().checked_add(code.len() as u64).is_some() {
-                segments.push(Segment {
+                segments.push(LoadSegment {
                     address: segment.address(),
                     file_offset: segment.file_range().0,
                     code,

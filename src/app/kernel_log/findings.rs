@@ -149,7 +149,7 @@ impl<'a> Boot<'a> {
     }
 
     fn wrong_rate(&self) -> Option<LogFinding> {
-        let log = Some(self.log).filter(|_| self.keeps_time_by_counter())?;
+        let log = self.keeps_time_by_counter().then_some(self.log)?;
         let has_kernel_warned = log.frequency_fault == Some(FrequencyFault::Contradicted);
         let with_figures = log.frequency.and_then(|used| {
             let contradicts = |other: &&OtherFrequency| {

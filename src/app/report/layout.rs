@@ -121,7 +121,7 @@ impl Report {
             ("Monotonicity", self.monotonicity.as_ref().map(order_line)),
             ("Frequency", self.calibration.as_ref().map(frequency_line)),
             ("Conversion", conversion),
-            ("Read cost", Some(costs.join(", ")).filter(|_| !costs.is_empty())),
+            ("Read cost", (!costs.is_empty()).then(|| costs.join(", "))),
             ("Stalls", self.stalls.as_ref().and_then(StallSection::line)),
             ("Error a day", drift.filter(|text| !text.is_empty())),
         ]);

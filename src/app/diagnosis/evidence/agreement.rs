@@ -126,9 +126,9 @@ impl<'a> Agreement<'a> {
                 self.faults.went_back.contains(meeting.partner) && !self.faults.glitching.contains_key(&cpu);
             let partner_shift =
                 self.agreed_shift(meeting.partner).filter(|_| self.trusted.contains(meeting.partner))?;
-            let mut meeting = Some(*meeting).filter(|_| {
-                !may_have_glitched && meeting.sample.at >= self.in_place_since(meeting.partner)
-            })?;
+            let mut meeting = (!may_have_glitched
+                && meeting.sample.at >= self.in_place_since(meeting.partner))
+            .then_some(*meeting)?;
             meeting.sample.shift = meeting.sample.shift.plus(widening).plus(partner_shift);
             Some(meeting)
         };

@@ -8,7 +8,7 @@ use crate::app::base::history::push_latest;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
 use crate::counter::observation::{CrossTimestamp, LocalBurst};
-use crate::counter::rate::{Rate, RateChange, ReadingError, ReferenceTolerance};
+use crate::counter::rate::{RateChange, ReadingError, ReferenceTolerance, TickRate};
 use crate::counter::readings::Readings;
 use crate::counter::units::{MICROSECOND, Nanos, Ticks};
 
@@ -43,15 +43,15 @@ pub struct Stuck {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct LoadDependence {
     pub at: Nanos,
-    pub idle: Rate,
-    pub busy: Rate,
+    pub idle: TickRate,
+    pub busy: TickRate,
 }
 
 /// The confirmed rates that are furthest apart.
 #[derive(Clone, Copy, Debug)]
 struct RateExtremes {
-    slowest: Rate,
-    fastest: Rate,
+    slowest: TickRate,
+    fastest: TickRate,
 }
 
 /// What one burst has settled about a break in the counter's line.
@@ -71,7 +71,7 @@ pub struct CounterEvidence {
     pub readings: Readings,
     /// The latest confirmed line, and its slope.
     pub segment: Option<Segment>,
-    pub rate: Option<Rate>,
+    pub rate: Option<TickRate>,
     pub stuck: Option<Stuck>,
     /// The largest change.
     pub rate_change: Option<RateChange>,
@@ -82,7 +82,7 @@ pub struct CounterEvidence {
     latest_points: VecDeque<Point>,
     extremes: Option<RateExtremes>,
     /// The most exact rate that agrees with the present one.
-    best_rate: Option<Rate>,
+    best_rate: Option<TickRate>,
     /// Above zero for bursts that were faster than the idle time before them, and below for slower ones.
     load_votes: i32,
 }
@@ -220,8 +220,8 @@ impl CounterEvidence {
     fn compare_idle_and_busy(
         &mut self,
         at: Nanos,
-        idle: Option<Rate>,
-        busy: Option<Rate>,
+        idle: Option<TickRate>,
+        busy: Option<TickRate>,
         error: ReadingError,
     ) {
         let (Some(idle), Some(busy)) = (idle, busy) else { return };
@@ -268,14 +268,14 @@ impl CounterEvidence {
         BreakOutcome { has_left_line: !steps.is_empty() || rates.old.differs_from(rates.new, WANDER), steps }
     }
 
-    fn note_rate(&mut self, at: Nanos, rate: Rate, reference: ReferenceTolerance) {
-        let is_better = |best: Rate| rate.error < best.error || rate.differs_from(best, WANDER);
+    fn note_rate(&mut self, at: Nanos, rate: TickRate, reference: ReferenceTolerance) {
+        let is_better = |best: TickRate| rate.error < best.error || rate.differs_from(best, WANDER);
         if self.best_rate.is_none_or(is_better) {
             self.best_rate = Some(rate);
         }
         let RateExtremes { slowest, fastest } =
             *self.extremes.get_or_insert(RateExtremes { slowest: rate, fastest: rate });
-        let differs = |known: Rate| known.differs_from(rate, reference.rate);
+        let differs = |known: TickRate| known.differs_from(rate, reference.rate);
         match &mut self.rate_change {
             Some(change) if differs(change.from) => change.ended_at = None,
             Some(change) if differs(change.to) => _ = change.ended_at.get_or_insert(at),
@@ -293,7 +293,7 @@ impl CounterEvidence {
     }
 
     /// Keeps the change that is proved to be the largest. A longer look at the same change proves more of it.
-    fn note_rate_change(&mut self, at: Nanos, from: Rate, to: Rate) {
+    fn note_rate_change(&mut self, at: Nanos, from: TickRate, to: TickRate) {
         let change = self.rate_change.get_or_insert(RateChange { at, from, to, ended_at: None });
         if from == change.from && from.proved_difference(to) > from.proved_difference(change.to) {
             let is_the_same = !to.differs_from(change.to, WANDER);

@@ -6,7 +6,7 @@
 use super::steps::{Step, StepShape};
 use crate::counter::interval::Interval;
 use crate::counter::observation::CrossTimestamp;
-use crate::counter::rate::{Rate, ReadingError};
+use crate::counter::rate::{ReadingError, TickRate};
 use crate::counter::units::Nanos;
 
 /// Warming crystals part by a few parts per million. A line may bend by this share without a break.
@@ -25,7 +25,7 @@ pub struct Point {
     pub at: Nanos,
     pub timestamp: CrossTimestamp,
     /// The rate from the start of that burst to its end.
-    pub burst_rate: Option<Rate>,
+    pub burst_rate: Option<TickRate>,
 }
 
 /// Points on one straight line.
@@ -42,7 +42,7 @@ impl Segment {
         Self { first, last, is_confirmed: false }
     }
 
-    pub fn rate(&self, error: ReadingError) -> Option<Rate> {
+    pub fn rate(&self, error: ReadingError) -> Option<TickRate> {
         error.rate(&self.first.timestamp, &self.last.timestamp)
     }
 }
@@ -60,13 +60,13 @@ pub enum Fit {
     Undecided,
     /// Point after point misses the line through the two before it.
     Erratic {
-        from: Rate,
-        to: Rate,
+        from: TickRate,
+        to: TickRate,
     },
     /// It lies on a confirmed line. If it has just confirmed that line, here is the break before it.
     OnLine {
         segment: Segment,
-        rate: Rate,
+        rate: TickRate,
         ended_break: Option<Box<Break>>,
     },
 }
@@ -147,8 +147,8 @@ impl Line {
 /// The counter's rate on each side of a break.
 #[derive(Clone, Copy, Debug)]
 pub struct Rates {
-    pub old: Rate,
-    pub new: Rate,
+    pub old: TickRate,
+    pub new: TickRate,
 }
 
 impl Rates {
@@ -161,7 +161,7 @@ impl Rates {
 }
 
 impl Break {
-    fn confirmed_rate(&self, error: ReadingError) -> Option<Rate> {
+    fn confirmed_rate(&self, error: ReadingError) -> Option<TickRate> {
         self.before.rate(error).filter(|_| self.before.is_confirmed)
     }
 
@@ -225,7 +225,7 @@ fn step_between(from: Point, to: Point, Rates { old, new }: Rates, error: Readin
     let (ticks, nanos) =
         (to.timestamp.ticks_since(&from.timestamp), to.timestamp.nanos_since(&from.timestamp));
     // The size of the step, if the counter ran at either rate. The reference clock is taken to be right.
-    let size_at = |rate: Rate| {
+    let size_at = |rate: TickRate| {
         let doubt = error.ticks_between(&from.timestamp, &to.timestamp, rate.value)
             + (rate.error + WANDER * rate.value) * nanos.abs();
         let size = ticks - rate.value * nanos;
@@ -256,13 +256,13 @@ mod tests {
 
     const ERROR: ReadingError =
         ReadingError { reference: ReferenceTolerance::SAME_CRYSTAL, counter_step: 1.0 };
-    const RATE: Rate = Rate { value: 2.0, error: 1e-3 };
+    const RATE: TickRate = TickRate { value: 2.0, error: 1e-3 };
 
     /// Follows twenty points of a 2 GHz counter, a millisecond apart. Gives each step's time in milliseconds and size.
-    fn steps(error_at: impl Fn(i64) -> i64, later_bursts: Rate) -> Vec<(Nanos, i64)> {
+    fn steps(error_at: impl Fn(i64) -> i64, later_bursts: TickRate) -> Vec<(Nanos, i64)> {
         let mut line = Line::default();
         let mut found = Vec::new();
-        let first_burst = Rate { value: 2.0 + (error_at(1) - error_at(0)) as f64 / 1e6, ..RATE };
+        let first_burst = TickRate { value: 2.0 + (error_at(1) - error_at(0)) as f64 / 1e6, ..RATE };
         for index in 0..20 {
             let burst_rate = if index < 2 { first_burst } else { later_bursts };
             let (at, ticks) = (index * MILLISECOND, (1 << 40) + 2 * index * MILLISECOND + error_at(index));
@@ -293,7 +293,7 @@ mod tests {
 
     #[test]
     fn one_point_that_its_own_burst_contradicts_is_no_step() {
-        assert_eq!(steps(|index| if index == 8 { 90_000 } else { 0 }, Rate { value: 2.4, ..RATE }), []);
+        assert_eq!(steps(|index| if index == 8 { 90_000 } else { 0 }, TickRate { value: 2.4, ..RATE }), []);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use super::agreement::OwnFaults;
 use super::counter::{CounterEvidence, Counters};
 use super::steps::StepLog;
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::rate::Rate;
+use crate::counter::rate::TickRate;
 
 /// A good crystal is within this share of its nominal frequency, and no good one is as far off as the second.
 const NEAR_NOMINAL: f64 = 100e-6;
@@ -57,10 +57,11 @@ fn changed_rate_and_would_outvote(counters: &Counters) -> CpuSet {
 
 /// CPUs that run far from the nominal frequency, if others run at it.
 fn off_nominal(counters: &Counters, nominal_hz: Option<f64>) -> CpuSet {
-    let Some(nominal) = nominal_hz.map(|hz| Rate { value: hz / 1e9, error: 0.0 }) else {
+    let Some(nominal) = nominal_hz.map(|hz| TickRate { value: hz / 1e9, error: 0.0 }) else {
         return CpuSet::default();
     };
-    let is_near = |rate: Rate| (rate.value - nominal.value).abs() + rate.error < NEAR_NOMINAL * nominal.value;
+    let is_near =
+        |rate: TickRate| (rate.value - nominal.value).abs() + rate.error < NEAR_NOMINAL * nominal.value;
     let is_any_near = counters.values().filter_map(|counter| counter.rate).any(is_near);
     cpus_where(counters, |counter| {
         is_any_near && counter.rate.is_some_and(|rate| rate.differs_from(nominal, FAR_FROM_NOMINAL))

@@ -6,7 +6,7 @@ use crate::app::diagnosis::evidence::counter::CounterEvidence;
 use crate::app::diagnosis::evidence::trend::ShiftTrend;
 use crate::app::run::measurements::Measurements;
 use crate::counter::cpu_set::CpuId;
-use crate::counter::rate::Rate;
+use crate::counter::rate::TickRate;
 use crate::counter::system_clock::SystemClock;
 
 /// A calibration's error bar holds in 95% of runs. Bounds that rest on it allow this many times as much.
@@ -43,7 +43,7 @@ pub fn rate(
     measurements: &Measurements,
     reference: CpuId,
     calibration: Option<&CalibrationResult>,
-) -> Option<Rate> {
+) -> Option<TickRate> {
     let busy_rate = |counter: &CounterEvidence| {
         counter.by_load.map(|rates| rates.busy).or(counter.rate).filter(|rate| rate.value > 0.0)
     };
@@ -53,7 +53,7 @@ pub fn rate(
     let by_line = counter.and_then(busy_rate);
     let calibrated = calibration.map(|found| {
         let value = found.estimate.hz / 1e9;
-        Rate { value, error: value * ERROR_BARS_ALLOWED * found.estimate.error_ppb / 1e9 }
+        TickRate { value, error: value * ERROR_BARS_ALLOWED * found.estimate.error_ppb / 1e9 }
     });
     // A calibration that contradicts the line has a small step in it, or another reference clock.
     let rate =
@@ -61,6 +61,6 @@ pub fn rate(
     // Ticks may have been counted at the rate before a change, or after it.
     let change = counter.filter(|counter| counter.keeps_time()).and_then(|counter| counter.rate_change);
     let spread = change.map_or(0.0, |change| (change.to.value - change.from.value).abs() + change.to.error);
-    Some(Rate { error: rate.error + spread, ..rate })
+    Some(TickRate { error: rate.error + spread, ..rate })
         .filter(|rate| rate.error < LARGEST_USEFUL_ERROR * rate.value)
 }

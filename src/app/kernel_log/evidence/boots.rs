@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 
 use super::event::{Event, FrequencyKind, WatchdogLine};
-use super::line::Line;
+use super::line::LogLine;
 use super::stamp::{DAY_S, Date};
 use crate::counter::clocksource::Clocksource;
 
@@ -14,7 +14,7 @@ const LONGEST_CERTAIN_STEP_S: i64 = 70 * DAY_S;
 const LARGEST_CORRECTION_S: i64 = DAY_S;
 
 /// The boots of a log, oldest first, each with its lines oldest first.
-pub fn split(mut lines: Vec<Line>) -> Vec<Vec<Line>> {
+pub fn split(mut lines: Vec<LogLine>) -> Vec<Vec<LogLine>> {
     if lines.windows(2).map(|pair| order(&pair[0], &pair[1]) as i64).sum::<i64>() > 0 {
         lines.reverse();
     }
@@ -23,7 +23,7 @@ pub fn split(mut lines: Vec<Line>) -> Vec<Vec<Line>> {
     // Syslog writes a line to several files, and grep finds it in each.
     lines.dedup_by(|next, last| next == last);
 
-    let (mut boots, mut boot, mut progress) = (Vec::new(), Vec::<Line>::new(), Progress::default());
+    let (mut boots, mut boot, mut progress) = (Vec::new(), Vec::<LogLine>::new(), Progress::default());
     for line in lines {
         if line.event == Event::Reboot || boot.last().is_some_and(|last| progress.is_ended_by(last, &line)) {
             boots.push(std::mem::take(&mut boot));
@@ -40,14 +40,14 @@ pub fn split(mut lines: Vec<Line>) -> Vec<Vec<Line>> {
 }
 
 /// Which of two neighbouring lines looks older. A new boot or a step of the clock misleads one pair, so the pairs vote.
-fn order(upper: &Line, lower: &Line) -> Ordering {
+fn order(upper: &LogLine, lower: &LogLine) -> Ordering {
     let (upper_stamp, lower_stamp) = (upper.prefix.stamp, lower.prefix.stamp);
     let by_date =
         upper_stamp.date.zip(lower_stamp.date).and_then(|(upper, lower)| certain_step(lower, upper));
     let by_uptime = || {
         // The same message twice is from two boots, and a CPU with a bad counter stamps its lines wrongly.
-        let words = |line: &Line| line.message.replace(|c: char| c.is_ascii_digit(), "");
-        let is_suspect = |line: &Line| matches!(line.event, Event::MarkedUnstable(_) | Event::Warp { .. });
+        let words = |line: &LogLine| line.message.replace(|c: char| c.is_ascii_digit(), "");
+        let is_suspect = |line: &LogLine| matches!(line.event, Event::MarkedUnstable(_) | Event::Warp { .. });
         let is_telling = words(upper) != words(lower) && !is_suspect(lower);
         upper_stamp
             .uptime_s
@@ -96,13 +96,13 @@ fn place_in_demotion(event: &Event) -> Option<u8> {
 }
 
 /// `cat kern.log*` gives the newest file first. A stretch that ends before all that precedes it began is an older file.
-fn move_older_files_first(lines: &mut [Line]) {
-    let date = |line: &Line| line.prefix.stamp.date;
+fn move_older_files_first(lines: &mut [LogLine]) {
+    let date = |line: &LogLine| line.prefix.stamp.date;
     let goes_back = |from, to| certain_step(from, to).is_some_and(|step| step < -LARGEST_CORRECTION_S);
     let stretches =
         lines.chunk_by(|a, b| !date(a).zip(date(b)).is_some_and(|(from, to)| goes_back(from, to)));
     let mut end = 0;
-    for length in stretches.map(<[Line]>::len).collect::<Vec<_>>() {
+    for length in stretches.map(<[LogLine]>::len).collect::<Vec<_>>() {
         let (before, stretch) = lines[..end + length].split_at(end);
         let (began, ends) = (before.iter().find_map(date), stretch.iter().rev().find_map(date));
         end += length;
@@ -127,7 +127,7 @@ struct Progress {
 }
 
 impl Progress {
-    fn note(&mut self, line: &Line) {
+    fn note(&mut self, line: &LogLine) {
         match &line.event {
             Event::Frequency(FrequencyKind::Processor | FrequencyKind::Firmware, _) => {
                 self.has_first_frequency = true;
@@ -147,7 +147,7 @@ impl Progress {
         }
     }
 
-    fn is_ended_by(&self, last: &Line, line: &Line) -> bool {
+    fn is_ended_by(&self, last: &LogLine, line: &LogLine) -> bool {
         if let Some((last, next)) = last.prefix.boot.zip(line.prefix.boot) {
             return next != last;
         }

@@ -1,7 +1,7 @@
 //! When and why the kernel stopped trusting the counter, from the lines of one boot.
 
 use super::event::{Count, CpuPair, CpusOff, Event, FrequencyKind, StatedReason, WatchdogLine};
-use super::line::Line;
+use super::line::LogLine;
 use super::watchdog::{Diagnosis, Frequencies, WatchdogReport};
 use crate::counter::clocksource::Clocksource;
 
@@ -21,7 +21,7 @@ pub struct Moment {
 
 impl Moment {
     /// Of the last of `lines`.
-    pub fn of(lines: &[Line]) -> Self {
+    pub fn of(lines: &[LogLine]) -> Self {
         let Some((line, before)) = lines.split_last() else { return Self::default() };
         let stamp = line.prefix.stamp;
         let latest_s = before.iter().filter_map(|line| line.prefix.stamp.uptime_s).fold(0.0, f64::max);
@@ -31,7 +31,7 @@ impl Moment {
         let by_date = || {
             Some(stamp.seconds_since(&before.iter().find(|line| is_of_boot(line))?.prefix.stamp)?.max(0.0))
         };
-        let is_near_sleep = |line: &Line| {
+        let is_near_sleep = |line: &LogLine| {
             let Event::Sleep { has_woken } = line.event else { return None };
             // Dates run on during the sleep, while the uptime stands still.
             let includes_sleep = !has_woken && stamp.uptime_s.is_none();
@@ -50,7 +50,7 @@ impl Moment {
 }
 
 /// Whether a line is printed only while the machine boots.
-pub fn is_of_boot(line: &Line) -> bool {
+pub fn is_of_boot(line: &LogLine) -> bool {
     match &line.event {
         Event::Frequency(kind, _) => *kind != FrequencyKind::Restated,
         Event::Switched(name) => *name == Clocksource::TscEarly,
@@ -92,7 +92,7 @@ pub enum Reason {
 
 impl Demotion {
     /// The first demotion of a boot. The kernel never trusts the counter again, so later ones add nothing.
-    pub fn find(lines: &[Line], frequencies: &Frequencies) -> Option<Self> {
+    pub fn find(lines: &[LogLine], frequencies: &Frequencies) -> Option<Self> {
         let stated = (0..lines.len()).find_map(|at| Some((at, reason_at(lines, at, frequencies)?)));
         let implied =
             || Some((lines.iter().position(|line| line.event == Event::KnownUnstable)?, Reason::Unstated));
@@ -117,7 +117,7 @@ impl Demotion {
 }
 
 /// The reason, if a demotion of the counter starts at this line.
-fn reason_at(lines: &[Line], at: usize, frequencies: &Frequencies) -> Option<Reason> {
+fn reason_at(lines: &[LogLine], at: usize, frequencies: &Frequencies) -> Option<Reason> {
     match &lines[at].event {
         Event::Warp { cycles } => Some(warp(lines, at, Some(*cycles))),
         Event::MarkedUnstable(StatedReason::SyncCheck) => Some(warp(lines, at, None)),
@@ -135,11 +135,11 @@ fn reason_at(lines: &[Line], at: usize, frequencies: &Frequencies) -> Option<Rea
     }
 }
 
-fn is_first_of_report(line: &Line) -> bool {
+fn is_first_of_report(line: &LogLine) -> bool {
     matches!(line.event, Event::Watchdog(WatchdogLine::Verdict { .. }))
 }
 
-fn warp(lines: &[Line], at: usize, cycles: Option<u64>) -> Reason {
+fn warp(lines: &[LogLine], at: usize, cycles: Option<u64>) -> Reason {
     let cpus = lines[..at].iter().rev().find_map(|line| match line.event {
         Event::SyncCheck(cpus) => Some(cpus),
         _ => None,
@@ -148,7 +148,7 @@ fn warp(lines: &[Line], at: usize, cycles: Option<u64>) -> Reason {
 }
 
 /// Reads the report that `lines` start with, from any of its lines on. `None` if it is about another clocksource.
-fn watchdog(lines: &[Line], frequencies: &Frequencies) -> Option<Reason> {
+fn watchdog(lines: &[LogLine], frequencies: &Frequencies) -> Option<Reason> {
     let (mut subject, mut counter, mut reference) = (None::<&Clocksource>, None::<&Count>, None::<&Count>);
     for (index, line) in lines.iter().enumerate() {
         let is_first = index == 0;
@@ -183,7 +183,7 @@ fn watchdog(lines: &[Line], frequencies: &Frequencies) -> Option<Reason> {
 }
 
 /// For a report that names no clocksource: whether what follows it is what follows a demotion of the counter.
-fn ends_counter(after: &[Line]) -> bool {
+fn ends_counter(after: &[LogLine]) -> bool {
     after.iter().find(|line| line.event != Event::Remark).is_none_or(|line| match &line.event {
         Event::Switched(name) => !name.is_counter(),
         event => matches!(event, Event::MarkedUnstable(_) | Event::KnownUnstable),

@@ -5,7 +5,7 @@ use std::mem::Discriminant;
 
 use super::boots;
 use super::event::{Event, WatchdogLine};
-use super::line::{Line, REBOOT};
+use super::line::{LogLine, REBOOT};
 
 /// Of one kind of line that repeats between two landmarks, so many of the first and of the last are kept.
 const REPEATS_AT_EACH_END: usize = 8;
@@ -21,7 +21,7 @@ pub const MOST_BOOTS: usize = OLDER_DEMOTED_BOOTS + RECENT_BOOTS + 1;
 
 /// The kernel's lines about clocks, oldest first, with nothing private in them and a line between boots.
 pub fn clock_lines(log: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
-    let mut boots = boots::split(without_repeats(Line::all(log)));
+    let mut boots = boots::split(without_repeats(LogLine::all(log)));
     let Some(latest) = boots.pop() else { return Vec::new() };
     let recent = boots.split_off(boots.len().saturating_sub(RECENT_BOOTS));
     boots.retain(|boot| boot.iter().any(|line| is_verdict(&line.event)));
@@ -29,14 +29,14 @@ pub fn clock_lines(log: impl Iterator<Item = impl AsRef<str>>) -> Vec<String> {
 
     let mut kept = Vec::new();
     for boot in older.into_iter().chain(recent) {
-        let matters = |line: &Line| !matches!(line.event, Event::Remark | Event::SkippedCheck);
+        let matters = |line: &LogLine| !matches!(line.event, Event::Remark | Event::SkippedCheck);
         kept.extend(as_text(boot.into_iter().filter(matters)).chain([REBOOT.into()]));
     }
     kept.extend(as_text(latest.into_iter()));
     kept
 }
 
-fn as_text(boot: impl Iterator<Item = Line>) -> impl Iterator<Item = String> {
+fn as_text(boot: impl Iterator<Item = LogLine>) -> impl Iterator<Item = String> {
     let mut ends = Ends::new(BOOT_LINES_AT_EACH_END);
     boot.for_each(|line| ends.push(line));
     ends.into_items().map(|line| line.to_string())
@@ -52,7 +52,7 @@ fn is_verdict(event: &Event) -> bool {
 }
 
 /// It treats both directions alike, because the order of the log is not yet known.
-fn without_repeats(lines: impl Iterator<Item = Line>) -> Vec<Line> {
+fn without_repeats(lines: impl Iterator<Item = LogLine>) -> Vec<LogLine> {
     let mut kept = Ends::new(LOG_LINES_AT_EACH_END);
     let (mut stretch, mut last_origin) = (Stretch::default(), None);
     for (index, line) in lines.enumerate() {
@@ -74,11 +74,11 @@ fn without_repeats(lines: impl Iterator<Item = Line>) -> Vec<Line> {
 #[derive(Default)]
 struct Stretch {
     kinds: Vec<Discriminant<Event>>,
-    lines: Vec<Ends<(usize, Line)>>,
+    lines: Vec<Ends<(usize, LogLine)>>,
 }
 
 impl Stretch {
-    fn push(&mut self, index: usize, line: Line) {
+    fn push(&mut self, index: usize, line: LogLine) {
         let kind = std::mem::discriminant(&line.event);
         let slot = self.kinds.iter().position(|&known| known == kind).unwrap_or(self.kinds.len());
         if slot == self.kinds.len() {
@@ -88,7 +88,7 @@ impl Stretch {
         self.lines[slot].push((index, line));
     }
 
-    fn move_to(&mut self, kept: &mut Ends<Line>) {
+    fn move_to(&mut self, kept: &mut Ends<LogLine>) {
         self.kinds.clear();
         let mut lines: Vec<_> = self.lines.drain(..).flat_map(Ends::into_items).collect();
         lines.sort_by_key(|&(index, _)| index);

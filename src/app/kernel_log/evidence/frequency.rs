@@ -1,7 +1,7 @@
 //! The frequency that the kernel uses, and the other figures for it that a log holds.
 
 use super::event::{Event, Frequency, FrequencyKind, Timer};
-use super::line::Line;
+use super::line::LogLine;
 use crate::counter::statistics::median;
 
 /// Sound calibrations of one machine agree to within this many ppm. It is the kernel's own limit for its quick one.
@@ -48,7 +48,7 @@ pub struct Calibrations {
 }
 
 impl Calibrations {
-    pub fn of(lines: &[Line]) -> Self {
+    pub fn of(lines: &[LogLine]) -> Self {
         let mut found = Self::default();
         for line in lines {
             match line.event {

@@ -88,14 +88,14 @@ const SECOND_BYTES: [u32; 256] = {
 };
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Line {
+pub struct LogLine {
     pub prefix: Prefix,
     /// Printable, and with nothing private in it.
     pub message: String,
     pub event: Event,
 }
 
-impl Line {
+impl LogLine {
     /// The kernel's lines about clocks, in the order of the log.
     pub fn all(log: impl Iterator<Item = impl AsRef<str>>) -> impl Iterator<Item = Self> {
         let mut json = JsonReader::default();
@@ -145,8 +145,8 @@ impl Line {
     }
 }
 
-/// In a form that [`Line::all`] reads back.
-impl fmt::Display for Line {
+/// In a form that [`LogLine::all`] reads back.
+impl fmt::Display for LogLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.prefix.stamp, self.message)
     }

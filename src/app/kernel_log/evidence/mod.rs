@@ -27,7 +27,7 @@ pub use self::watchdog::{Diagnosis, Elapsed, WatchdogReport};
 
 use self::event::Event;
 use self::frequency::Calibrations;
-use self::line::Line;
+use self::line::LogLine;
 use self::stamp::Date;
 use self::watchdog::Frequencies;
 use crate::counter::clocksource::Clocksource;
@@ -105,8 +105,8 @@ pub fn is_paravirtual(clocksource: &Clocksource) -> bool {
 
 /// Reads lines from [`clock_lines`], of this release or an earlier one.
 pub fn read(lines: &[String]) -> LogReading {
-    let lines: Vec<Line> = Line::all(lines.iter()).collect();
-    let boots: Vec<&[Line]> = lines.split(|line| line.event == Event::Reboot).collect();
+    let lines: Vec<LogLine> = LogLine::all(lines.iter()).collect();
+    let boots: Vec<&[LogLine]> = lines.split(|line| line.event == Event::Reboot).collect();
     let calibrations: Vec<Calibrations> = boots.iter().map(|boot| Calibrations::of(boot)).collect();
     let mut readings: Vec<LogReading> =
         boots.iter().zip(&calibrations).map(|(boot, figures)| read_boot(boot, figures)).collect();
@@ -125,7 +125,7 @@ pub fn read(lines: &[String]) -> LogReading {
     LogReading { earlier_boots: readings, ..latest }
 }
 
-fn read_boot(lines: &[Line], calibrations: &Calibrations) -> LogReading {
+fn read_boot(lines: &[LogLine], calibrations: &Calibrations) -> LogReading {
     let mut reading = LogReading {
         started: lines.iter().find(|line| demotion::is_of_boot(line)).and_then(|line| line.prefix.stamp.date),
         frequency: calibrations.used(),
