@@ -1,16 +1,20 @@
-//! The measuring commands, through the real binary.
+//! The program, through its real binary. Its tests are one crate, since each crate is compiled and linked by itself.
 //!
 //! On real CPUs these tests ask only for soundness: load may make a run inconclusive, but never wrong.
-#![cfg(feature = "app")]
+#![cfg(all(has_counter, feature = "app"))]
 
 mod convert;
-#[path = "../emulator/mod.rs"]
-mod emulator;
+#[cfg(feature = "cpi")]
+mod cpi;
+mod explorer;
 mod files;
+mod fleet;
 mod inputs;
 mod kernel_logs;
 mod learn;
 mod live;
+#[path = "../pty/mod.rs"]
+mod pty;
 mod readme;
 mod recordings;
 mod released;
@@ -25,6 +29,8 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
+
+use self::pty::emulator;
 
 /// The program, started by `wrapper`. Arguments are split at spaces, and `~` stands for a space within one.
 fn wrapped(wrapper: &[&str], arguments: &str) -> Command {

@@ -1,12 +1,9 @@
 //! Formats, `compare` and the deployment files, through the program itself.
 //!
 //! The tests in `tools` and `chrony` need other programs, so they are ignored unless asked for. `.ci/run` asks.
-#![cfg(feature = "app")]
 
 mod chrony;
 mod compare;
-#[path = "../emulator/mod.rs"]
-mod emulator;
 mod formats;
 mod server;
 mod tools;
@@ -16,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
+
+use crate::emulator;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_clockscope");
 /// A small healthy machine.

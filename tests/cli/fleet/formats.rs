@@ -3,7 +3,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::{FAULTY, HEALTHY, Outcome, in_project, program, run, run_in};
+use super::{FAULTY, HEALTHY, Outcome, in_project, program, run, run_in};
 
 fn series(metrics: &str) -> BTreeMap<&str, f64> {
     let samples = metrics.lines().filter(|line| !line.starts_with('#'));

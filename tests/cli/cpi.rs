@@ -1,12 +1,10 @@
 //! `clockscope cpi`, as a user runs it.
-#![cfg(feature = "cpi")]
-
-mod emulator;
-mod skip;
 
 use std::process::{Command, Output};
 
 use serde_json::Value;
+
+use crate::{emulator, skip};
 
 const RECORDING: &str = "  1014 0x1018/0x1010/P/-/-/4/  0x1018/0x1010/M/-/-/6/  0x1008/0x1010/P/-/-/1/\n";
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::*;
+use super::*;
 
 struct Chronyd {
     process: Child,

@@ -7,8 +7,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::server::{RULES, Server};
-use crate::{FAULTY, HEALTHY, Outcome, PROGRAM, column, in_project, run, run_in};
+use super::server::{RULES, Server};
+use super::{FAULTY, HEALTHY, Outcome, PROGRAM, column, in_project, run, run_in};
 
 #[test]
 #[ignore = "needs prometheus, promtool and prometheus-node-exporter"]
@@ -45,7 +45,7 @@ fn the_alert_fires_for_a_faulty_machine_and_not_for_a_healthy_one() {
 #[test]
 #[ignore = "needs promtool"]
 fn the_rules_fire_when_they_should() {
-    for arguments in [["check", "rules", RULES], ["test", "rules", "tests/fleet/rules.test.yml"]] {
+    for arguments in [["check", "rules", RULES], ["test", "rules", "tests/cli/fleet/rules.test.yml"]] {
         Outcome::of(Command::new("promtool").args(arguments).current_dir(in_project(""))).expect(0);
     }
 }

@@ -1,7 +1,4 @@
 //! The real program on a pseudo-terminal.
-#![cfg(feature = "app")]
-
-mod pty;
 
 use std::process::Command;
 
@@ -9,8 +6,9 @@ use proptest::prelude::{Strategy, prop_oneof};
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use pty::Terminal;
 use serde_json::Value;
+
+use crate::pty::{self, Terminal};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_clockscope");
 

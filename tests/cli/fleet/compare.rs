@@ -3,7 +3,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{FAULTY, HEALTHY, Outcome, column, in_project, run, run_in};
+use super::{FAULTY, HEALTHY, Outcome, column, in_project, run, run_in};
 
 struct Folder(TempDir);
 

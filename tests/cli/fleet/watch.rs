@@ -6,8 +6,8 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::server::Server;
-use crate::{Outcome, in_project, program, run_in};
+use super::server::Server;
+use super::{Outcome, in_project, program, run_in};
 
 struct Running(Child);
 

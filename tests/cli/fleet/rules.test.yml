@@ -1,5 +1,5 @@
 # For `promtool test rules`: the alerts that take hours to fire. Time starts at zero.
-rule_files: [../../assets/prometheus/clockscope.rules.yml]
+rule_files: [../../../assets/prometheus/clockscope.rules.yml]
 evaluation_interval: 1m
 
 tests:

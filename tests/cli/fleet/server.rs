@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::{Outcome, in_project};
+use super::{Outcome, in_project};
 
 pub const RULES: &str = "assets/prometheus/clockscope.rules.yml";
 const PATIENCE: Duration = Duration::from_secs(120);
