@@ -1,21 +1,27 @@
-//! The rules of docs/development.md on which file may import which.
+//! The rules of docs/development.md on which file may import which, and on feature gates.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// Lowest first. A module imports only from its own layer and those below.
-const LAYERS: [&str; 8] = [
-    "sys observation units text",
-    "probe analysis",
-    "source",
-    "evidence",
-    "judge",
-    "engine clock metrics cpi",
-    "report",
-    "cli tui",
+/// Lowest first. A folder imports only from its own layer and those below. Any other folder of `app` is a subject.
+const LAYERS: [&[&str]; 5] = [
+    &["counter"],
+    &["clock", "metrics", "input", "stored"],
+    // `app` is app/mod.rs, which holds only names.
+    &["app", "base"],
+    &["run", SUBJECT],
+    // The lessons are played on the explorer's screens, and a fleet is made of reports.
+    &["report", "tui", "cli", "lessons", "fleet"],
 ];
+const SUBJECT: &str = "a subject";
+/// The parts of a subject that may use the frames.
+const FRONT_ENDS: [&str; 2] = ["command", "screen"];
+/// Imports from a higher layer: the importing module, and the imported one.
+const EXCEPTIONS: &[(&str, &str)] =
+    &[("app::base::heat_map", "app::run::tick_unit"), ("app::base::widgets::plot", "app::tui::surface")];
+const MOST_APP_GATES: usize = 20;
 
-/// A path from the crate's root, such as `["judge", "gaps", "Gap"]`.
+/// A path from the crate's root, such as `["app", "run", "gaps", "Gap"]`.
 type ItemPath = Vec<String>;
 
 #[derive(Default)]
@@ -25,6 +31,10 @@ struct Module {
     /// The paths that it passes on with `pub use`.
     reexported: Vec<ItemPath>,
     code: String,
+}
+
+fn src() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
 }
 
 fn tokens(code: &str) -> Vec<&str> {
@@ -122,14 +132,17 @@ fn home_of(item: &[String], modules: &BTreeMap<ItemPath, Module>) -> Option<Item
 /// For each file's module, the modules that it imports from.
 fn imports() -> BTreeMap<ItemPath, BTreeSet<ItemPath>> {
     let mut modules = BTreeMap::new();
-    read_modules(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), &Vec::new(), &mut modules);
+    read_modules(&src(), &Vec::new(), &mut modules);
     let homes = |path: &ItemPath, module: &Module| {
         module.named.iter().filter_map(|item| home_of(item, &modules)).filter(|home| home != path).collect()
     };
     let imports: BTreeMap<_, BTreeSet<_>> =
         modules.iter().map(|(path, module)| (path.clone(), homes(path, module))).collect();
     let path = |text: &str| text.split("::").map(str::to_owned).collect::<Vec<_>>();
-    assert!(imports[&path("judge::gaps")].contains(&path("units::cpu_set")), "imports are not being read");
+    assert!(
+        imports[&path("app::run::gaps")].contains(&path("counter::cpu_set")),
+        "imports are not being read"
+    );
     imports
 }
 
@@ -155,14 +168,57 @@ fn no_files_import_each_other_in_a_circle() {
     assert!(circles.is_empty(), "{}", circles.join("\n"));
 }
 
+fn layer_of(path: &ItemPath) -> usize {
+    let position = |folder: &str| LAYERS.iter().position(|layer| layer.contains(&folder));
+    let layer = match &path[..] {
+        [app, folder, ..] if app == "app" => position(folder).or(position(SUBJECT)),
+        _ => position(&path[0]),
+    };
+    layer.unwrap_or_else(|| panic!("`{}` has no layer", path[0]))
+}
+
+fn is_front_end_of_subject(path: &ItemPath) -> bool {
+    LAYERS[layer_of(path)].contains(&SUBJECT)
+        && path[1] != "run"
+        && path.get(2).is_some_and(|part| FRONT_ENDS.contains(&part.as_str()))
+}
+
 #[test]
 fn no_module_imports_from_a_layer_above_its_own() {
-    let layer = |path: &ItemPath| {
-        let layer = LAYERS.iter().position(|layer| layer.split(' ').any(|name| name == path[0]));
-        layer.unwrap_or_else(|| panic!("`{}` has no layer", path[0]))
-    };
+    // A subject's command and screen belong with the frames, so nothing lower may import them either.
+    let layer =
+        |path: &ItemPath| if is_front_end_of_subject(path) { LAYERS.len() - 1 } else { layer_of(path) };
+    let mut upwards = Vec::new();
     for (path, imported) in imports() {
-        let above: Vec<_> = imported.iter().filter(|other| layer(other) > layer(&path)).collect();
-        assert!(above.is_empty(), "{} imports {above:?}", path.join("::"));
+        let above = imported.iter().filter(|other| layer(other) > layer(&path));
+        upwards.extend(above.map(|other| (path.join("::"), other.join("::"))));
     }
+    upwards.retain(|(from, to)| !EXCEPTIONS.contains(&(from, to)));
+    assert!(upwards.is_empty(), "{upwards:#?}");
+}
+
+/// The lines of a folder's files, tests included, that hold this text outside a comment.
+fn gates(path: &Path, text: &str) -> Vec<String> {
+    if path.is_dir() {
+        return path.read_dir().unwrap().flat_map(|entry| gates(&entry.unwrap().path(), text)).collect();
+    }
+    if path.extension().is_none_or(|ending| ending != "rs") {
+        return Vec::new();
+    }
+    let code = std::fs::read_to_string(path).unwrap();
+    let found = code.lines().filter(|line| !line.trim_start().starts_with("//") && line.contains(text));
+    found.map(|line| format!("{}: {line}", path.display())).collect()
+}
+
+#[test]
+fn the_core_is_the_same_in_every_build() {
+    assert_eq!(gates(&src().join("counter"), "feature = \""), [""; 0]);
+}
+
+#[test]
+fn the_program_is_gated_in_few_places_and_never_in_the_clock() {
+    let gate = "feature = \"app\"";
+    assert_eq!(gates(&src().join("clock"), gate), [""; 0]);
+    let all = gates(&src(), gate);
+    assert!((1..=MOST_APP_GATES).contains(&all.len()), "{all:#?}");
 }

@@ -1,7 +1,7 @@
 //! Anything that a report can draw.
 
 use super::chart::{Chart, RangeChart};
-use crate::app::diagnosis::chart::heat_map::HeatMap;
+use crate::app::base::heat_map::HeatMap;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Figure {

@@ -6,9 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::id::{FindingId, Severity};
-use crate::app::run::measured::Measured;
 use crate::counter::cpu_set::CpuSet;
-use crate::counter::interval::{Interval, RealInterval};
+use crate::counter::interval::RealInterval;
 use crate::counter::units::Nanos;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -88,15 +87,6 @@ impl Words {
         self.figure(key, at.into().map(|at| at as f64 / 1e9))
     }
 
-    /// Bounds in ticks, and the same in nanoseconds.
-    pub fn tick_bounds(self, measured: &Measured, ticks: Option<Interval>) -> Self {
-        self.bounds(
-            "ticks",
-            ticks.map(|ticks| RealInterval { low: ticks.low as f64, high: ticks.high as f64 }),
-        )
-        .bounds("ns", ticks.and_then(|ticks| measured.nanos_between(ticks)))
-    }
-
     /// As a finding about the whole machine, with the usual severity of its id.
     pub fn under(self, id: FindingId) -> FindingText {
         let Self { summary, evidence, cause, advice, figures } = self;
@@ -111,4 +101,9 @@ impl Words {
             figures,
         }
     }
+}
+
+/// A finding that holds every figure that its words need.
+pub trait Worded {
+    fn words(&self) -> Words;
 }

@@ -5,7 +5,7 @@ use crate::app::base::chart::axis::{Axis, Scale, span};
 use crate::app::base::chart::model::{Chart, Point, Range, Role};
 use crate::app::base::show;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::true_time::findings::testimony::Testimony;
+use crate::app::true_time::findings::estimate::WitnessEstimate;
 use crate::app::true_time::observation::WitnessKind;
 use crate::counter::calibration::Estimate;
 use crate::counter::interval::RealInterval;
@@ -60,12 +60,12 @@ pub fn role_of(kind: WitnessKind) -> Role {
 /// Both ends of each witness's interval for the rate, with the narrower ones in front. `None` until one has a rate.
 pub fn witnesses(snapshot: &Snapshot) -> Option<Chart> {
     let true_time = &snapshot.true_time;
-    let mut shown: Vec<&Testimony> =
+    let mut shown: Vec<&WitnessEstimate> =
         true_time.witnesses.iter().filter(|one| one.is_independent() && !one.history.is_empty()).collect();
-    let width = |one: &Testimony| one.rate.map_or(f64::INFINITY, |rate| rate.width());
+    let width = |one: &WitnessEstimate| one.rate.map_or(f64::INFINITY, |rate| rate.width());
     shown.sort_by(|a, b| width(b).total_cmp(&width(a)));
     // The chart is centred on the true rate, unless that is ruled out.
-    let narrowest = shown.last()?.rate.filter(|_| true_time.rate.accusation.is_some());
+    let narrowest = shown.last()?.rate.filter(|_| true_time.rate.error.is_some());
     let centre = narrowest.map_or(0.0, |rate| (rate.middle() / 100.0).round() * 100.0);
     let label = |ppm: f64| show::signed(centre + ppm);
     let ticks = [0.0, REACH_PPM, -REACH_PPM, 500.0, -500.0, 100.0, -100.0];

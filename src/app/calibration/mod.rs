@@ -3,6 +3,8 @@
 pub mod chart;
 pub mod command;
 pub mod evidence;
+pub mod findings;
 pub mod frequencies;
 pub mod methods;
+pub mod report;
 pub mod screen;

@@ -126,7 +126,7 @@ pub fn draw_small(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
     let frequency =
         format!("{} ± {}", show::hertz(found.estimate.hz), show::rate(found.estimate.error_ppb / 1e3));
     let true_rate = snapshot.true_time.rate.claim().map(|claim| {
-        let style = if snapshot.true_time.rate.accusation.is_some() { theme::BAD } else { theme::PLAIN };
+        let style = if snapshot.true_time.rate.error.is_some() { theme::BAD } else { theme::PLAIN };
         let name = snapshot.true_time.witness_of(claim).id.kind.name();
         Line::styled(format!("by {name}: {}", witnesses::rate_range(claim.bounds)), style)
     });

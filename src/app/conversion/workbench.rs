@@ -4,11 +4,9 @@ use super::report::Conversion;
 use super::report::answer::Answer;
 use super::request::{Goal, Impossible, Request};
 use super::solve::ROUND_MODULI;
-use crate::app::report::Report;
-use crate::app::report::sections::CalibrationSection;
-use crate::app::run::settings::Provenance;
+use crate::app::base::stepping::next_of;
+use crate::app::calibration::report::CalibrationSection;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::tui::state::stepping::next_of;
 use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Scheme};
 use crate::counter::units::Nanos;
 use crate::input::parse;
@@ -91,20 +89,6 @@ impl Workbench {
     pub fn section(&self, answer: &Answer) -> Conversion {
         let cost = |converter: &Converter| self.costs.iter().find(|(scheme, _)| *scheme == converter.scheme);
         answer.section(None, |converter| cost(converter).map(|&(_, nanos)| nanos))
-    }
-
-    /// What `convert` would report for the parameters on the screen, or why there is nothing.
-    pub fn report(&self, snapshot: &Snapshot) -> Result<Report, String> {
-        let answer = self
-            .answer(snapshot)
-            .ok_or(NO_FREQUENCY)?
-            .map_err(|error| format!("Nothing to save: {error}."))?;
-        let report = match self.frequency {
-            Frequency::Typed(_) => Report::bare(&Provenance::default(), String::new()),
-            _ => Report::of(snapshot),
-        };
-        let section = self.section(&answer);
-        Ok(answer.into_report(report, section))
     }
 
     fn hold_frequency(&mut self, snapshot: &Snapshot) {

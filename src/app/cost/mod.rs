@@ -5,5 +5,6 @@ pub mod command;
 pub mod evidence;
 pub mod observation;
 pub mod probe;
+pub mod report;
 pub mod screen;
 pub mod simulation;

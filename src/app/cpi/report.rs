@@ -4,13 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{Figures, Function, Instruction, Method, Profile, Subject};
 use crate::app::base::document::Block;
-use crate::app::base::id::{FindingId, Verdict};
+use crate::app::base::id::FindingId;
+use crate::app::base::section::or_dash;
 use crate::app::base::show;
-use crate::app::base::words::Words;
+use crate::app::base::words::{FindingText, Words};
 use crate::app::cpi;
-use crate::app::report::layout::or_dash;
-use crate::app::report::{Focus, Report};
-use crate::app::run::settings::Provenance;
 use crate::input::text;
 
 /// Blocks can be thousands of instructions long; beyond this, only the hottest are shown.
@@ -240,68 +238,49 @@ pub fn facts(profile: &Profile) -> Vec<(String, String)> {
     totals(profile).into_iter().chain(how).map(|(label, value)| (label.to_owned(), value)).collect()
 }
 
-impl Report {
-    /// A report whose text lists `top` functions and runs, and half as many blocks.
-    pub fn of_profile(profile: Profile, top: usize) -> Self {
-        let saved = Provenance {
-            replayed: matches!(profile.subject, Subject::Import { .. }),
-            ..Provenance::default()
-        };
-        let mut report = Self { focus: Focus::Cpi { top }, ..Self::bare(&saved, title(&profile)) };
-        if let Subject::Clock { cpu, .. } | Subject::Chain { cpu, .. } = profile.subject {
-            report.cpus.tested = [cpu].into_iter().collect();
-        }
-        if !profile.is_conclusive() {
-            report.verdict = Verdict::Inconclusive;
-            let words = Words::new("There are too few samples to show where the time goes.")
-                .evidence(format!("Samples: {}.", samples(&profile)))
-                .advice("Profile a longer run: a second of CPU time is enough.");
-            report.findings.push(words.under(FindingId::TooLittleEvidence));
-        }
-        Self { cpi: Some(profile), ..report }.with_reasons()
-    }
+/// The finding of a profile that has too few samples.
+pub fn too_few_samples(profile: &Profile) -> FindingText {
+    let words = Words::new("There are too few samples to show where the time goes.")
+        .evidence(format!("Samples: {}.", samples(&profile)))
+        .advice("Profile a longer run: a second of CPU time is enough.");
+    words.under(FindingId::TooLittleEvidence)
+}
 
-    /// A profile judges no clock, so it has no line for a verdict.
-    pub fn profile_blocks(&self, top: usize) -> Vec<Block> {
-        let Some(profile) = &self.cpi else { return Vec::new() };
-        let mut blocks = Vec::from_iter(self.banner().map(Block::Label));
-        blocks.extend([Block::Heading(title(profile)), Block::Facts(facts(profile))]);
-        blocks.extend(self.findings.iter().cloned().map(Block::Finding));
-        blocks.extend(caveats(profile).into_iter().map(Block::Paragraph));
+/// Lists `top` functions and runs, and half as many blocks.
+pub fn blocks(profile: &Profile, findings: &[FindingText], top: usize) -> Vec<Block> {
+    let mut blocks = vec![Block::Heading(title(profile)), Block::Facts(facts(profile))];
+    blocks.extend(findings.iter().cloned().map(Block::Finding));
+    blocks.extend(caveats(profile).into_iter().map(Block::Paragraph));
 
-        let columns = Columns::of(profile);
-        if !profile.functions.is_empty() {
-            let rows = profile
-                .functions
-                .iter()
-                .take(top)
-                .map(|function| (&function.figures, function_name(function)));
-            blocks.push(columns.table("Function", rows));
-        }
-        let (hottest, most_blocks) = (profile.hottest_blocks(), top.div_ceil(2));
-        blocks.extend(
-            hottest
-                .iter()
-                .take(most_blocks)
-                .flat_map(|(function, block)| block_in_full(function, block, &columns)),
-        );
-        if !profile.runs.is_empty() {
-            let rows = profile.runs.iter().take(top).map(|run| {
-                let (times, cycles) = (show::grouped(run.times_seen), or_dash(run.mean_cycles, amount));
-                vec![percent(run.share), times, cycles, format!("{}..={}", run.start, run.end)]
-            });
-            blocks.push(Block::table(&[">Share", ">Times", ">Cycles", "Most frequent runs"], rows));
-        }
-        let cut =
-            [(profile.functions.len(), top, "cooler function"), (hottest.len(), most_blocks, "cooler block")];
-        let cut = cut.into_iter().filter(|&(all, shown, _)| all > shown);
-        let cut: Vec<_> = cut.map(|(all, shown, noun)| show::counted((all - shown) as u64, noun)).collect();
-        if !cut.is_empty() {
-            blocks.push(Block::Paragraph(format!(
-                "Left out: {}. See them with --top N or --json.",
-                cut.join(" and ")
-            )));
-        }
-        blocks
+    let columns = Columns::of(profile);
+    if !profile.functions.is_empty() {
+        let rows =
+            profile.functions.iter().take(top).map(|function| (&function.figures, function_name(function)));
+        blocks.push(columns.table("Function", rows));
     }
+    let (hottest, most_blocks) = (profile.hottest_blocks(), top.div_ceil(2));
+    blocks.extend(
+        hottest
+            .iter()
+            .take(most_blocks)
+            .flat_map(|(function, block)| block_in_full(function, block, &columns)),
+    );
+    if !profile.runs.is_empty() {
+        let rows = profile.runs.iter().take(top).map(|run| {
+            let (times, cycles) = (show::grouped(run.times_seen), or_dash(run.mean_cycles, amount));
+            vec![percent(run.share), times, cycles, format!("{}..={}", run.start, run.end)]
+        });
+        blocks.push(Block::table(&[">Share", ">Times", ">Cycles", "Most frequent runs"], rows));
+    }
+    let cut =
+        [(profile.functions.len(), top, "cooler function"), (hottest.len(), most_blocks, "cooler block")];
+    let cut = cut.into_iter().filter(|&(all, shown, _)| all > shown);
+    let cut: Vec<_> = cut.map(|(all, shown, noun)| show::counted((all - shown) as u64, noun)).collect();
+    if !cut.is_empty() {
+        blocks.push(Block::Paragraph(format!(
+            "Left out: {}. See them with --top N or --json.",
+            cut.join(" and ")
+        )));
+    }
+    blocks
 }

@@ -5,6 +5,7 @@ pub mod evidence;
 pub mod findings;
 pub mod observation;
 pub mod probe;
+pub mod report;
 pub mod screen;
 pub mod simulation;
 pub mod topology;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::topology::Topology;
+use crate::app::base::vetting::clean;
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::units::Nanos;
@@ -107,5 +108,18 @@ impl HostFacts {
     /// Whether QEMU emulates the processor. With KVM beneath it, CPUID names that in its place.
     pub fn is_emulated(&self) -> bool {
         self.architecture == "x86_64" && self.hypervisor.as_deref() == Some("QEMU")
+    }
+}
+
+impl HostFacts {
+    /// Makes the texts of a recording harmless.
+    pub fn clean(&mut self) {
+        let singles = [&mut self.kernel, &mut self.cpu_model, &mut self.hypervisor].into_iter().flatten();
+        let lists = [&mut self.counter_flags, &mut self.boot_parameters]
+            .into_iter()
+            .chain(&mut self.kernel_log)
+            .flatten();
+        let claimants = self.claimed_hz.iter_mut().map(|(claimant, _)| claimant);
+        singles.chain(lists).chain(claimants).chain([&mut self.architecture]).for_each(clean);
     }
 }

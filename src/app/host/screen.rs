@@ -8,7 +8,7 @@ use super::wording::notes;
 use crate::app::base::widgets::{self, fact, hanging, panel, wrapped};
 use crate::app::base::{show, theme};
 use crate::app::calibration::frequencies::{FrequencyFigure, FrequencySource};
-use crate::app::report::sections::Host;
+use crate::app::host::report::Host;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::true_time;
 use crate::app::true_time::report::TrueTimeSection;

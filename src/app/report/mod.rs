@@ -1,11 +1,13 @@
-//! One report for every command, and the formats that it is written in.
+//! One report for every command. This file lists the sections, and the others here are the formats.
+//!
+//! Scripts depend on the keys of every section: add to them, but change none.
 
-pub mod figures;
+pub mod conversion;
 pub mod hand_over;
 pub mod layout;
-pub mod observed;
+#[cfg(feature = "cpi")]
+pub mod profile;
 pub mod prometheus;
-pub mod sections;
 pub mod spreadsheet;
 
 use std::collections::BTreeMap;
@@ -13,14 +15,20 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::observed::Observed;
-use self::sections::{CalibrationSection, CostRow, Host, Monotonicity, Shift};
-use crate::app::base::figure;
+use crate::app::base::document::Block;
+use crate::app::base::figure::Figure;
+use crate::app::base::gauges::Gauges;
 use crate::app::base::id::Verdict;
+use crate::app::base::section::Unmeasured;
 use crate::app::base::words::FindingText;
+use crate::app::calibration::report::CalibrationSection;
 use crate::app::conversion::report::Conversion;
+use crate::app::cost::report::CostRow;
+use crate::app::diagnosis::report::sections::{Monotonicity, Shift};
 use crate::app::host::observation::Coverage;
+use crate::app::host::report::Host;
 use crate::app::run::planting;
+use crate::app::run::report::Observed;
 use crate::app::run::settings::{Provenance, Scope, SourceKind};
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::wording::answers::AnswerText;
@@ -28,7 +36,7 @@ use crate::app::run::wording::{answers, events, findings, headline, phrases};
 use crate::app::stalls::report::StallSection;
 use crate::app::true_time::report::TrueTimeSection;
 use crate::app::watch::report::Watch;
-use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Scheme};
+use crate::app::{calibration, cost, diagnosis, stalls, true_time, watch};
 use crate::counter::units::SECOND;
 
 /// Keys are only ever added, so this changes only if a key must change its meaning.
@@ -100,7 +108,7 @@ pub struct Report {
     pub focus: Focus,
     /// For the formats that can draw.
     #[serde(skip)]
-    pub figures: Vec<figure::Figure>,
+    pub figures: Vec<Figure>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,42 +127,6 @@ pub enum Focus {
         top: usize,
     },
 }
-
-/// Why a key can be null. The first prefix that matches counts, so longer ones come first.
-const REASONS: &[(&str, &str)] = &[
-    ("label", "no --label was given"),
-    ("started_at", "no clock was watched, or the recording has no date"),
-    ("cpi.", "see cpi.unmeasured; otherwise it does not apply, or no sample or count covers it"),
-    ("answers", "there is too little evidence"),
-    ("host.kernel_log", "the log cannot be read by this user, or has no line about clocks"),
-    ("host.frequencies", "the frequency was not measured"),
-    ("host.", "the machine does not say"),
-    ("shift.pairs", "a CPU against itself, a pair with too little evidence, or an unknown frequency"),
-    ("shift.per_cpu[].drift", "too few bursts, or the shift moved in a step"),
-    ("shift.", "it takes two CPUs with enough ordered reads between them, and a known frequency"),
-    ("monotonicity.", "it takes two CPUs with enough ordered reads between them, and a known frequency"),
-    ("calibration.circular", "the clocksource is unknown"),
-    ("calibration.", "no counter value was seen"),
-    ("conversion.wrap_after_s", "no counter was read"),
-    ("conversion.calibration_error_ppb", "the frequency was given, not measured"),
-    ("conversion.dominant_error", "the frequency was given, not measured"),
-    ("conversion.error", "the scheme overflows before then"),
-    ("conversion.ns_per_modulus", "this scheme has none"),
-    ("conversion.ns", "the scheme overflows at this count"),
-    ("conversion.schemes[].cost_ns", "no clock could be read to time it"),
-    ("conversion.", "this scheme has none"),
-    ("costs[].step_ns", "the value did not change while it was watched, or the frequency is unknown"),
-    ("costs[].claimed_step_ns", "clock_getres does not cover it"),
-    ("costs[].", "the workers did not run at the same time"),
-    ("true_time.witnesses[].rate", "the witness gave no rate, or only one end of it: see its note"),
-    ("true_time.", "the witness does not tell the time of day, or gave none: see its note"),
-    ("watch.events[].size_ns", "it has no size in time, or the frequency is unknown"),
-    ("watch.events[]", "the recording has no date"),
-    ("stalls.longest_ns", "no CPU was watched without pause, and no stall of over 10 ms was met"),
-    ("stalls.per_cpu[].p99_ns", "there was no gap above the threshold"),
-    ("stalls.", "the kernel does not say, or the windows were too short to ask it"),
-    ("watch.", "the run was too short"),
-];
 
 impl Report {
     /// A report with no section filled in.
@@ -196,21 +168,23 @@ impl Report {
 
     pub fn of(snapshot: &Snapshot) -> Self {
         let scope = snapshot.settings.scope;
-        let calibration = CalibrationSection::of(snapshot)
-            .filter(|_| scope.covers(Scope::Calibration) || scope == Scope::Host);
-        let converter = calibration.as_ref().filter(|_| scope == Scope::Everything).and_then(|calibration| {
-            Converter::new(Scheme::default(), calibration.hz.round() as u64, DEFAULT_MODULUS, None).ok()
-        });
+        let calibration = if scope.covers(Scope::Calibration) || scope == Scope::Host {
+            CalibrationSection::of(snapshot)
+        } else {
+            None
+        };
+        let conversion = match snapshot.frequency.and_then(|frequency| frequency.converter) {
+            Some(converter) if scope == Scope::Everything => {
+                Some(Conversion::of(&converter, None, calibration.as_ref()))
+            }
+            _ => None,
+        };
         let probed = |part| scope.covers(part) && !snapshot.coverage.tested.is_empty();
         let report = Self {
             verdict: snapshot.verdict,
             started_at: snapshot.date_at(snapshot.since).map(phrases::date),
             observed: Observed::of(snapshot),
-            unavailable_clocks: snapshot
-                .unavailable_readers
-                .iter()
-                .map(|(reader, error)| (reader.to_string(), error.clone()))
-                .collect(),
+            unavailable_clocks: cost::report::unavailable(snapshot),
             answers: answers(snapshot),
             findings: findings(snapshot),
             duration_s: (snapshot.now - snapshot.since) as f64 / SECOND as f64,
@@ -219,14 +193,13 @@ impl Report {
             host: Some(Host::of(snapshot)),
             shift: probed(Scope::Shift).then(|| Shift::of(snapshot)),
             monotonicity: probed(Scope::Shift).then(|| Monotonicity::of(snapshot)),
-            conversion: converter.map(|converter| Conversion::of(&converter, None, calibration.as_ref())),
+            conversion: conversion,
             calibration,
-            costs: Some(snapshot.costs.iter().map(CostRow::of).collect::<Vec<_>>())
-                .filter(|costs| !costs.is_empty()),
+            costs: cost::report::rows(snapshot),
             watch: probed(Scope::Everything).then(|| Watch::of(snapshot)),
             true_time: snapshot.settings.asks_witnesses().then(|| TrueTimeSection::of(snapshot)),
             stalls: StallSection::of(snapshot),
-            figures: figures::of_run(snapshot),
+            figures: figures(snapshot),
             focus: match scope {
                 Scope::Everything => Focus::Overview,
                 Scope::Shift => Focus::Shift,
@@ -242,60 +215,106 @@ impl Report {
 
     /// Fills in `unmeasured`. Call it after the last section is set.
     pub fn with_reasons(mut self) -> Self {
-        let mut nulls = std::collections::BTreeSet::new();
-        find_nulls(&serde_json::to_value(&self).unwrap_or_default(), &mut String::new(), &mut nulls);
-        let reason = |path: &str| match REASONS.iter().find(|known| path.starts_with(known.0)) {
-            Some(known) => Some(known.1),
-            // Other sections give their own reasons.
-            None if path.contains('.') => None,
-            None if self.verdict == Verdict::Pass || self.verdict == Verdict::Warn => {
-                Some("this command does not measure it")
-            }
-            None => Some("this command does not measure it, or could not: see the findings"),
+        let absent = match self.verdict {
+            Verdict::Pass | Verdict::Warn => "this command does not measure it",
+            _ => "this command does not measure it, or could not: see the findings",
         };
-        self.unmeasured =
-            nulls.into_iter().filter_map(|path| Some((path.clone(), reason(&path)?.into()))).collect();
+        let mut unmeasured = Unmeasured::default();
+        unmeasured.note("label", &self.label, "no --label was given");
+        unmeasured.note("started_at", &self.started_at, "no clock was watched, or the recording has no date");
+        unmeasured.note("answers", &self.answers, "there is too little evidence");
+        unmeasured.section("observed", &self.observed, absent);
+        unmeasured.section("host", &self.host, absent);
+        unmeasured.section("shift", &self.shift, absent);
+        unmeasured.section("monotonicity", &self.monotonicity, absent);
+        unmeasured.section("calibration", &self.calibration, absent);
+        unmeasured.section("conversion", &self.conversion, absent);
+        unmeasured.section("costs", &self.costs, absent);
+        unmeasured.section("watch", &self.watch, absent);
+        unmeasured.section("true_time", &self.true_time, absent);
+        unmeasured.section("stalls", &self.stalls, absent);
+        #[cfg(feature = "cpi")]
+        if let Some(profile) = &self.cpi {
+            let reason = "see cpi.unmeasured; otherwise it does not apply, or no sample or count covers it";
+            unmeasured.note("cpi", profile, reason);
+        }
+        self.unmeasured = unmeasured.0;
         self
+    }
+
+    /// The sections that the focus asks for, in full.
+    fn section_blocks(&self) -> Vec<Block> {
+        let mut blocks = match self.focus {
+            Focus::Overview => self.overview(),
+            Focus::Shift => self
+                .shift
+                .iter()
+                .zip(&self.monotonicity)
+                .flat_map(|(shift, order)| shift.blocks(order))
+                .collect(),
+            Focus::Calibration => {
+                let calibration = self.calibration.iter().map(CalibrationSection::block);
+                calibration.chain(self.host.iter().map(Host::frequency_table)).collect()
+            }
+            Focus::Conversion => self.conversion.iter().flat_map(Conversion::blocks).collect(),
+            Focus::Cost => {
+                let costs = self.costs.iter().flat_map(|costs| cost::report::blocks(costs));
+                costs.chain([cost::report::unavailable_table(&self.unavailable_clocks)]).collect()
+            }
+            Focus::Host => self.host.iter().flat_map(Host::blocks).collect(),
+            Focus::Stalls => self.stalls.iter().flat_map(StallSection::blocks).collect(),
+            #[cfg(feature = "cpi")]
+            Focus::Cpi { .. } => Vec::new(),
+        };
+        blocks.extend(self.true_time.iter().map(TrueTimeSection::block));
+        blocks
+    }
+
+    /// A line for each section, and what went wrong.
+    fn overview(&self) -> Vec<Block> {
+        let mut blocks = vec![Block::facts([
+            ("Machine", self.host.as_ref().map(|host| host.line(self.cpus.tested.len()))),
+            ("Shift", self.shift.as_ref().and_then(Shift::line)),
+            ("Monotonicity", self.monotonicity.as_ref().map(Monotonicity::line)),
+            ("Frequency", self.calibration.as_ref().map(CalibrationSection::line)),
+            ("Conversion", self.conversion.as_ref().and_then(Conversion::line)),
+            ("Read cost", self.costs.as_deref().and_then(cost::report::line)),
+            ("Stalls", self.stalls.as_ref().and_then(StallSection::line)),
+            ("Error a day", self.watch.as_ref().and_then(|watch| watch.line(self.duration_s))),
+        ])];
+        blocks.extend(self.shift.iter().flat_map(Shift::worst_cpus));
+        blocks.extend(self.watch.iter().flat_map(Watch::event_blocks));
+        blocks
+    }
+
+    fn section_gauges(&self, gauges: &mut Gauges) {
+        self.shift.iter().for_each(|section| section.gauges(gauges));
+        self.monotonicity.iter().for_each(|section| section.gauges(gauges));
+        self.calibration.iter().for_each(|section| section.gauges(gauges));
+        true_time::report::answer_gauge(&self.answers, gauges);
+        self.host.iter().for_each(|section| section.gauges(gauges));
+        self.stalls.iter().for_each(|section| section.gauges(gauges));
+        self.watch.iter().for_each(|section| section.gauges(gauges));
+        self.true_time.iter().for_each(|section| section.gauges(gauges));
+        self.costs.iter().for_each(|costs| cost::report::gauges(costs, gauges));
     }
 
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a report has only string keys") + "\n"
     }
-
-    /// What must stand above data that is not this machine's own, live.
-    pub fn banner(&self) -> Option<String> {
-        let faults =
-            if self.faults.is_empty() { String::new() } else { format!("planted {}", self.faults.join(" ")) };
-        let label = match (&self.scenario, self.origin) {
-            (Some(title), _) if faults.is_empty() => Some(format!("SIMULATED: {title}")),
-            (Some(title), _) => Some(format!("SIMULATED: {title} ({faults})")),
-            (None, SourceKind::Injected) => Some(format!("INJECTED: {faults}")),
-            _ => None,
-        };
-        match label {
-            _ if self.source != SourceKind::Replay => label,
-            Some(label) => Some(format!("REPLAY, {label}")),
-            None => Some("REPLAY: saved data, not this machine now".into()),
-        }
-    }
 }
 
-fn find_nulls(value: &serde_json::Value, path: &mut String, nulls: &mut std::collections::BTreeSet<String>) {
-    let length = path.len();
-    match value {
-        serde_json::Value::Null => _ = nulls.insert(path.clone()),
-        serde_json::Value::Array(items) => {
-            path.push_str("[]");
-            items.iter().for_each(|item| find_nulls(item, path, nulls));
-        }
-        serde_json::Value::Object(fields) => {
-            for (key, field) in fields {
-                path.truncate(length);
-                path.extend([if length == 0 { "" } else { "." }, key]);
-                find_nulls(field, path, nulls);
-            }
-        }
-        _ => {}
+/// Those that the run has the data for, in the order of the explorer's screens.
+fn figures(snapshot: &Snapshot) -> Vec<Figure> {
+    let (scope, mut figures) = (snapshot.settings.scope, Vec::new());
+    if scope.covers(Scope::Shift) {
+        figures.extend(diagnosis::chart::figures::between_cpus(snapshot));
     }
-    path.truncate(length);
+    figures.extend(calibration::chart::witnesses(snapshot).map(Figure::Chart));
+    figures.extend(cost::chart::medians(&snapshot.costs).map(Figure::Ranges));
+    figures.extend(stalls::chart::distribution(&snapshot.stalls.per_cpu, "all CPUs").map(Figure::Chart));
+    if scope == Scope::Everything {
+        figures.extend(watch::chart::all(snapshot).map(Figure::Chart));
+    }
+    figures
 }

@@ -9,6 +9,7 @@ use super::event_log::{EVENTS_KEPT, EventKind, EventLog, Sleep};
 use super::measurements::{BeforeSleep, ClocksourceChange, Distributions, Measurements, Suspends};
 use super::observation::{Observation, ObservationKind};
 use super::settings::{Incompleteness, Provenance, Settings};
+use super::subjects::SubjectEvidence;
 use crate::app::base::history;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::calibration::evidence::{CalibrationKey, Calibrator};
@@ -20,8 +21,8 @@ use crate::app::diagnosis::evidence::{cross_cpu, own_faults};
 use crate::app::diagnosis::observation::ClockSample;
 use crate::app::host::evidence::Host;
 use crate::app::host::observation::Coverage;
+use crate::app::true_time;
 use crate::app::watch::evidence::DriftTracker;
-use crate::app::{stalls, true_time};
 use crate::counter::bounds::EvidenceThreshold;
 use crate::counter::calibration::FIT_SLOT;
 use crate::counter::clocksource::Clocksource;
@@ -50,7 +51,7 @@ pub struct Evidence {
     /// Whether the previous observation was a local burst. Each cycle of a plan begins with those.
     is_cycle_beginning: bool,
     pub witnesses: true_time::evidence::Witnesses,
-    pub stalls: stalls::evidence::StallEvidence,
+    pub subjects: SubjectEvidence,
 }
 
 impl Evidence {
@@ -69,7 +70,7 @@ impl Evidence {
             measurements,
             is_cycle_beginning: false,
             witnesses: Default::default(),
-            stalls: Default::default(),
+            subjects: Default::default(),
         }
     }
 
@@ -91,10 +92,9 @@ impl Evidence {
         {
             self.settle_steps();
         }
-        self.stalls.observe(observation);
+        self.subjects.observe(observation);
         let measurements = &mut self.measurements;
         match &observation.seen {
-            ObservationKind::Witness(_) | ObservationKind::Standstill(_) => {}
             // The stall probe does not look for a jump that is undone within its window. So that window counts as watched
             // only in a run that is about stalls.
             ObservationKind::Stalls(window) => {
@@ -173,13 +173,15 @@ impl Evidence {
             ObservationKind::CrowdedCosts(costs) => {
                 costs.iter().for_each(|&(reader, nanos)| measurements.costs.add_crowded(reader, nanos))
             }
+            // The witnesses and the subjects have taken the rest.
+            _ => {}
         }
     }
 
     /// The run has lasted until `time`, with nothing more observed.
     pub fn wait_until(&mut self, time: Nanos) {
         self.now = self.now.max(time);
-        self.stalls.close_round(self.now);
+        self.subjects.wait_until(self.now);
     }
 
     fn start_afresh(&mut self, event: EventKind) {

@@ -2,17 +2,16 @@
 
 use super::gaps::Gap;
 use super::limits::LimitFinding;
+use super::subjects::SubjectFinding;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::diagnosis::findings::between_cpus::BetweenCpusFinding;
 use crate::app::diagnosis::findings::one_counter::CounterFinding;
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
 use crate::app::host::findings::ContextFinding;
 use crate::app::kernel_log::findings::LogFinding;
-use crate::app::stalls::findings::StallFinding;
 use crate::app::true_time::findings::TrueTimeFinding;
 use crate::counter::cpu_set::CpuSet;
 
-/// The library judges the counter alone. The other groups belong to the program.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
     Counter(CounterFinding),
@@ -23,7 +22,7 @@ pub enum Finding {
     Context(ContextFinding),
     TrueTime(TrueTimeFinding),
     Limit(LimitFinding),
-    Stall(StallFinding),
+    Subject(SubjectFinding),
 }
 
 impl Finding {
@@ -37,7 +36,7 @@ impl Finding {
             Self::Context(finding) => finding.id(),
             Self::TrueTime(finding) => finding.id(),
             Self::Limit(finding) => finding.id(),
-            Self::Stall(finding) => finding.id(),
+            Self::Subject(finding) => finding.id(),
         }
     }
 
@@ -46,6 +45,7 @@ impl Finding {
             Self::TrueTime(finding) => finding.severity(),
             Self::BetweenCpus(finding) => finding.severity(),
             Self::SystemClock(finding) => finding.severity(),
+            Self::Subject(finding) => finding.severity(),
             _ => self.id().severity(),
         }
     }
@@ -73,7 +73,7 @@ impl Finding {
             Self::BetweenCpus(finding) => finding.cpus.clone(),
             Self::Gap(gap) => gap.cpus(),
             Self::Context(finding) => finding.cpus(),
-            Self::Stall(finding) => finding.cpus(),
+            Self::Subject(finding) => finding.cpus(),
             Self::SystemClock(_) | Self::KernelLog(_) | Self::TrueTime(_) | Self::Limit(_) => {
                 CpuSet::default()
             }

@@ -58,7 +58,8 @@ pub fn find(measured: &Measured) -> Vec<LimitFinding> {
 }
 
 fn longest_stall(measured: &Measured) -> Option<Figure> {
-    let at_most = measured.stalls.upper_bound(&measured.observed)?;
+    let longest_unread = measured.observed.per_cpu.iter().map(|cpu| cpu.longest_unread).max();
+    let at_most = measured.stalls.upper_bound(longest_unread)?;
     Some(Figure { at_least: measured.stalls.longest.unwrap_or(0) as f64, at_most: at_most as f64 })
 }
 

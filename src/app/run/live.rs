@@ -1,8 +1,9 @@
 //! Real CPUs, as a machine for the scheduler.
 
-use super::catalog::{Assignment, Probe};
+use super::assignment::Assignment;
 use super::observation::ObservationKind;
 use super::scheduler::Machine;
+use super::subjects::Probe;
 use crate::app::host::observation::{Coverage, HostFacts, Omission, Untested};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};

@@ -7,6 +7,8 @@ use super::evidence::Evidence;
 use super::measurements::Distributions;
 use super::observed::Observed;
 use super::settings::{Incompleteness, Provenance, Settings};
+use super::subject::RunSoFar;
+use super::subjects::SubjectFigures;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::calibration::evidence::CalibrationResult;
 use crate::app::cost::evidence::ReadCost;
@@ -37,7 +39,7 @@ pub struct Measured {
     pub incomplete: Vec<Incompleteness>,
     pub coverage: Coverage,
     pub observed: Observed,
-    pub stalls: crate::app::stalls::findings::Stalls,
+    subjects: SubjectFigures,
     pub host: Host,
     /// The best figure for the frequency, with which ticks are shown as time.
     pub hz: Option<f64>,
@@ -83,7 +85,11 @@ impl Measured {
             incomplete: evidence.incomplete.clone(),
             coverage: evidence.coverage.clone(),
             observed: Observed::of(evidence),
-            stalls: crate::app::stalls::findings::Stalls::of(evidence),
+            subjects: evidence.subjects.figures(RunSoFar {
+                since: measurements.since,
+                now: evidence.now,
+                tested: &evidence.coverage.tested,
+            }),
             distributions: measurements.distributions.clone(),
             unavailable_readers: measurements.costs.unavailable.clone(),
             host: evidence.host.clone(),
@@ -170,4 +176,12 @@ fn chosen_calibration(
 ) -> Option<&CalibrationResult> {
     let is_wanted = |reference| settings.calibration_reference.is_none_or(|wanted| wanted == reference);
     all.iter().find(|found| found.method == method && is_wanted(found.reference))
+}
+
+impl std::ops::Deref for Measured {
+    type Target = SubjectFigures;
+
+    fn deref(&self) -> &SubjectFigures {
+        &self.subjects
+    }
 }

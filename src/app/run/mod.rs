@@ -1,8 +1,8 @@
 //! One run: its plan, the live, simulated or replayed machine, the evidence, the snapshot and the verdict.
 
 pub mod answers;
+pub mod assignment;
 pub mod attendance;
-pub mod catalog;
 pub mod coverage;
 pub mod engine;
 pub mod event_log;
@@ -21,11 +21,14 @@ pub mod plan;
 pub mod planned;
 pub mod planting;
 pub mod recording;
+pub mod report;
 pub mod scheduler;
 pub mod settings;
 pub mod simulator;
 pub mod snapshot;
 pub mod source;
+pub mod subject;
+pub mod subjects;
 #[cfg(test)]
 pub mod tests;
 pub mod this_machine;

@@ -2,17 +2,21 @@
 //!
 //! Recordings store these types: add fields only with a default, and rename none.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
 use super::settings::Incompleteness;
 use crate::app::base::time_reader::TimeReader;
+use crate::app::base::vetting::{clean, is_time};
 use crate::app::cost::observation::CostSample;
 use crate::app::diagnosis::observation::{ClockSample, PairGaps};
+use crate::app::diagnosis::probe::histogram;
 use crate::app::host::observation::{Coverage, HostFacts};
 use crate::app::{stalls, true_time};
 use crate::counter::clocksource::Clocksource;
-use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::cpu_set::{CpuId, CpuSet, MAX_CPUS};
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::observation::{CrossTimestamp, LocalBurst, OrderStats, PairBurst};
 use crate::counter::probe::cross_timestamps::{TimestampSeries, Timestamps};
@@ -99,5 +103,57 @@ impl ObservationKind {
         } else {
             Self::CrossTimestamps { method: series.method, cpu, reference: series.reference, timestamps }
         }
+    }
+}
+
+impl Observation {
+    /// Makes the observation's text harmless, and says whether a probe could have seen it.
+    /// `cpus` are all that the recording has covered so far.
+    pub fn vet(&mut self, cpus: &mut BTreeSet<CpuId>) -> bool {
+        let is_possible = match &mut self.seen {
+            ObservationKind::Coverage(coverage) => {
+                cpus.extend(coverage.tested.iter());
+                cpus.len() <= MAX_CPUS
+            }
+            ObservationKind::Pair { burst, .. } | ObservationKind::Ordering { burst, .. } => {
+                burst.cpus.both().iter().all(|cpu| cpus.contains(cpu))
+                    && burst.cpus.first != burst.cpus.second
+                    && is_time(burst.took)
+            }
+            ObservationKind::Gaps(gaps) => {
+                gaps.cpus.both().iter().all(|cpu| cpus.contains(cpu))
+                    && [&gaps.there, &gaps.back].iter().all(|way| way.counts.len() <= histogram::BINS)
+            }
+            ObservationKind::Local(burst) => cpus.contains(&burst.cpu),
+            ObservationKind::Unanswered(silent) => silent.iter().all(|cpu| cpus.contains(&cpu)),
+            ObservationKind::Backward { cpu, .. } | ObservationKind::CrossTimestamps { cpu, .. } => {
+                cpus.contains(cpu)
+            }
+            ObservationKind::Stalls(window) => cpus.contains(&window.cpu) && window.vet(),
+            ObservationKind::Standstill(seen) => is_time(seen.from) && is_time(seen.until),
+            ObservationKind::Resumed { slept } => is_time(*slept),
+            ObservationKind::Incomplete(Incompleteness::UnknownObservations(_)) => false,
+            ObservationKind::CounterUnavailable(reason)
+            | ObservationKind::ReaderUnavailable { error: reason, .. } => {
+                clean(reason);
+                true
+            }
+            ObservationKind::Witness(report) => {
+                clean(&mut report.witness.address);
+                true
+            }
+            ObservationKind::Host(facts) => {
+                facts.clean();
+                true
+            }
+            ObservationKind::Clocksource(_)
+            | ObservationKind::Faults(_)
+            | ObservationKind::Reset
+            | ObservationKind::Incomplete(_)
+            | ObservationKind::Clocks(_)
+            | ObservationKind::Costs(_)
+            | ObservationKind::CrowdedCosts(_) => true,
+        };
+        is_possible && is_time(self.at)
     }
 }

@@ -1,8 +1,10 @@
 //! The program's plans: what to probe and when. Probes take turns, so that none disturbs another.
 
-use super::catalog::Probe;
 use super::scheduler::Task;
+use super::subject::Occasion;
+use super::subjects::Probe;
 use crate::app::base::time_reader::TimeReader;
+use crate::app::stalls::probe::{STALL_SAMPLE, STALL_THRESHOLD};
 use crate::counter::calibration::{FIT_SAMPLES, FIT_SLOT};
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::probe::cross_timestamps::TimestampSeries;
@@ -28,9 +30,6 @@ const SHORT_BURST: Nanos = 200 * MICROSECOND;
 const SHORT_REST: Nanos = 200 * MICROSECOND;
 /// Enough cross-timestamps to turn ticks into time.
 const ROUGH_FIT_SAMPLES: u32 = 8;
-/// Batches of each clock in a cost probe: enough for a median at the start, and to follow a change later.
-const OPENING_COST_TURNS: u32 = 64;
-const STEADY_COST_TURNS: u32 = 8;
 /// Rounds of pairs in each later cycle. A few rounds of the shuffled tournament already join all CPUs.
 const STEADY_ROUNDS: usize = 3;
 /// Counters with each fence form, for the fence lab. `cpuid` would take a guest a millisecond for a dozen reads.
@@ -41,12 +40,8 @@ const LAB_READERS: [TimeReader; 5] = [
     TimeReader::CounterAfterStores,
     TimeReader::Rdtscp,
 ];
-/// Several reads of the counter, and less than any interrupt takes.
-pub const STALL_THRESHOLD: Nanos = MICROSECOND;
-/// Stalls are looked for in windows of at most this length, between which a run can be stopped.
-const LONGEST_STALL_WINDOW: Nanos = 250 * MILLISECOND;
-/// The explorer's sample in each cycle, which is under 1% of the time. A shorter pause is not worth filling.
-const STALL_SAMPLE: Nanos = 2 * MILLISECOND;
+/// A probe that takes long runs in windows of at most this length, between which a run can be stopped.
+const LONGEST_WINDOW: Nanos = 250 * MILLISECOND;
 /// The time between two bursts of a watch. It then uses under 2% of each CPU.
 pub const WATCH_PERIOD: Nanos = crate::counter::units::SECOND / 16;
 /// The same in a long simulation. A gap of over 500 ms would count as silence.
@@ -74,9 +69,11 @@ pub enum Plan {
     Cost {
         turns: u32,
     },
-    Stalls {
+    /// One probe, `count` times over. See [`Plan::in_windows`].
+    Windows {
+        probe: Probe,
+        count: usize,
         duration: Nanos,
-        threshold: Nanos,
     },
     /// A check that can go on for ever, with short blind gaps and little load.
     Watch {
@@ -93,7 +90,7 @@ pub struct Progress {
     pub start: Nanos,
     pub now: Nanos,
     pub rounds_per_sweep: usize,
-    /// See [`HostFacts::is_emulated`](crate::observation::HostFacts::is_emulated).
+    /// See [`HostFacts::is_emulated`](crate::app::host::observation::HostFacts::is_emulated).
     pub is_emulated: bool,
 }
 
@@ -140,10 +137,16 @@ impl Plan {
         Self::Calibrate { method, reference: SystemClock::MonotonicRaw, duration, samples }
     }
 
+    /// Repeats a probe in windows that add up to `duration`. `probe` is given the length of one.
+    pub fn in_windows(duration: Nanos, probe: impl FnOnce(Nanos) -> Probe) -> Self {
+        let count = (duration - 1) / LONGEST_WINDOW + 1;
+        Self::Windows { probe: probe(duration / count), count: count as usize, duration }
+    }
+
     /// About how long it takes, where that is known.
     pub fn duration(&self) -> Option<Nanos> {
         match *self {
-            Self::Check { duration } | Self::Calibrate { duration, .. } | Self::Stalls { duration, .. } => {
+            Self::Check { duration } | Self::Calibrate { duration, .. } | Self::Windows { duration, .. } => {
                 Some(duration)
             }
             Self::Watch { duration, .. } => duration,
@@ -174,7 +177,7 @@ impl Plan {
                     (due, _) => Cycle::then_more(watching(progress, due)),
                 }
             }
-            Self::Stalls { duration, threshold } => stalls(progress, duration, threshold),
+            Self::Windows { probe, count, .. } => windows(progress, probe, count),
             Self::Explore if cycle < OPENING_CYCLES => {
                 Cycle::then_more([opening(progress, CHECK_DURATION), other_calibrations()].concat())
             }
@@ -219,7 +222,7 @@ impl Plan {
                 [closing(rounds_per_sweep), vec![Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))]]
                     .concat()
             }
-            Self::Stalls { .. } => confirm_rates(),
+            Self::Windows { .. } => confirm_rates(),
             Self::Shift { .. } => again(),
             Self::Cost { .. } => [find_primary, again()].concat(),
             Self::Calibrate { method, reference, .. } => {
@@ -266,15 +269,13 @@ fn opening(progress: Progress, duration: Nanos) -> Vec<Task> {
     ));
     tasks.push(timestamps(CalibrationMethod::Fit, if cycle == 0 { FIT_SAMPLES } else { 2 }));
     tasks.push(Task::Probe(Probe::SystemClocks));
-    // The longer probes go into the cycles that have no long burst.
     tasks.extend(match cycle {
-        2 | 6 => Some(Task::Probe(Probe::Costs { turns: OPENING_COST_TURNS })),
-        3 => Some(Task::Probe(Probe::CrowdedCosts)),
         7 => Some(Task::Probe(Probe::Gaps)),
         // An odd CPU sits out each round, and a busy one misses some.
         1 | 5 | 9 => Some(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
         _ => None,
     });
+    tasks.extend(of_subjects(Occasion::Opening { cycle }));
     tasks
 }
 
@@ -284,11 +285,10 @@ fn steady(progress: Progress, due: Nanos) -> Vec<Task> {
     let mut tasks = vec![Task::Until(due), Task::Poll, local(burst), Task::Probe(Probe::SystemClocks)];
     tasks.push(timestamps(CalibrationMethod::Fit, 1));
     tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(STEADY_ROUNDS)));
-    tasks.extend(match progress.cycle % 4 {
-        1 => Some(Task::Probe(Probe::Costs { turns: STEADY_COST_TURNS })),
-        3 => Some(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
-        _ => None,
-    });
+    if progress.cycle % 4 == 3 {
+        tasks.push(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC)));
+    }
+    tasks.extend(of_subjects(Occasion::Steady { cycle: progress.cycle }));
     tasks
 }
 
@@ -304,27 +304,32 @@ fn watching(progress: Progress, due: Nanos) -> Vec<Task> {
         (1 | 3, _) => tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(1))),
         (4, 0) => tasks.push(local(LONG_BURST)),
         (4, 4 | 12) => tasks.push(Task::Probe(Probe::Ordering(TimeReader::MONOTONIC))),
-        (4, 8) => tasks.push(Task::Probe(Probe::Costs { turns: STEADY_COST_TURNS })),
         _ => {}
+    }
+    if progress.cycle % CYCLES_PER_COMPARISON == CYCLES_PER_COMPARISON - 1 {
+        tasks.extend(of_subjects(Occasion::Watching { turn: comparison }));
     }
     tasks
 }
 
-/// Windows that add up to `duration`. The bursts between them show any jump of a counter.
-fn stalls(progress: Progress, duration: Nanos, threshold: Nanos) -> Cycle {
-    let windows = (duration - 1) / LONGEST_STALL_WINDOW + 1;
-    let window = Task::Probe(Probe::Stalls { length: duration / windows, threshold });
+/// The bursts between the windows show any jump of a counter.
+fn windows(progress: Progress, probe: Probe, count: usize) -> Cycle {
+    let window = Task::Probe(probe);
     let start = [confirm_rates(), vec![timestamps(CalibrationMethod::Fit, ROUGH_FIT_SAMPLES)]].concat();
-    match progress.cycle as Nanos {
+    match progress.cycle {
         0 => Cycle::then_more(start),
-        number if number < windows => Cycle::then_more(vec![window, Task::Poll, local(SHORT_BURST)]),
+        number if number < count => Cycle::then_more(vec![window, Task::Poll, local(SHORT_BURST)]),
         _ => Cycle::last([vec![window], confirm_rates()].concat()),
     }
 }
 
+fn of_subjects(occasion: Occasion) -> Vec<Task> {
+    Probe::due_at(occasion).into_iter().map(Task::Probe).collect()
+}
+
 /// A look for stalls that takes up the start of a pause, or all of it.
 pub fn in_place_of_pause(pause: Nanos) -> Option<Task> {
-    let length = pause.min(LONGEST_STALL_WINDOW);
+    let length = pause.min(LONGEST_WINDOW);
     (length >= STALL_SAMPLE).then_some(Task::Probe(Probe::Stalls { length, threshold: STALL_THRESHOLD }))
 }
 
@@ -339,10 +344,7 @@ fn explorer_only(progress: Progress) -> Vec<Task> {
     let method = if cycle.is_multiple_of(2) { ShiftMethod::Cas } else { ShiftMethod::Switch };
     tasks
         .extend([Probe::Shift { method, probes: method.default_probes() / 4 }, Probe::Gaps].map(Task::Probe));
-    tasks.extend(in_place_of_pause(STALL_SAMPLE));
-    if cycle.is_multiple_of(64) {
-        tasks.push(Task::Probe(Probe::CrowdedCosts));
-    }
+    tasks.extend(of_subjects(Occasion::Exploring { cycle }));
     tasks
 }
 
@@ -352,13 +354,15 @@ fn confirm_rates() -> Vec<Task> {
 }
 
 fn closing(round_count: usize) -> Vec<Task> {
-    let last = vec![
-        timestamps(CalibrationMethod::Fit, ROUGH_FIT_SAMPLES),
-        Task::Probe(Probe::SystemClocks),
-        Task::Probe(Probe::Costs { turns: STEADY_COST_TURNS }),
-        Task::Poll,
-    ];
-    [confirm_rates(), rounds(ShiftMethod::Stream, round_count), last].concat()
+    let last = vec![timestamps(CalibrationMethod::Fit, ROUGH_FIT_SAMPLES), Task::Probe(Probe::SystemClocks)];
+    [
+        confirm_rates(),
+        rounds(ShiftMethod::Stream, round_count),
+        last,
+        of_subjects(Occasion::Closing),
+        vec![Task::Poll],
+    ]
+    .concat()
 }
 
 fn calibrate(

@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use super::catalog::Probe;
 use super::fault::Fault;
 use super::observation::{Observation, ObservationKind};
 use super::plan::{self, Plan, Progress};
 use super::scheduler::{Machine, Scheduler, Task, USUAL_PATIENCE};
 use super::source::{ObservationSource, SourceCommand, SourceError};
+use super::subjects::Probe;
 use crate::app::stalls;
 use crate::app::stalls::observation::Standstill;
 use crate::app::true_time::observation::{Response, WitnessReport};

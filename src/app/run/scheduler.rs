@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use super::catalog::{Assignment, Patience, Placement, Probe};
+use super::assignment::{Assignment, Patience, Placement};
 use super::observation::{Observation, ObservationKind};
+use super::subjects::Probe;
 use crate::app::host::observation::{Coverage, HostFacts};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};

@@ -5,30 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
+pub use crate::app::Scope;
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::methods::{DEFAULT_MIN_LOOPS, DEFAULT_TOLERANCE};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::Nanos;
-
-/// What is measured, and so what the verdict is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Scope {
-    Everything,
-    Shift,
-    Calibration,
-    Cost,
-    Host,
-    Stalls,
-    /// A saved kernel log, and no machine.
-    KernelLog,
-}
-
-impl Scope {
-    pub fn covers(self, part: Self) -> bool {
-        self == part || self == Self::Everything
-    }
-}
 
 /// How observations are judged. A recording stores it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,11 +7,14 @@ use super::finding::Finding;
 use super::measured::Measured;
 use super::{answers, events, gaps, limits};
 use crate::app::base::id::{FindingId, Severity, Verdict};
-use crate::app::diagnosis::findings::shifts::Shifts;
+use crate::app::calibration::findings::CalibratedFrequency;
+use crate::app::diagnosis::evidence::trend::ShiftTrend;
+use crate::app::diagnosis::findings::shifts::{CpuShift, Shifts};
 use crate::app::diagnosis::findings::whole_run::WholeRun;
 use crate::app::diagnosis::findings::{between_cpus, one_counter, system_clocks};
 use crate::app::true_time::findings::TrueTime;
 use crate::app::{host, kernel_log};
+use crate::counter::interval::RealInterval;
 
 /// The figures, which it dereferences to, and the judgement of them. It is built once and never changed.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +28,8 @@ pub struct Snapshot {
     pub findings: Vec<Finding>,
     pub answers: Vec<answers::Answer>,
     pub true_time: TrueTime,
+    /// The result of the calibration that was asked for.
+    pub frequency: Option<CalibratedFrequency>,
     /// The latest, oldest first.
     pub events: Vec<events::Event>,
 }
@@ -44,7 +49,7 @@ impl Snapshot {
                     .into_iter()
                     .map(Finding::SystemClock),
             );
-            findings.extend(measured.stalls.findings(measured.settings.scope).map(Finding::Stall));
+            findings.extend(measured.subject_findings(measured.settings.scope).map(Finding::Subject));
             findings.extend(kernel_log::findings::find(&measured).into_iter().map(Finding::KernelLog));
             findings.extend(
                 host::findings::find(&evidence.measurements, &measured).into_iter().map(Finding::Context),
@@ -78,6 +83,7 @@ impl Snapshot {
                 &findings,
                 &measured,
             ),
+            frequency: CalibratedFrequency::of(&measured, &true_time),
             true_time,
             findings,
             measured,
@@ -97,6 +103,15 @@ impl Snapshot {
     /// The result of a calibration against a witness.
     pub fn frequency_by_reference_witness(&self) -> Option<crate::app::true_time::findings::TrueFrequency> {
         self.settings.calibration_witness.and(self.true_time.frequency)
+    }
+
+    /// Bounds on how much faster than the reference a CPU runs, in ppm.
+    pub fn drift_ppm(&self, shift: &CpuShift) -> Option<RealInterval> {
+        self.ppm_between(match shift.trend {
+            _ if shift.cpu == self.shifts.reference => RealInterval { low: 0.0, high: 0.0 },
+            ShiftTrend::Drift { slowest, fastest } => RealInterval { low: slowest, high: fastest },
+            _ => RealInterval::around(0.0, shift.drift_limit?),
+        })
     }
 
     pub fn shifts_by(&self, method: crate::counter::methods::ShiftMethod) -> Option<&Shifts> {

@@ -1,6 +1,6 @@
 //! The real machine as the program sees it: all its facts, the CPUs that the user chose, and injected faults.
 
-use super::catalog::{Assignment, Patience, Probe};
+use super::assignment::{Assignment, Patience};
 use super::coverage::{CpuLists, Selection};
 use super::fault::Fault;
 use super::live::{HostView, Live};
@@ -9,6 +9,7 @@ use super::planned::ProgramMachine;
 use super::planting;
 use super::scheduler::{Machine, USUAL_PATIENCE};
 use super::source::SourceError;
+use super::subjects::Probe;
 use crate::app::calibration::methods;
 use crate::app::host::observation::{Coverage, HostFacts};
 use crate::app::host::probe::isolation;

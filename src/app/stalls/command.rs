@@ -3,8 +3,10 @@
 use crate::app::base::id::Verdict;
 use crate::app::cli::args::Common;
 use crate::app::cli::{measure, values};
-use crate::app::run::plan::{Plan, STALL_THRESHOLD};
+use crate::app::run::plan::Plan;
 use crate::app::run::settings::Scope;
+use crate::app::run::subjects::Probe;
+use crate::app::stalls::probe::STALL_THRESHOLD;
 use crate::counter::units::{Nanos, SECOND};
 
 const USUAL_DURATION: Nanos = 2 * SECOND;
@@ -26,9 +28,10 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         ("--threshold", args.threshold.is_some()),
     ])?;
     let origin = source.origin()?;
-    let plan = Plan::Stalls {
-        duration: args.duration.unwrap_or(USUAL_DURATION),
-        threshold: args.threshold.unwrap_or(STALL_THRESHOLD),
-    };
+    let threshold = args.threshold.unwrap_or(STALL_THRESHOLD);
+    let plan = Plan::in_windows(args.duration.unwrap_or(USUAL_DURATION), |length| Probe::Stalls {
+        length,
+        threshold,
+    });
     measure::and_report(common, &origin, plan, measure::settings(&origin, Scope::Stalls)?)
 }

@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 
-use super::evidence::{CpuWindows, LongStalls, Longest, Stall};
+use super::evidence::{CpuWindows, LongStalls, Longest, Stall, StallEvidence};
 use super::observation::StallSizes;
 use crate::app::base::history::Buckets;
 use crate::app::base::id::FindingId;
-use crate::app::run::evidence::Evidence;
-use crate::app::run::observed::Observed;
 use crate::app::run::settings::Scope;
+use crate::app::run::subject::{Found, RunSoFar};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -150,18 +149,20 @@ impl CpuStalls {
 }
 
 impl Stalls {
-    pub fn of(evidence: &Evidence) -> Self {
-        let (seen, run) = (&evidence.stalls, evidence.now - evidence.measurements.since);
-        let per_cpu: Vec<_> =
-            seen.windows.iter().map(|(&cpu, windows)| CpuStalls::of(cpu, windows, run)).collect();
+    pub fn of(seen: &StallEvidence, run: RunSoFar) -> Self {
+        let absence = seen.longest_absence(run.now);
+        let per_cpu: Vec<_> = seen
+            .windows
+            .iter()
+            .map(|(&cpu, windows)| CpuStalls::of(cpu, windows, run.now - run.since))
+            .collect();
         let well_watched = per_cpu.iter().filter(|cpu| cpu.share_watched >= LEAST_SHARE_WATCHED);
         let long = seen.long.longest.iter().map(|stall| stall.length);
         Self {
             longest: per_cpu.iter().map(|cpu| cpu.longest).chain(long).chain(seen.longest_unfinished()).max(),
-            long_absence: Some(seen.longest_absence(evidence.now))
-                .filter(|&time| time > LONGEST_USUAL_ABSENCE),
+            long_absence: (absence > LONGEST_USUAL_ABSENCE).then_some(absence),
             quietest: quietest(&per_cpu),
-            little_watched: evidence.coverage.tested.without(&well_watched.map(|cpu| cpu.cpu).collect()),
+            little_watched: run.tested.without(&well_watched.map(|cpu| cpu.cpu).collect()),
             long: seen.long.clone(),
             per_cpu,
         }
@@ -173,13 +174,10 @@ impl Stalls {
     }
 
     /// The most that the longest stall can be. Where the CPUs were only sampled, one can fill any blind gap.
-    pub fn upper_bound(&self, observed: &Observed) -> Option<Nanos> {
+    pub fn upper_bound(&self, longest_unread: Option<Nanos>) -> Option<Nanos> {
         let threshold = self.per_cpu.iter().map(|cpu| cpu.threshold).max();
-        let unseen = if self.little_watched.is_empty() {
-            threshold.max(self.long_absence)
-        } else {
-            observed.per_cpu.iter().map(|cpu| cpu.longest_unread).max()
-        };
+        let unseen =
+            if self.little_watched.is_empty() { threshold.max(self.long_absence) } else { longest_unread };
         Some(unseen?.max(self.longest.unwrap_or(0)))
     }
 
@@ -187,9 +185,9 @@ impl Stalls {
         let long =
             self.long.longest.clone().map(|longest| StallFinding::Long { longest, count: self.long.count });
         let watched: CpuSet = self.per_cpu.iter().map(|cpu| cpu.cpu).collect();
-        let unwatched = Some(self.little_watched.without(&watched))
-            .filter(|cpus| scope == Scope::Stalls && !cpus.is_empty());
-        long.into_iter().chain(unwatched.map(StallFinding::Unwatched))
+        let unwatched = self.little_watched.without(&watched);
+        let is_lacking = scope == Scope::Stalls && !unwatched.is_empty();
+        long.into_iter().chain(is_lacking.then_some(StallFinding::Unwatched(unwatched)))
     }
 }
 
@@ -217,15 +215,15 @@ pub enum StallFinding {
     Unwatched(CpuSet),
 }
 
-impl StallFinding {
-    pub fn id(&self) -> FindingId {
+impl Found for StallFinding {
+    fn id(&self) -> FindingId {
         match self {
             Self::Long { .. } => FindingId::Stall,
             Self::Unwatched(_) => FindingId::TooLittleEvidence,
         }
     }
 
-    pub fn cpus(&self) -> CpuSet {
+    fn cpus(&self) -> CpuSet {
         match self {
             Self::Long { longest, .. } => longest.cpus.clone(),
             Self::Unwatched(cpus) => cpus.clone(),

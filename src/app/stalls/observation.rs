@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::app::base::vetting::{clean, is_time};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -41,6 +42,30 @@ impl StallWindow {
     pub fn time(&self, asked_at: Nanos) -> std::ops::Range<Nanos> {
         let began = asked_at.saturating_add(self.began_after);
         began..began.saturating_add(self.watched)
+    }
+
+    /// Makes its text harmless, and says whether a probe could have seen it.
+    pub fn vet(&mut self) -> bool {
+        let sources = std::mem::take(&mut self.interrupts).into_iter().take(MOST_INTERRUPT_SOURCES);
+        self.interrupts = sources
+            .map(|(mut name, count)| {
+                clean(&mut name);
+                (name, count)
+            })
+            .collect();
+        let lost = self.lost;
+        let times = [
+            self.began_after,
+            self.watched,
+            self.threshold,
+            self.longest,
+            lost.preempted,
+            lost.stopped,
+            lost.on_cpu,
+        ];
+        let long_stalls = self.long_stalls.iter().flat_map(|stall| [stall.after, stall.length]);
+        self.long_stalls.len() <= MOST_LONG_STALLS
+            && times.into_iter().chain(self.steal).chain(self.throttled).chain(long_stalls).all(is_time)
     }
 
     /// Counts a stall that began `after` the first read.

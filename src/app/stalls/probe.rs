@@ -16,6 +16,12 @@ use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, elapsed};
 
+/// Several reads of the counter, and less than any interrupt takes.
+pub const STALL_THRESHOLD: Nanos = MICROSECOND;
+
+/// The explorer's sample in each cycle, which is under 1% of the time. A shorter pause is not worth filling.
+pub const STALL_SAMPLE: Nanos = 2 * MILLISECOND;
+
 /// The kernel counts steal in units of 10 ms, and its tables are slow to read, so shorter windows go without.
 pub const LEAST_WINDOW_FOR_KERNEL_COUNTS: Nanos = 100 * MILLISECOND;
 /// The stall is what is being measured, so a worker is given this long to come back from one.

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::findings::CpuStalls;
 use super::wording::percent;
 use crate::app::base::document::Block;
+use crate::app::base::gauges::{Gauges, billionths};
+use crate::app::base::section::null_because;
 use crate::app::base::show;
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -116,6 +118,15 @@ fn time(nanos: impl Into<Option<Nanos>>) -> String {
     }
 }
 
+null_because!(StallSection {
+    longest_ns => "no CPU was watched without pause, and no stall of over 10 ms was met";
+} and per_cpu);
+
+null_because!(CpuStallRow {
+    p99_ns => "there was no gap above the threshold";
+    lost_ns => "the kernel does not say, or the windows were too short to ask it";
+});
+
 impl StallSection {
     /// `None` if stalls were neither looked for nor met.
     pub fn of(snapshot: &Snapshot) -> Option<Self> {
@@ -216,5 +227,19 @@ impl StallSection {
             ));
         }
         blocks
+    }
+
+    pub fn gauges(&self, gauges: &mut Gauges) {
+        gauges.single("long_stalls", "Stalls of over 10 ms in the run.", Some(self.long_count as f64));
+        gauges.single(
+            "longest_stall_seconds",
+            "The longest stall that was seen in the run.",
+            self.longest_ns.and_then(|nanos| billionths(nanos as f64)),
+        );
+        gauges.single(
+            "stall_lost_ratio",
+            "The largest share of its time that a CPU lost while it was watched for stalls.",
+            self.largest_share_lost(),
+        );
     }
 }

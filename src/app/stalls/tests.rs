@@ -1,11 +1,14 @@
 use super::findings::Cause;
 use crate::app::run::settings::Limits;
 use crate::app::run::source::SourceCommand;
+use crate::app::run::subjects::Probe;
 use crate::app::run::tests::*;
 use crate::counter::units::Nanos;
 use crate::counter::units::{MICROSECOND, MILLISECOND, SECOND};
 
-const STALLS: Plan = Plan::Stalls { duration: 2 * SECOND, threshold: MICROSECOND };
+fn stalls_for(duration: Nanos) -> Plan {
+    Plan::in_windows(duration, |length| Probe::Stalls { length, threshold: MICROSECOND })
+}
 
 fn with_limit(faults: &str, plan: Plan, scope: Scope, fills_pauses: bool, limit: Nanos) -> String {
     let origin = Origin::Simulated { selection: Selection::Usual, scenario: machine("0-3", faults) };
@@ -20,7 +23,7 @@ fn with_limit(faults: &str, plan: Plan, scope: Scope, fills_pauses: bool, limit:
 fn a_stall_is_put_on_its_cpu_and_is_steal_only_in_a_guest() {
     for (hypervisor, cause) in [(None, Cause::Unexplained), (Some("KVM".into()), Cause::Steal)] {
         let scenario = Scenario { hypervisor, ..machine("0-3", "1:stall=20ms/500ms") };
-        let snapshot = start(&scenario, STALLS, Scope::Stalls).run(|_| true).unwrap();
+        let snapshot = start(&scenario, stalls_for(2 * SECOND), Scope::Stalls).run(|_| true).unwrap();
         let (stalls, noisiest) = (&snapshot.stalls, snapshot.stalls.noisiest().unwrap());
         assert_eq!(
             (noisiest.cpu, noisiest.longest, noisiest.lost.chief()),
@@ -37,7 +40,8 @@ fn a_stall_is_put_on_its_cpu_and_is_steal_only_in_a_guest() {
 
 #[test]
 fn one_freeze_is_one_stall_of_its_size_whenever_it_comes_and_whatever_runs() {
-    let plans = [(Plan::Check { duration: 4 * SECOND }, Scope::Everything), (STALLS, Scope::Stalls)];
+    let plans =
+        [(Plan::Check { duration: 4 * SECOND }, Scope::Everything), (stalls_for(2 * SECOND), Scope::Stalls)];
     for (cpus, blamed) in [("all", ""), ("2", "2")] {
         for ((plan, scope), step) in plans.into_iter().flat_map(|plan| (0..20).map(move |step| (plan, step)))
         {
@@ -61,9 +65,10 @@ fn a_jump_a_suspend_or_a_wrong_rate_is_no_stall() {
     for faults in
         ["", "1:offset=700ms@1s", "all:offset=700ms@1s", "all:suspend=1h@1s", "all:miscalibrated=40%"]
     {
-        for (plan, scope) in
-            [(Plan::Check { duration: 3 * SECOND }, Scope::Everything), (STALLS, Scope::Stalls)]
-        {
+        for (plan, scope) in [
+            (Plan::Check { duration: 3 * SECOND }, Scope::Everything),
+            (stalls_for(2 * SECOND), Scope::Stalls),
+        ] {
             let snapshot = start(&machine("0-3", faults), plan, scope).run(|_| true).unwrap();
             assert_eq!(snapshot.stalls.long.count, 0, "{faults} {plan:?}");
             assert!(!faults.contains("offset") || snapshot.verdict == Verdict::Fail, "{faults} {plan:?}");
@@ -74,7 +79,7 @@ fn a_jump_a_suspend_or_a_wrong_rate_is_no_stall() {
 #[test]
 fn a_limit_is_kept_only_where_no_longer_stall_can_hide() {
     let (check, fault) = (Plan::Check { duration: 2 * SECOND }, "1:stall=2ms/500ms");
-    for (plan, scope) in [(check, Scope::Everything), (STALLS, Scope::Stalls)] {
+    for (plan, scope) in [(check, Scope::Everything), (stalls_for(2 * SECOND), Scope::Stalls)] {
         assert_eq!(with_limit(fault, plan, scope, true, MILLISECOND), "over-limit");
         assert_eq!(with_limit(fault, plan, scope, true, 3 * MILLISECOND), "");
     }
@@ -84,16 +89,14 @@ fn a_limit_is_kept_only_where_no_longer_stall_can_hide() {
 
 #[test]
 fn a_cpu_that_never_runs_has_not_passed() {
-    let snapshot = start(&machine("0-3", "2:starved"), STALLS, Scope::Stalls).run(|_| true).unwrap();
+    let snapshot =
+        start(&machine("0-3", "2:starved"), stalls_for(2 * SECOND), Scope::Stalls).run(|_| true).unwrap();
     assert_eq!(charges(&snapshot), "too-little-evidence 2");
 }
 
 #[test]
 fn a_stall_that_outlasts_the_wait_for_it_or_the_run_passes_no_limit() {
-    let (stalls, check) = (
-        Plan::Stalls { duration: 10 * SECOND, threshold: MICROSECOND },
-        Plan::Check { duration: 20 * SECOND },
-    );
+    let (stalls, check) = (stalls_for(10 * SECOND), Plan::Check { duration: 20 * SECOND });
     for (faults, plan, scope, limit_ms, expected) in [
         ("1:stall=2.5s@1s", stalls, Scope::Stalls, 1_000, "over-limit"),
         ("1:stall=2.5s@1s", stalls, Scope::Stalls, 3_000, ""),
@@ -109,7 +112,8 @@ fn a_stall_that_outlasts_the_wait_for_it_or_the_run_passes_no_limit() {
 #[test]
 fn stalls_of_unlike_lengths_on_two_cpus_stay_apart() {
     let faults = machine("0-3", "1:stall=300ms@1.1s 2:stall=500ms@1.1s");
-    let long = start(&faults, STALLS, Scope::Stalls).run(|_| true).unwrap().stalls.long.clone();
+    let long =
+        start(&faults, stalls_for(2 * SECOND), Scope::Stalls).run(|_| true).unwrap().stalls.long.clone();
     let seen = long.latest.iter().map(|stall| format!("{} {}", stall.cpus, stall.length / MILLISECOND));
     assert_eq!(seen.collect::<Vec<_>>(), ["1 300", "2 500"]);
 }

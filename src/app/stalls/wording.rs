@@ -4,7 +4,7 @@ use super::evidence::Stall;
 use super::findings::{Cause, StallFinding, Stalls};
 use super::observation::LONG_STALL;
 use crate::app::base::show;
-use crate::app::base::words::Words;
+use crate::app::base::words::{Worded, Words};
 use crate::app::run::wording::phrases::into_the_run;
 
 impl Cause {
@@ -41,47 +41,50 @@ pub fn event(stall: &Stall) -> String {
     format!("{who} stood still for {}", show::time(stall.length as f64))
 }
 
-/// The result of the stall probe as a sentence.
-pub fn headline(stalls: &Stalls) -> String {
-    let Some(noisiest) = stalls.noisiest() else { return "No CPU has been watched for stalls yet.".into() };
-    let longest = stalls.longest.filter(|&longest| longest > 0).map(|longest| show::time(longest as f64));
-    match (longest, noisiest.lost.chief()) {
-        (Some(longest), Some(cause)) => format!(
-            "The longest stall was {longest}. CPU {} lost {} of its time, mostly {}.",
-            noisiest.cpu,
-            percent(noisiest.share_lost()),
-            cause.phrase()
-        ),
-        (Some(longest), None) => format!("The longest stall was {longest}."),
-        (None, _) => format!("No stall over {} was seen.", show::time(noisiest.threshold as f64)),
+impl Stalls {
+    /// The result of the stall probe as a sentence.
+    pub fn headline(&self) -> String {
+        let Some(noisiest) = self.noisiest() else { return "No CPU has been watched for stalls yet.".into() };
+        let longest = self.longest.filter(|&longest| longest > 0).map(|longest| show::time(longest as f64));
+        match (longest, noisiest.lost.chief()) {
+            (Some(longest), Some(cause)) => format!(
+                "The longest stall was {longest}. CPU {} lost {} of its time, mostly {}.",
+                noisiest.cpu,
+                percent(noisiest.share_lost()),
+                cause.phrase()
+            ),
+            (Some(longest), None) => format!("The longest stall was {longest}."),
+            (None, _) => format!("No stall over {} was seen.", show::time(noisiest.threshold as f64)),
+        }
     }
 }
 
-pub fn words(finding: &StallFinding) -> Words {
-    match finding {
-        StallFinding::Unwatched(cpus) => {
-            Words::new(format!("{} could not be watched for stalls.", cpus.phrase()))
-                .evidence("The workers there finished no window.")
-                .cause("A real-time thread, a CPU quota or the hypervisor held the CPUs throughout.")
-                .advice("Look for what runs there, or leave those CPUs out with --cpus.")
-        }
-        StallFinding::Long { longest, count } => {
-            let mut summary = format!("{}, while the clocks ran on.", event(longest));
-            summary[..1].make_ascii_uppercase();
-            let others = match count {
-                1 => String::new(),
-                _ => format!(
-                    "It was the longest of {} over {}.",
-                    show::counted(*count, "stall"),
-                    show::time(LONG_STALL as f64)
-                ),
-            };
-            let cause = if longest.cpus.is_empty() {
-                "The process was stopped, frozen or throttled, or the machine was paused or overloaded."
-            } else {
-                "Another thread, a CPU quota, firmware or the hypervisor held the CPU."
-            };
-            Words::new(summary)
+impl Worded for StallFinding {
+    fn words(&self) -> Words {
+        match self {
+            Self::Unwatched(cpus) => {
+                Words::new(format!("{} could not be watched for stalls.", cpus.phrase()))
+                    .evidence("The workers there finished no window.")
+                    .cause("A real-time thread, a CPU quota or the hypervisor held the CPUs throughout.")
+                    .advice("Look for what runs there, or leave those CPUs out with --cpus.")
+            }
+            Self::Long { longest, count } => {
+                let mut summary = format!("{}, while the clocks ran on.", event(longest));
+                summary[..1].make_ascii_uppercase();
+                let others = match count {
+                    1 => String::new(),
+                    _ => format!(
+                        "It was the longest of {} over {}.",
+                        show::counted(*count, "stall"),
+                        show::time(LONG_STALL as f64)
+                    ),
+                };
+                let cause = if longest.cpus.is_empty() {
+                    "The process was stopped, frozen or throttled, or the machine was paused or overloaded."
+                } else {
+                    "Another thread, a CPU quota, firmware or the hypervisor held the CPU."
+                };
+                Words::new(summary)
                 .evidence(format!("That was {}.", into_the_run(longest.at.max(0))))
                 .evidence(others)
                 .cause(cause)
@@ -89,6 +92,7 @@ pub fn words(finding: &StallFinding) -> Words {
                 .figure("size_ns", longest.length as f64)
                 .moment("at_s", longest.at)
                 .figure("count", *count as f64)
+            }
         }
     }
 }

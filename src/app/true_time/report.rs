@@ -3,13 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::findings::testimony::Testimony;
+use super::findings::estimate::WitnessEstimate;
 use super::observation::WitnessKind;
 use super::wording::witnesses;
 use crate::app::base::document::Block;
+use crate::app::base::gauges::{Gauges, billionths, flag, millionths};
+use crate::app::base::section::null_because;
 use crate::app::base::show;
 use crate::app::host::observation::Ntp;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::run::wording::answers::AnswerText;
 use crate::counter::interval::RealInterval;
 
 /// The system clocks against clocks that do not come from the counter.
@@ -42,6 +45,13 @@ pub struct WitnessRow {
     pub note: Option<String>,
 }
 
+null_because!(TrueTimeSection {} and witnesses);
+
+null_because!(WitnessRow {
+    rate_low_ppm, rate_high_ppm => "the witness gave no rate, or only one end of it: see its note";
+    offset_low_ns, offset_high_ns => "the witness does not tell the time of day, or gave none: see its note";
+});
+
 impl TrueTimeSection {
     pub fn of(snapshot: &Snapshot) -> Self {
         Self { witnesses: snapshot.true_time.witnesses.iter().map(WitnessRow::of).collect() }
@@ -51,22 +61,47 @@ impl TrueTimeSection {
         let fact = |row: &WitnessRow| (format!("Witness {}", row.name.name()), row.sentences());
         Block::Facts(self.witnesses.iter().map(fact).collect())
     }
+
+    pub fn gauges(&self, gauges: &mut Gauges) {
+        // The intervals of a witness that is not independent prove nothing, so no alert may rest on them.
+        let mut family = |name, help, is_interval: bool, value: fn(&WitnessRow) -> Option<f64>| {
+            let rows = self.witnesses.iter().filter(|row| row.independent || !is_interval);
+            let series =
+                rows.map(|row| (vec![("witness", row.name.name()), ("address", &row.address)], value(row)));
+            gauges.family(name, help, series);
+        };
+        family("witness_up", "1 if the witness answered its latest request believably.", false, |row| {
+            flag(row.answering)
+        });
+        family("witness_rate_low_ratio", "MONOTONIC_RAW runs fast by at least this share.", true, |row| {
+            millionths(row.rate_low_ppm?)
+        });
+        family("witness_rate_high_ratio", "MONOTONIC_RAW runs fast by at most this share.", true, |row| {
+            millionths(row.rate_high_ppm?)
+        });
+        family("witness_offset_low_seconds", "Wall time is ahead by at least this.", true, |row| {
+            billionths(row.offset_low_ns?)
+        });
+        family("witness_offset_high_seconds", "Wall time is ahead by at most this.", true, |row| {
+            billionths(row.offset_high_ns?)
+        });
+    }
 }
 
 impl WitnessRow {
-    fn of(testimony: &Testimony) -> Self {
+    fn of(estimate: &WitnessEstimate) -> Self {
         // A clock that has stopped is a million ppm slow, so such an end is no bound.
         let ppm = |thousandths: f64| Some(thousandths / 1e3).filter(|ppm| ppm.is_finite() && *ppm > -1e6);
         Self {
-            name: testimony.id.kind,
-            address: testimony.id.address.clone(),
-            independent: testimony.is_independent(),
-            answering: testimony.is_answering(),
-            rate_low_ppm: testimony.rate.and_then(|rate| ppm((rate.low * 1e3).floor())),
-            rate_high_ppm: testimony.rate.and_then(|rate| ppm((rate.high * 1e3).ceil())),
-            offset_low_ns: testimony.offset.map(|offset| offset.low.floor()),
-            offset_high_ns: testimony.offset.map(|offset| offset.high.ceil()),
-            note: witnesses::note(testimony),
+            name: estimate.id.kind,
+            address: estimate.id.address.clone(),
+            independent: estimate.is_independent(),
+            answering: estimate.is_answering(),
+            rate_low_ppm: estimate.rate.and_then(|rate| ppm((rate.low * 1e3).floor())),
+            rate_high_ppm: estimate.rate.and_then(|rate| ppm((rate.high * 1e3).ceil())),
+            offset_low_ns: estimate.offset.map(|offset| offset.low.floor()),
+            offset_high_ns: estimate.offset.map(|offset| offset.high.ceil()),
+            note: witnesses::note(estimate),
         }
     }
 
@@ -117,4 +152,13 @@ pub fn synchronisation_facts(ntp: Ntp) -> [(String, String); 3] {
         _ => "one will be deleted at midnight UTC",
     };
     [("NTP".into(), state), ("TAI offset".into(), tai), ("Leap second".into(), leap.into())]
+}
+
+pub fn answer_gauge(answers: &[AnswerText], gauges: &mut Gauges) {
+    let answer = answers.iter().find(|answer| answer.id == "true-time");
+    gauges.single(
+        "true_time",
+        "1 if witnesses show that the clocks keep true time, and 0 if they show that they do not.",
+        answer.and_then(|answer| flag(answer.yes?)),
+    );
 }

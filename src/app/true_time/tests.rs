@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::findings::testimony::Remark;
+use super::findings::estimate::Remark;
 use super::observation::WitnessKind::{self, Chrony, Ntp, Ptp, Rtc};
 use crate::app::report::Report;
 use crate::app::run::tests::*;
@@ -70,7 +70,7 @@ fn every_interval_holds_the_truth_whatever_the_delays_and_whenever_the_rtc_is_se
 }
 
 #[test]
-fn an_rtc_that_is_set_again_and_again_accuses_nobody() {
+fn an_rtc_that_is_set_again_and_again_proves_no_error() {
     assert_none_wrong(rounds(300).filter_map(|seed| {
         let mut random = Rng::with_seed(seed);
         let step = |_| format!("all:rtc-step={}ns@{}ms ", size(&mut random, 1e6, 1e10), random.u32(..8_000));

@@ -101,7 +101,10 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 
 pub fn tabs(surface: &mut Surface, area: Rect, state: &State) {
     let labels = |title: fn(Screen) -> &'static str| {
-        Screen::ALL.map(|screen| format!("{} {}", screen.digit(), title(screen)))
+        Screen::ALL.map(|screen| match screen.digit() {
+            Some(digit) => format!("{digit} {}", title(screen)),
+            None => title(screen).to_owned(),
+        })
     };
     let length = |labels: &[String], gap: usize| labels.iter().map(|label| label.len() + gap).sum::<usize>();
     let (full, room) = (labels(Screen::title), usize::from(area.width));

@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::state::{Action, Context, Question, Screen};
 use crate::app::base::format::Format;
-use crate::app::diagnosis::chart::heat_map::Reading;
+use crate::app::base::heat_map::Reading;
 use crate::counter::units::SECOND;
 
 pub struct Binding {

@@ -1,66 +1,7 @@
-//! The screens, in the order of their keys.
+//! What `--screen` and the lessons can open.
 
-use crate::app::diagnosis::chart::heat_map::Reading;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Screen {
-    #[default]
-    Overview,
-    Shift,
-    Monotonicity,
-    Calibration,
-    Conversion,
-    Cost,
-    Host,
-    Cpi,
-    Stalls,
-    Watch,
-}
-
-impl Screen {
-    pub const ALL: [Self; 10] = [
-        Self::Overview,
-        Self::Shift,
-        Self::Monotonicity,
-        Self::Calibration,
-        Self::Conversion,
-        Self::Cost,
-        Self::Host,
-        Self::Cpi,
-        Self::Stalls,
-        Self::Watch,
-    ];
-
-    /// The key that opens it.
-    pub fn digit(self) -> usize {
-        (self as usize + 1) % 10
-    }
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Overview => "Overview",
-            Self::Shift => "Shift",
-            Self::Monotonicity => "Monotonicity",
-            Self::Calibration => "Calibration",
-            Self::Conversion => "Conversion",
-            Self::Cost => "Cost",
-            Self::Host => "Host",
-            Self::Cpi => "CPI",
-            Self::Stalls => "Stalls",
-            Self::Watch => "Watch",
-        }
-    }
-
-    /// For a narrow terminal.
-    pub fn short_title(self) -> &'static str {
-        match self {
-            Self::Monotonicity => "Mono",
-            Self::Calibration => "Calib",
-            Self::Conversion => "Conv",
-            other => other.title(),
-        }
-    }
-}
+pub use crate::app::Screen;
+use crate::app::base::heat_map::Reading;
 
 /// A screen or its detail, as `--screen` names it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,18 +27,16 @@ impl View {
 
     fn detail_name(self) -> Option<&'static str> {
         match self.screen {
-            Screen::Overview => Some("findings"),
             Screen::Shift if self.reading == Reading::Latency => Some("latency"),
-            Screen::Shift => Some("heat-map"),
-            Screen::Monotonicity => Some("fence-lab"),
-            Screen::Conversion => Some("schemes"),
-            Screen::Stalls => Some("metrics"),
-            _ => None,
+            screen => screen.detail_name(),
         }
     }
 
     pub fn name(self) -> String {
-        self.detail_name().filter(|_| self.in_detail).unwrap_or(self.screen.title()).to_lowercase()
+        match self.detail_name() {
+            Some(name) if self.in_detail => name.into(),
+            _ => self.screen.title().to_lowercase(),
+        }
     }
 }
 
@@ -107,7 +46,9 @@ impl std::str::FromStr for View {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let wanted = text.trim().to_lowercase().replace([' ', '_'], "-");
-        let is_wanted = |view: &Self| view.name() == wanted || view.screen.digit().to_string() == wanted;
+        let is_wanted = |view: &Self| {
+            view.name() == wanted || view.screen.digit().is_some_and(|digit| digit.to_string() == wanted)
+        };
         Self::all().find(is_wanted).ok_or_else(|| {
             format!("choose from {}", Self::all().map(Self::name).collect::<Vec<_>>().join(", "))
         })

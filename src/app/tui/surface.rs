@@ -8,19 +8,19 @@ use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
 use super::state::{Action, Extent, Selectable, Subject, Target};
+use crate::app::base::canvas::Canvas;
 use crate::app::base::palette::Palette;
 use crate::app::base::widgets::table::Placed;
 
-/// The frame's buffer, with what the terminal can show, and a record of where things were put.
+/// A canvas, with a record of where things were put.
 pub struct Surface<'a> {
-    buffer: &'a mut Buffer,
-    pub palette: Palette,
+    canvas: Canvas<'a>,
     pub extent: Extent,
 }
 
 impl<'a> Surface<'a> {
     pub fn new(buffer: &'a mut Buffer, palette: Palette) -> Self {
-        Self { buffer, palette, extent: Extent::default() }
+        Self { canvas: Canvas { buffer, palette }, extent: Extent::default() }
     }
 
     /// A later target lies over an earlier one.
@@ -36,7 +36,7 @@ impl<'a> Surface<'a> {
     ) {
         for (text, action) in buttons {
             let place = Rect { width: row.width.min(text.width() as u16), ..row };
-            text.render(place, self.buffer);
+            text.render(place, self.canvas.buffer);
             action.into_iter().for_each(|action| self.on_click(place, action));
             row = Rect { x: place.right(), width: row.width - place.width, ..row };
         }
@@ -51,16 +51,16 @@ impl<'a> Surface<'a> {
     }
 }
 
-impl Deref for Surface<'_> {
-    type Target = Buffer;
+impl<'a> Deref for Surface<'a> {
+    type Target = Canvas<'a>;
 
-    fn deref(&self) -> &Buffer {
-        self.buffer
+    fn deref(&self) -> &Self::Target {
+        &self.canvas
     }
 }
 
 impl DerefMut for Surface<'_> {
-    fn deref_mut(&mut self) -> &mut Buffer {
-        self.buffer
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.canvas
     }
 }

@@ -76,3 +76,9 @@ pub fn allan_deviation(drifts: &[ClockDrift]) -> Option<Chart> {
     }
     Some(chart)
 }
+
+/// For a report: the drift against each clock, and the Allan deviation.
+pub fn all(snapshot: &Snapshot) -> impl Iterator<Item = Chart> {
+    let drifts = snapshot.clock_drifts.iter().filter_map(|clock| drift(snapshot, clock, None));
+    drifts.chain(allan_deviation(&snapshot.clock_drifts))
+}

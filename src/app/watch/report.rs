@@ -1,11 +1,16 @@
 //! The section of a report on what happened over time: the drift against the system clocks, and the events.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::ClockDrift;
-use crate::app::base::id::Severity;
-use crate::app::report::sections::outward;
+use crate::app::base::document::Block;
+use crate::app::base::gauges::Gauges;
+use crate::app::base::id::{FindingId, Severity};
+use crate::app::base::section::{null_because, outward};
+use crate::app::base::show;
 use crate::app::run::events::Event;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::wording::{events, phrases};
@@ -89,11 +94,55 @@ impl ClockDriftRow {
     }
 }
 
+null_because!(Watch {
+    clocks => "the run was too short";
+} and events);
+
+null_because!(EventRow {
+    time => "the recording has no date";
+    size_ns => "it has no size in time, or the frequency is unknown";
+});
+
 impl Watch {
     pub fn of(snapshot: &Snapshot) -> Self {
         Self {
             clocks: snapshot.clock_drifts.iter().map(ClockDriftRow::of).collect(),
             events: snapshot.events.iter().map(|event| EventRow::of(snapshot, event)).collect(),
         }
+    }
+
+    /// For the overview. A run of under a second says nothing about a day.
+    pub fn line(&self, duration_s: f64) -> Option<String> {
+        let per_day =
+            |row: &ClockDriftRow| Some(format!("{} against {}", phrases::per_day(row.per_day()?), row.clock));
+        let parts: Vec<_> = self.clocks.iter().take(2).filter_map(per_day).collect();
+        (duration_s >= 1.0 && !parts.is_empty()).then(|| parts.join("; "))
+    }
+
+    /// For the overview, which has a line of its own for stalls.
+    pub fn event_blocks(&self) -> Vec<Block> {
+        let fact = |event: &EventRow| {
+            let at = show::time_in_run((event.at_s * 1e9).round() as i64);
+            (event.time.clone().unwrap_or_default(), format!("{at} in: {}", event.what))
+        };
+        let events: Vec<_> =
+            self.events.iter().filter(|event| event.id != FindingId::Stall.name()).map(fact).collect();
+        if events.is_empty() {
+            Vec::new()
+        } else {
+            vec![Block::Heading("Events".into()), Block::Facts(events)]
+        }
+    }
+
+    pub fn gauges(&self, gauges: &mut Gauges) {
+        let latest: BTreeMap<_, _> =
+            self.events.iter().map(|event| (event.id.as_str(), event.time.as_deref())).collect();
+        let seconds =
+            |time: Option<&str>| Some(time?.parse::<jiff::Timestamp>().ok()?.as_millisecond() as f64 / 1e3);
+        gauges.family(
+            "last_event_timestamp_seconds",
+            "When an event of this kind last happened.",
+            latest.into_iter().map(|(id, time)| (vec![("event", id)], seconds(time))),
+        );
     }
 }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::app::base::chart::{Axis, Chart, Layer, Point, RangeChart, Role, Shape, Tick};
 use crate::app::base::figure::Figure;
-use crate::app::diagnosis::chart::heat_map::{Band, Boundary, Cell, HeatMap};
+use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap};
 use crate::input::text::printable;
 
 /// The size of a figure, in the units of its drawing. At full size a unit is about a pixel.

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+pub mod cpu_lists;
 pub mod files;
 #[cfg(feature = "cpi")]
 pub mod maps;

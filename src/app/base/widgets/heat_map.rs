@@ -7,11 +7,10 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::{columns, lines};
+use crate::app::base::canvas::Canvas;
+use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap, Place, Reading, length_of};
 use crate::app::base::palette::Palette;
 use crate::app::base::theme;
-use crate::app::diagnosis::chart::heat_map::{Band, Boundary, Cell, HeatMap, Place, Reading, length_of};
-use crate::app::tui::state::Action;
-use crate::app::tui::surface::Surface;
 
 /// Four digits and a space, for the number of a row's first CPU.
 const WIDEST_ROW_LABEL: u16 = 5;
@@ -64,11 +63,11 @@ struct Drawing<'a> {
     field: Rect,
 }
 
-/// With a `cursor`, cells can be clicked.
-pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Place>) {
-    let (palette, per_row) = (surface.palette, blocks_per_row(surface.palette));
+/// With a `cursor`, returns the characters that can be clicked, each with the pair that it shows.
+pub fn draw(canvas: &mut Canvas, area: Rect, map: &HeatMap, cursor: Option<Place>) -> Vec<(Rect, Place)> {
+    let (palette, per_row) = (canvas.palette, blocks_per_row(canvas.palette));
     if room(area, palette) == 0 {
-        return;
+        return Vec::new();
     }
     let label_width =
         map.rows.iter().map(|band| band.first_cpu.to_string().len() as u16 + 1).max().unwrap_or(0);
@@ -91,12 +90,12 @@ pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Pla
             .intersection(area);
 
     let drawing = Drawing { map, palette, across, down, field };
-    drawing.cells(surface, cursor.is_some());
-    drawing.labels(surface, label_width);
+    let targets = drawing.cells(canvas, cursor.is_some());
+    drawing.labels(canvas, label_width);
     if has_figures {
-        drawing.figures(surface);
+        drawing.figures(canvas);
     }
-    cursor.into_iter().for_each(|cursor| drawing.cursor(surface, cursor));
+    cursor.into_iter().for_each(|cursor| drawing.cursor(canvas, cursor));
     let beside = Rect {
         x: field.right(),
         width: area.right() - field.right(),
@@ -104,7 +103,8 @@ pub fn draw(surface: &mut Surface, area: Rect, map: &HeatMap, cursor: Option<Pla
         ..area
     };
     let [_, legend, _] = columns(beside, [Length(1), Length(LEGEND_WIDTH - 1), Fill(1)]);
-    drawing.legend(surface, legend);
+    drawing.legend(canvas, legend);
+    targets
 }
 
 impl Drawing<'_> {
@@ -157,7 +157,8 @@ impl Drawing<'_> {
         }
     }
 
-    fn cells(&self, surface: &mut Surface, can_be_clicked: bool) {
+    fn cells(&self, canvas: &mut Canvas, can_be_clicked: bool) -> Vec<(Rect, Place)> {
+        let mut targets = Vec::new();
         for (y, blocks) in
             (self.field.y..self.field.bottom()).zip(self.down.chunks(blocks_per_row(self.palette)))
         {
@@ -169,14 +170,15 @@ impl Drawing<'_> {
                     [None, Some(lower)] => ('▄', theme::PLAIN.fg(lower)),
                     [None, None] => (' ', theme::PLAIN),
                 };
-                surface[(x, y)].set_char(symbol).set_style(style);
-                if let Some(index) =
-                    blocks.iter().find_map(|row| self.index_at(Some(row), column)).filter(|_| can_be_clicked)
+                canvas[(x, y)].set_char(symbol).set_style(style);
+                if can_be_clicked
+                    && let Some(index) = blocks.iter().find_map(|row| self.index_at(Some(row), column))
                 {
-                    surface.on_click(Rect::new(x, y, 1, 1), Action::PointAt(self.map.places[index]));
+                    targets.push((Rect::new(x, y, 1, 1), self.map.places[index]));
                 }
             }
         }
+        targets
     }
 
     /// The characters that a cell covers.
@@ -200,7 +202,7 @@ impl Drawing<'_> {
     }
 
     /// Numbers of CPUs, first for the bands that follow a line and then wherever there is room.
-    fn labels(&self, surface: &mut Surface, label_width: u16) {
+    fn labels(&self, canvas: &mut Canvas, label_width: u16) {
         let by_rank = |bands: &[Band]| {
             let mut order: Vec<usize> = (0..bands.len()).collect();
             order.sort_by_key(|&index| {
@@ -233,7 +235,7 @@ impl Drawing<'_> {
         let mut taken: Vec<Rect> = Vec::new();
         for (place, text) in above.chain(beside) {
             if place.right() <= self.field.right() + 3 && taken.iter().all(|other| !other.intersects(place)) {
-                Span::styled(text, theme::FAINT).render(place, surface);
+                Span::styled(text, theme::FAINT).render(place, canvas);
                 taken.push(place);
             }
         }
@@ -248,7 +250,7 @@ impl Drawing<'_> {
         }
     }
 
-    fn figures(&self, surface: &mut Surface) {
+    fn figures(&self, canvas: &mut Canvas) {
         for (index, &cell) in self.map.cells.iter().enumerate() {
             let Some(text) = self.map.figure(cell) else { continue };
             let area = self.area_of(index / self.map.columns.len(), index % self.map.columns.len());
@@ -261,12 +263,12 @@ impl Drawing<'_> {
                     height: area.height.min(1),
                     ..area
                 };
-                Line::from(Span::styled(text, self.ink_on(cell))).centered().render(middle, surface);
+                Line::from(Span::styled(text, self.ink_on(cell))).centered().render(middle, canvas);
             }
         }
     }
 
-    fn cursor(&self, surface: &mut Surface, cursor: Place) {
+    fn cursor(&self, canvas: &mut Canvas, cursor: Place) {
         let band = |bands: &[Band], entry| bands.iter().position(|band| band.entries.contains(&entry));
         let Some((row, column)) =
             band(&self.map.rows, cursor.row).zip(band(&self.map.columns, cursor.column))
@@ -284,12 +286,12 @@ impl Drawing<'_> {
             vec![(left, '┼')]
         };
         for (position, symbol) in marks.into_iter().filter(|_| !area.is_empty()) {
-            surface[position].reset();
-            surface[position].set_char(symbol).set_style(theme::badge(theme::KEY));
+            canvas[position].reset();
+            canvas[position].set_char(symbol).set_style(theme::badge(theme::KEY));
         }
     }
 
-    fn legend(&self, surface: &mut Surface, area: Rect) {
+    fn legend(&self, canvas: &mut Canvas, area: Rect) {
         let entry = |(symbol, style): (char, Style), text: String| {
             Line::from_iter([
                 Span::styled(symbol.to_string().repeat(2), style),
@@ -317,7 +319,7 @@ impl Drawing<'_> {
                 .map(|(step, most)| entry((SHADES[step - 1], theme::DATA), unit.label(most)))
                 .collect(),
         };
-        lines(surface, area, entries.into_iter().chain(unknown));
+        lines(canvas, area, entries.into_iter().chain(unknown));
     }
 
     fn colour_legend(&self, rows: u16) -> Vec<Line<'static>> {

@@ -1,15 +1,11 @@
 //! The answer to a request for a conversion, in the figures and sentences that `convert` and its screen share.
 
 use super::{Conversion, SchemeSummary, Solved, budget};
-use crate::app::base::figure::Figure;
-use crate::app::base::id::Verdict;
 use crate::app::base::show;
+use crate::app::calibration::report::CalibrationSection;
 use crate::app::conversion::budget::{ErrorBudget, ErrorSource, error_over};
-use crate::app::conversion::chart::{against_interval, against_modulus, schemes_against_interval};
 use crate::app::conversion::request::{Goal, Impossible, Request};
 use crate::app::conversion::solve;
-use crate::app::report::sections::CalibrationSection;
-use crate::app::report::{Focus, Report};
 use crate::counter::conversion::{Converter, DEFAULT_MODULUS};
 use crate::counter::units::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, Nanos, SECOND, Ticks, YEAR};
 
@@ -48,25 +44,6 @@ impl Answer {
             solved: self.solved(),
             ..Conversion::of(&self.converter, ticks, self.calibration.as_ref())
         }
-    }
-
-    /// Makes `report` one about this answer. A verdict other than a pass keeps its own sentence.
-    pub fn into_report(self, report: Report, section: Conversion) -> Report {
-        let summary = if report.verdict == Verdict::Pass { self.summary() } else { report.summary };
-        let ppb = self.calibration_ppb();
-        let charts = against_modulus(&self.converter, ppb).into_iter().chain([
-            against_interval(&self.converter, ppb),
-            schemes_against_interval(&self.converter, &self.every_scheme),
-        ]);
-        Report {
-            figures: charts.map(Figure::Chart).collect(),
-            summary,
-            conversion: Some(section),
-            calibration: self.calibration,
-            focus: Focus::Conversion,
-            ..report
-        }
-        .with_reasons()
     }
 
     /// How well it converts, which error is the larger, and what would lessen it.

@@ -7,7 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::budget::{ErrorBudget, ErrorSource, MeasuredFrequency};
-use crate::app::report::sections::CalibrationSection;
+use crate::app::base::section::null_because;
+use crate::app::base::show;
+use crate::app::calibration::report::CalibrationSection;
 use crate::counter::conversion::{Converter, Formula, Scheme};
 use crate::counter::units::{HOUR, Nanos, Ticks, YEAR};
 
@@ -79,6 +81,15 @@ pub fn source_name(source: ErrorSource) -> &'static str {
     }
 }
 
+null_because!(Conversion {
+    modulus_ns, mult, shift, remainder_bits, mask, ns_per_modulus => "this scheme has none";
+    ns => "the scheme overflows at this count";
+    error_ns_per_hour, error_ns_per_year => "the scheme overflows before then";
+    calibration_error_ppb, dominant_error => "the frequency was given, not measured";
+    wrap_after_s => "no counter was read";
+    schemes => "no clock could be read to time it";
+});
+
 impl Conversion {
     pub fn of(converter: &Converter, ticks: Option<Ticks>, calibration: Option<&CalibrationSection>) -> Self {
         let (mult, shift) = converter.formula.mult_and_shift().unzip();
@@ -113,6 +124,12 @@ impl Conversion {
             schemes: Vec::new(),
             solved: None,
         }
+    }
+
+    /// For the overview.
+    pub fn line(&self) -> Option<String> {
+        let error = show::number(self.error_ns_per_second.abs());
+        Some(format!("mult {}, bit shift {}, off by {error} ns a second", self.mult?, self.shift?))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Shifts and order, as charts.
 
+pub mod figures;
 pub mod heat_map;
 pub mod order;
 pub mod shift;

@@ -6,7 +6,7 @@ use crate::app::base::show;
 use crate::app::diagnosis::evidence::trend::{ShiftSample, ShiftTrend};
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::observation::{GapHistogram, PairGaps};
-use crate::app::diagnosis::report::cpus::{self, LikeCpus, Standing};
+use crate::app::diagnosis::report::cpus::{self, CpuStatus, LikeCpus};
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::tick_unit::TickUnit;
 use crate::counter::cpu_set::CpuId;
@@ -33,14 +33,14 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
             ),
             (Some(interval), ..) if interval.contains(0) => (unit.interval(interval), String::new()),
             (Some(interval), ..) => (middle(interval), format!("±{}", unit.half_width(interval))),
-            (None, ..) if group.standing == Standing::AtFault => ("unfit".into(), String::new()),
+            (None, ..) if group.status == CpuStatus::AtFault => ("unfit".into(), String::new()),
             (None, ..) => ("no evidence".into(), String::new()),
         };
         // The interval is that of the present, and says nothing of a fault that has passed or is no shift.
         let is_shown = group.interval.is_some_and(|interval| !interval.contains(0));
         let remark = group.finding.filter(|_| !is_shown).map_or(remark, |id| id.name().into());
         let range = group.interval.map(|interval| unit.value(interval.low)..=unit.value(interval.high));
-        NamedRange { name: group.name(snapshot), range, role: group.standing.role(), figure, remark }
+        NamedRange { name: group.name(snapshot), range, role: group.status.role(), figure, remark }
     };
     let reaches = span(groups.iter().filter_map(|group| Some(unit.value(group.interval?.largest_size()))));
     let (least, most) = reaches.unwrap_or((1.0, 1.0));
@@ -73,7 +73,7 @@ pub fn over_time(snapshot: &Snapshot, shifts: &Shifts, cpu: CpuId, unit: TickUni
         Axis::run_time(snapshot.since as f64, snapshot.now as f64),
         unit.name_axis(shift, "shift"),
     );
-    let is_at_fault = cpus::standings(snapshot).get(&cpu) == Some(&Standing::AtFault);
+    let is_at_fault = cpus::statuses(snapshot).get(&cpu) == Some(&CpuStatus::AtFault);
     chart.add(if is_at_fault { Role::Bad } else { Role::Data }, Shape::Band(band));
     chart.add(Role::Reference, Shape::Level { y: 0.0 });
     Some(chart)

@@ -22,7 +22,7 @@ const LONGEST_LIST: usize = 16;
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum CpuStatus {
     NotProbed,
     Sound,
     /// There is too little evidence, or a warning.
@@ -30,7 +30,7 @@ pub enum Standing {
     AtFault,
 }
 
-impl Standing {
+impl CpuStatus {
     pub fn role(self) -> Role {
         match self {
             Self::NotProbed => Role::Reference,
@@ -51,19 +51,19 @@ impl Standing {
 }
 
 /// For every CPU that is known, by the gravest finding that names it. A CPU whose shift has no bound is never sound.
-pub fn standings(snapshot: &Snapshot) -> BTreeMap<CpuId, Standing> {
+pub fn statuses(snapshot: &Snapshot) -> BTreeMap<CpuId, CpuStatus> {
     let coverage = &snapshot.coverage;
     let mut all: BTreeMap<_, _> =
-        coverage.untested.iter().map(|untested| (untested.cpu, Standing::NotProbed)).collect();
+        coverage.untested.iter().map(|untested| (untested.cpu, CpuStatus::NotProbed)).collect();
     let is_alone = coverage.tested.len() == 1;
     all.extend(snapshot.shifts.per_cpu.iter().map(|shift| {
-        (shift.cpu, if shift.interval.is_some() || is_alone { Standing::Sound } else { Standing::InDoubt })
+        (shift.cpu, if shift.interval.is_some() || is_alone { CpuStatus::Sound } else { CpuStatus::InDoubt })
     }));
     for finding in snapshot.findings.iter().filter(|finding| finding.severity() > Severity::Info) {
-        let standing =
-            if finding.severity() == Severity::Fail { Standing::AtFault } else { Standing::InDoubt };
+        let status =
+            if finding.severity() == Severity::Fail { CpuStatus::AtFault } else { CpuStatus::InDoubt };
         for cpu in finding.cpus().iter() {
-            all.entry(cpu).and_modify(|before| *before = standing.max(*before));
+            all.entry(cpu).and_modify(|before| *before = status.max(*before));
         }
     }
     all
@@ -108,7 +108,7 @@ fn socket_of(snapshot: &Snapshot, cpu: CpuId) -> Option<Unit> {
 pub struct LikeCpus {
     /// In the order of their numbers.
     pub members: Vec<CpuShift>,
-    pub standing: Standing,
+    pub status: CpuStatus,
     /// The gravest that names them.
     pub finding: Option<FindingId>,
     /// It holds every member's.
@@ -135,7 +135,7 @@ impl LikeCpus {
         let (first, count) = (self.members[0].cpu, self.members.len());
         match (Subject::of(snapshot, &self.cpus()), socket_of(snapshot, first)) {
             (Subject::Unit(unit, _), _) => unit.to_string(),
-            (Subject::Cpus(_), Some(socket)) if self.standing == Standing::Sound && count > 1 => {
+            (Subject::Cpus(_), Some(socket)) if self.status == CpuStatus::Sound && count > 1 => {
                 format!("rest of {socket}")
             }
             (Subject::Cpus(cpus), _) if cpus.to_string().len() > LONGEST_LIST => {
@@ -161,33 +161,33 @@ fn are_alike(a: &CpuShift, b: &CpuShift) -> bool {
 
 /// The worst first. The reference has no shift against itself, so it only ever stands among others.
 pub fn like_cpus(snapshot: &Snapshot, shifts: &Shifts) -> Vec<LikeCpus> {
-    let (standings, is_small) = (standings(snapshot), shifts.per_cpu.len() <= MOST_SINGLE_ROWS);
+    let (statuses, is_small) = (statuses(snapshot), shifts.per_cpu.len() <= MOST_SINGLE_ROWS);
     let troubles = snapshot.findings.iter().filter(|finding| finding.severity() > Severity::Info);
     let named: Vec<(FindingId, CpuSet)> = troubles.map(|finding| (finding.id(), finding.cpus())).collect();
     let mut groups: Vec<LikeCpus> = Vec::new();
     for shift in &shifts.per_cpu {
-        let standing = match standings.get(&shift.cpu).copied().unwrap_or(Standing::InDoubt) {
-            Standing::Sound if shift.interval.is_none() => Standing::InDoubt,
-            standing => standing,
+        let status = match statuses.get(&shift.cpu).copied().unwrap_or(CpuStatus::InDoubt) {
+            CpuStatus::Sound if shift.interval.is_none() => CpuStatus::InDoubt,
+            status => status,
         };
         let finding_of = |cpu| named.iter().position(|(_, cpus)| cpus.contains(cpu));
-        let belongs_with = |first: &CpuShift| match standing {
-            Standing::Sound => socket_of(snapshot, first.cpu) == socket_of(snapshot, shift.cpu),
+        let belongs_with = |first: &CpuShift| match status {
+            CpuStatus::Sound => socket_of(snapshot, first.cpu) == socket_of(snapshot, shift.cpu),
             _ => finding_of(first.cpu) == finding_of(shift.cpu) && are_alike(first, shift),
         };
         match groups
             .iter_mut()
-            .find(|group| !is_small && group.standing == standing && belongs_with(&group.members[0]))
+            .find(|group| !is_small && group.status == status && belongs_with(&group.members[0]))
         {
             Some(group) => group.add(*shift),
             None => {
                 let finding = finding_of(shift.cpu).map(|index| named[index].0);
-                groups.push(LikeCpus { members: vec![*shift], standing, finding, interval: shift.interval });
+                groups.push(LikeCpus { members: vec![*shift], status, finding, interval: shift.interval });
             }
         }
     }
     groups.retain(|group| group.members.iter().any(|shift| shift.cpu != shifts.reference));
     // Bounds change from one moment to the next, and rows that changed places with them would be hard to follow.
-    groups.sort_by_key(|group| Reverse(group.standing));
+    groups.sort_by_key(|group| Reverse(group.status));
     groups
 }

@@ -2,4 +2,5 @@
 
 pub mod cpus;
 pub mod pair_table;
+pub mod sections;
 pub mod why;

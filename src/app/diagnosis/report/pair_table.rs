@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::app::base::section::null_because;
 use crate::app::diagnosis::findings::pair_map::PairMap;
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::bounds::UNBOUNDED;
@@ -19,6 +20,10 @@ pub struct PairTable {
     /// Half of the pair's fastest round trip, whatever its shift. It is a best case, not a mean.
     pub latency_ns: Vec<Vec<Option<f64>>>,
 }
+
+null_because!(PairTable {
+    most_ahead_ticks, latency_ns => "a CPU against itself, a pair with too little evidence, or an unknown frequency";
+});
 
 impl PairTable {
     /// `None` without a pair.

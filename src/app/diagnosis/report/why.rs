@@ -1,15 +1,15 @@
 //! Why a CPU, a pair, a finding or an event is as the explorer shows it.
 
-use super::cpus::{self, Standing};
+use super::cpus::{self, CpuStatus};
 use crate::app::base::document::Block;
+use crate::app::base::heat_map::Cell;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::show;
 use crate::app::base::words::FindingText;
-use crate::app::diagnosis::chart::heat_map::Cell;
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::host::units::{Level, Unit};
-use crate::app::report::observed::share_and_gap;
 use crate::app::run::events::Event;
+use crate::app::run::report::share_and_gap;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::tick_unit::TickUnit;
 use crate::app::run::wording::{self, events, phrases};
@@ -55,10 +55,10 @@ pub fn cpu_with_place(snapshot: &Snapshot, cpu: CpuId) -> String {
 pub fn cpu(snapshot: &Snapshot, cpu: CpuId) -> Explanation {
     let (shifts, unit) = (&snapshot.shifts, TickUnit::time(snapshot));
     let (shift, named_in) = (shifts.of_cpu(cpu), findings_about(snapshot, &[cpu]));
-    let standing = cpus::standings(snapshot).get(&cpu).copied().unwrap_or(Standing::NotProbed);
+    let status = cpus::statuses(snapshot).get(&cpu).copied().unwrap_or(CpuStatus::NotProbed);
     let omission = snapshot.coverage.untested.iter().find(|untested| untested.cpu == cpu);
-    let reason = match (standing, named_in.len(), shift.and_then(|shift| shift.interval)) {
-        (Standing::NotProbed, ..) => format!(
+    let reason = match (status, named_in.len(), shift.and_then(|shift| shift.interval)) {
+        (CpuStatus::NotProbed, ..) => format!(
             "it is {}, so nothing is known of it",
             omission.map_or("gone", |untested| untested.reason.phrase())
         ),
@@ -100,7 +100,7 @@ pub fn cpu(snapshot: &Snapshot, cpu: CpuId) -> Explanation {
         Block::Facts(ShiftMethod::ALL.into_iter().filter_map(by_method).chain(rate).chain(watched).collect());
     Explanation::new(
         cpu_with_place(snapshot, cpu),
-        format!("CPU {cpu} is {}: {reason}.", standing.name()),
+        format!("CPU {cpu} is {}: {reason}.", status.name()),
         facts,
         named_in,
     )

@@ -8,7 +8,7 @@ use ratatui::widgets::Widget;
 
 use crate::app::base::theme;
 use crate::app::base::widgets::{footnote, panel};
-use crate::app::diagnosis::report::cpus::{self, Location, Standing};
+use crate::app::diagnosis::report::cpus::{self, CpuStatus, Location};
 use crate::app::diagnosis::report::why;
 use crate::app::tui::state::{Action, Selectable, State, Subject};
 use crate::app::tui::surface::Surface;
@@ -42,7 +42,7 @@ struct Cell {
 }
 
 pub struct Grid {
-    standings: BTreeMap<CpuId, Standing>,
+    statuses: BTreeMap<CpuId, CpuStatus>,
     detail: Detail,
     cells: Vec<Cell>,
     /// Of sockets and caches, relative to the grid's corner.
@@ -53,12 +53,12 @@ pub struct Grid {
 impl Grid {
     /// With as much detail as fits in a panel of this width and at most this height.
     pub fn fitting(state: &State, width: u16, most_height: u16) -> Self {
-        let standings = cpus::standings(&state.snapshot);
-        let locations = cpus::locations(&state.snapshot, standings.keys().copied());
+        let statuses = cpus::statuses(&state.snapshot);
+        let locations = cpus::locations(&state.snapshot, statuses.keys().copied());
         let symbols =
             (0..=locations.len().max(1).ilog2()).map(|doublings| Detail::Symbol { cpus: 1 << doublings });
         let mut grid =
-            Self { standings, detail: Detail::Tile, cells: Vec::new(), labels: Vec::new(), title: "CPUs" };
+            Self { statuses, detail: Detail::Tile, cells: Vec::new(), labels: Vec::new(), title: "CPUs" };
         let has_caches = locations
             .windows(2)
             .any(|pair| pair[0].socket == pair[1].socket && pair[0].cache != pair[1].cache);
@@ -150,16 +150,16 @@ impl Grid {
     }
 
     fn text(&self, state: &State, cpu: CpuId, interval: Option<Interval>, width: u16) -> String {
-        let standing = self.standings[&cpu];
+        let status = self.statuses[&cpu];
         let bound = match interval {
-            _ if standing != Standing::Sound => standing.name().into(),
+            _ if status != CpuStatus::Sound => status.name().into(),
             Some(interval) if cpu != state.snapshot.shifts.reference => state.unit().interval(interval),
             _ => "reference".into(),
         };
         match self.detail {
-            Detail::Tile => format!("{} {cpu} {bound}", symbol(standing)),
-            Detail::Number => format!("{}{cpu:<1$}", symbol(standing), usize::from(width - 2)),
-            Detail::Spaced | Detail::Symbol { .. } => symbol(standing).into(),
+            Detail::Tile => format!("{} {cpu} {bound}", symbol(status)),
+            Detail::Number => format!("{}{cpu:<1$}", symbol(status), usize::from(width - 2)),
+            Detail::Spaced | Detail::Symbol { .. } => symbol(status).into(),
         }
     }
 
@@ -178,20 +178,20 @@ impl Grid {
         let shifts = &state.snapshot.shifts;
         let first_row = surface.extent.selectables.last().map_or(0, |last| last.row + 1);
         for cell in &self.cells {
-            let Some(&cpu) = cell.cpus.iter().rev().max_by_key(|cpu| self.standings[cpu]) else { continue };
-            let (standing, interval) =
-                (self.standings[&cpu], shifts.of_cpu(cpu).and_then(|shift| shift.interval));
+            let Some(&cpu) = cell.cpus.iter().rev().max_by_key(|cpu| self.statuses[cpu]) else { continue };
+            let (status, interval) =
+                (self.statuses[&cpu], shifts.of_cpu(cpu).and_then(|shift| shift.interval));
             // Among sound CPUs, a tighter bound is brighter.
             let tightness = interval
                 .zip(shifts.floor)
                 .map_or(1.0, |(interval, floor)| 1.0 - interval.largest_size() as f64 / floor.max(1) as f64);
-            let style = match standing {
+            let style = match status {
                 _ if cell.cpus.iter().any(|&cpu| state.selected == Some(Subject::Cpu(cpu))) => {
                     theme::badge(theme::KEY)
                 }
-                Standing::Sound => surface.palette.fill(standing.role(), tightness),
-                Standing::AtFault => theme::badge(theme::BAD),
-                _ => theme::of_role(standing.role()),
+                CpuStatus::Sound => surface.palette.fill(status.role(), tightness),
+                CpuStatus::AtFault => theme::badge(theme::BAD),
+                _ => theme::of_role(status.role()),
             };
             Span::styled(self.text(state, cpu, interval, cell.area.width), style)
                 .render(placed(cell.area), surface);
@@ -209,34 +209,34 @@ impl Grid {
     /// The selected CPU's name, or else how many stand each way.
     fn caption(&self, state: &State) -> Line<'static> {
         if let Some(Subject::Cpu(cpu)) = state.selected {
-            let standing = self.standings.get(&cpu).copied().unwrap_or(Standing::NotProbed);
+            let status = self.statuses.get(&cpu).copied().unwrap_or(CpuStatus::NotProbed);
             return Span::styled(
-                format!(" {}: {} ", why::cpu_with_place(&state.snapshot, cpu), standing.name()),
+                format!(" {}: {} ", why::cpu_with_place(&state.snapshot, cpu), status.name()),
                 theme::KEY,
             )
             .into();
         }
-        let count = |standing: Standing| {
-            let count = self.standings.values().filter(|&&other| other == standing).count();
+        let count = |status: CpuStatus| {
+            let count = self.statuses.values().filter(|&&other| other == status).count();
             (count > 0).then(|| {
                 Span::styled(
-                    format!(" {} {count} {} ", symbol(standing), standing.name()),
-                    theme::of_role(standing.role()),
+                    format!(" {} {count} {} ", symbol(status), status.name()),
+                    theme::of_role(status.role()),
                 )
             })
         };
-        [Standing::AtFault, Standing::InDoubt, Standing::Sound, Standing::NotProbed]
+        [CpuStatus::AtFault, CpuStatus::InDoubt, CpuStatus::Sound, CpuStatus::NotProbed]
             .into_iter()
             .filter_map(count)
             .collect()
     }
 }
 
-fn symbol(standing: Standing) -> char {
-    match standing {
-        Standing::NotProbed => '·',
-        Standing::Sound => '■',
-        Standing::InDoubt => '?',
-        Standing::AtFault => '×',
+fn symbol(status: CpuStatus) -> char {
+    match status {
+        CpuStatus::NotProbed => '·',
+        CpuStatus::Sound => '■',
+        CpuStatus::InDoubt => '?',
+        CpuStatus::AtFault => '×',
     }
 }

@@ -4,9 +4,10 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
+use crate::app::base::heat_map::{HeatMap, Reading};
 use crate::app::base::theme;
 use crate::app::base::widgets::{columns, empty_panel, heat_map, lines, panel, rows, wrapped};
-use crate::app::diagnosis::chart::heat_map::{HeatMap, Pairs, Reading};
+use crate::app::diagnosis::chart::heat_map::Pairs;
 use crate::app::diagnosis::report::why;
 use crate::app::tui::state::{Action, State};
 use crate::app::tui::surface::Surface;
@@ -48,7 +49,9 @@ pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
     let [down, across] =
         [cursor.row, cursor.column].map(|entry| state.map.in_view(entry, pairs.entries.len()));
     let map = pairs.map(down, across, heat_map::room(field, surface.palette), state.unit());
-    heat_map::draw(surface, field, &map, Some(cursor));
+    for (area, place) in heat_map::draw(surface, field, &map, Some(cursor)) {
+        surface.on_click(area, Action::PointAt(place));
+    }
     surface.extent.map_stride = map.rows.iter().map(|band| band.entries.len()).max().unwrap_or(1);
 
     let (from, to) = (pairs.entries[cursor.row].cpu, pairs.entries[cursor.column].cpu);

@@ -6,13 +6,13 @@ use ratatui::text::{Line, Span};
 
 use super::heat_map;
 use crate::app::base::chart::{Axis, Role, Scale};
+use crate::app::base::heat_map::Reading;
 use crate::app::base::widgets::table::{Column, Placed, Table};
 use crate::app::base::widgets::{bars, columns, empty_panel, lines, note, panel, plot, rows};
 use crate::app::base::{show, theme};
-use crate::app::diagnosis::chart::heat_map::Reading;
 use crate::app::diagnosis::chart::shift;
 use crate::app::diagnosis::findings::shifts::Shifts;
-use crate::app::diagnosis::report::cpus::{self, LikeCpus, Standing};
+use crate::app::diagnosis::report::cpus::{self, CpuStatus, LikeCpus};
 use crate::app::tui::state::{Action, Selectable, State, Subject};
 use crate::app::tui::surface::Surface;
 use crate::counter::cpu_set::CpuId;
@@ -152,8 +152,8 @@ fn intervals(
         } else {
             row.name.clone()
         };
-        let name = match group.standing {
-            Standing::AtFault => Line::styled(format!("{name}!"), theme::BAD),
+        let name = match group.status {
+            CpuStatus::AtFault => Line::styled(format!("{name}!"), theme::BAD),
             _ => Line::raw(name),
         };
         table.row([name, Line::default(), row.figure.clone().into(), row.remark.clone().into()]);

@@ -3,10 +3,10 @@
 use ratatui::text::{Line, Span};
 
 use crate::app::base::document::Block;
+use crate::app::base::heat_map::{Cell, Reading};
 use crate::app::base::theme;
 use crate::app::base::widgets::{hanging, wrapped};
 use crate::app::base::words::FindingText;
-use crate::app::diagnosis::chart::heat_map::{Cell, Reading};
 use crate::app::diagnosis::report::why::{self, Explanation};
 use crate::app::tui::state::{State, Subject};
 

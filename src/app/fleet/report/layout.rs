@@ -8,8 +8,8 @@ use super::outliers::Group;
 use super::{Change, Comparison};
 use crate::app::base::document::Block;
 use crate::app::base::format::Content;
+use crate::app::base::section::or_dash;
 use crate::app::base::show;
-use crate::app::report::layout::or_dash;
 use crate::app::run::settings::SourceKind;
 use crate::input::text;
 

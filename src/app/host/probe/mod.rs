@@ -17,7 +17,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use self::attribute::read;
 use self::firmware::Firmware;
 use super::observation::{HostFacts, Ntp};
-use crate::counter::cpu_set::CpuSet;
+pub use crate::app::base::sys::cpu_lists::read as cpu_list;
 use crate::counter::sys::{clocks, clocksource};
 use crate::counter::system_clock::SystemClock;
 
@@ -44,11 +44,6 @@ const CLOCK_PARAMETERS: [&str; 20] = [
     "maxcpus",
     "nr_cpus",
 ];
-
-/// One of the kernel's CPU lists: `online`, `present`, `isolated` or `nohz_full`.
-pub fn cpu_list(name: &str) -> Option<CpuSet> {
-    read(&format!("{CPU_FOLDER}/{name}"))?.parse().ok()
-}
 
 /// Everything but the kernel log, which the caller filters.
 pub fn facts() -> HostFacts {

@@ -4,7 +4,7 @@ pub mod error;
 pub mod header;
 pub mod lines;
 pub mod reader;
-pub mod vetting;
+pub mod unknown_kind;
 pub mod writer;
 
 pub use self::header::Header;

@@ -8,7 +8,8 @@ use std::path::Path;
 use super::error::RecordingError;
 use super::header::{END, FORMAT, Header, VERSION};
 use super::lines::Lines;
-use super::vetting::{clean, unknown_kind, vet};
+use super::unknown_kind::unknown_kind;
+use crate::app::base::vetting::clean;
 use crate::app::run::observation::{Observation, ObservationKind};
 use crate::app::run::settings::Incompleteness;
 use crate::app::run::source::{ObservationSource, SourceError};
@@ -74,7 +75,7 @@ impl Replay {
         }
         match serde_json::from_str::<Observation>(&text) {
             Ok(mut observation) => {
-                if !vet(&mut observation, &mut self.cpus) {
+                if !observation.vet(&mut self.cpus) {
                     return Err(RecordingError::Impossible { line });
                 }
                 self.reached = observation.at;

@@ -12,7 +12,7 @@ pub mod world;
 
 use self::scenario::Scenario;
 use self::state::SimulationState;
-use super::catalog::{Assignment, Probe};
+use super::assignment::Assignment;
 use super::coverage::{CpuLists, Selection};
 use super::fault::Fault;
 use super::observation::ObservationKind;
@@ -20,14 +20,13 @@ use super::planned::ProgramMachine;
 use super::planting;
 use super::scheduler::Machine;
 use super::source::SourceError;
-use crate::app::diagnosis::probe::{gaps, ordering};
+use super::subjects::Probe;
 use crate::app::host::observation::{Coverage, HostFacts};
 use crate::app::stalls::observation::Standstill;
 use crate::app::true_time::observation::WitnessReport;
 use crate::app::true_time::simulation::SimulatedWitnesses;
-use crate::app::{cost, diagnosis, host, stalls};
+use crate::app::{host, stalls};
 use crate::counter::clocksource::Clocksource;
-use crate::counter::probe::pairs::BurstLimits;
 use crate::counter::units::Nanos;
 pub use world::START_DATE;
 
@@ -91,34 +90,7 @@ impl Machine for Simulator {
     }
 
     fn run(&mut self, probe: Probe, assignment: &Assignment) -> Vec<ObservationKind> {
-        let Assignment { cpus, pairs, patience } = assignment;
-        match probe {
-            Probe::Local { busy } | Probe::LocalOnPrimary { busy } => {
-                local::simulate(&mut self.state, cpus, busy, patience.for_worker)
-            }
-            Probe::CrossTimestamps(series) => {
-                cpus.iter().flat_map(|cpu| cross_timestamps::simulate(&mut self.state, cpu, series)).collect()
-            }
-            Probe::Shift { method, probes } => {
-                let limits = BurstLimits::new(method, probes, patience.for_meeting);
-                pairs::simulate_shift(&mut self.state, method, pairs, limits)
-            }
-            Probe::SystemClocks => {
-                cpus.iter().filter_map(|cpu| diagnosis::simulation::simulate(&mut self.state, cpu)).collect()
-            }
-            Probe::Ordering(reader) => pairs::simulate_ordering(
-                &mut self.state,
-                reader,
-                pairs,
-                ordering::limits(patience.for_meeting),
-            ),
-            Probe::Gaps => pairs::simulate_gaps(&mut self.state, pairs, gaps::limits(patience.for_meeting)),
-            Probe::Costs { turns } => cost::simulation::simulate(&mut self.state, cpus, turns),
-            Probe::Stalls { length, threshold } => {
-                stalls::simulation::simulate(&mut self.state, cpus, length, threshold)
-            }
-            Probe::CrowdedCosts => cost::simulation::simulate_crowded(&mut self.state, cpus),
-        }
+        probe.simulate(&mut self.state, assignment)
     }
 }
 

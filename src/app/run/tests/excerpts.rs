@@ -3,6 +3,7 @@
 use std::io::Cursor;
 
 use crate::app::run::recording::reader::Replay;
+use crate::app::run::subjects::Probe;
 use crate::app::run::tests::*;
 use crate::counter::units::Nanos;
 use crate::counter::units::{MICROSECOND, MILLISECOND, SECOND};
@@ -26,7 +27,7 @@ fn parts<const N: usize>(faults: &str, plan: Plan, scope: Scope, parts: [[&str; 
 
 #[test]
 fn a_stall_of_one_cpu_counts_only_as_far_as_it_lies_in_the_part() {
-    let plan = Plan::Stalls { duration: 4 * SECOND, threshold: MICROSECOND };
+    let plan = Plan::in_windows(4 * SECOND, |length| Probe::Stalls { length, threshold: MICROSECOND });
     let asked = [["1.05s", "3s"], ["0", "1.05s"], ["1.2s", "0:00:03"], ["1s", "1.15s"]];
     assert_eq!(
         parts("1:stall=200ms@1.1s", plan, Scope::Stalls, asked),

@@ -1,13 +1,14 @@
 //! The library's checks on simulated machines, against what was planted in them.
 
 use crate::app::host::evidence::Host;
-use crate::app::run::catalog::{Assignment, Patience, Probe};
+use crate::app::run::assignment::{Assignment, Patience};
 use crate::app::run::coverage::Selection;
 use crate::app::run::fault::{Fault, FaultKind};
 use crate::app::run::observation::ObservationKind;
 use crate::app::run::scheduler::Machine;
 use crate::app::run::simulator::Simulator;
 use crate::app::run::simulator::scenario::{BUILT_IN, Scenario};
+use crate::app::run::subjects::Probe;
 use crate::clock::options::Examined;
 use crate::clock::reliability::{Check, Error};
 use crate::clock::{Clock, Reason, checks};

@@ -5,7 +5,7 @@ use crate::app::base::words::FindingText;
 use crate::app::diagnosis::wording::{between_cpus, one_counter, system_clocks};
 use crate::app::run::finding::Finding;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::{host, kernel_log, stalls, true_time};
+use crate::app::{host, kernel_log, true_time};
 
 /// Gravest first.
 pub fn findings(snapshot: &Snapshot) -> Vec<FindingText> {
@@ -20,7 +20,7 @@ pub fn text(snapshot: &Snapshot, finding: &Finding) -> FindingText {
         Finding::SystemClock(finding) => system_clocks::words(snapshot, finding),
         Finding::KernelLog(finding) => kernel_log::wording::words(snapshot, finding),
         Finding::TrueTime(finding) => true_time::wording::words(snapshot, finding),
-        Finding::Stall(finding) => stalls::wording::words(finding),
+        Finding::Subject(finding) => finding.words(),
         Finding::Limit(finding) => limits::words(finding),
         Finding::Context(finding) => host::wording::words(snapshot, finding),
     };

@@ -7,7 +7,7 @@ use crate::app::run::answers::Question;
 use crate::app::run::finding::Finding;
 use crate::app::run::settings::Scope;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::{kernel_log, stalls, true_time};
+use crate::app::{kernel_log, true_time};
 
 const MOST_FAULTS_NAMED: usize = 3;
 
@@ -23,6 +23,9 @@ pub fn headline(snapshot: &Snapshot) -> String {
     }
     if let Some(gravest) = snapshot.findings.first().filter(|_| snapshot.verdict != Verdict::Pass) {
         return findings::text(snapshot, gravest).summary;
+    }
+    if let Some(sentence) = snapshot.headline_of_pass(snapshot.settings.scope) {
+        return sentence;
     }
     let frequency = snapshot.calibration().map(|found| found.estimate);
     let cost = snapshot.answers.iter().find(|answer| answer.question == Question::FastClock);
@@ -42,7 +45,6 @@ pub fn headline(snapshot: &Snapshot) -> String {
         (Scope::Everything | Scope::Shift, ..) => {
             "The only CPU's counter runs steadily, and no read went backwards.".into()
         }
-        (Scope::Stalls, ..) => stalls::wording::headline(&snapshot.stalls),
         (Scope::Calibration, _, Some(estimate), _) => {
             true_time::wording::headline_of_calibration(snapshot, estimate)
         }

@@ -1,6 +1,7 @@
 //! The words for what belongs to a run as a whole: its verdict, answers, events, gaps and limits. Nothing here decides.
 
 pub mod answers;
+pub mod bounds;
 pub mod events;
 pub mod findings;
 pub mod gaps;

@@ -1,7 +1,7 @@
 //! The kernel's own evidence on the rate, and the signs that make a default check go on for a witness.
 
-use super::ruling::LARGEST_RATE_ERROR_PPM;
-use super::testimony::{KernelSource, Standing, Testimony};
+use super::consensus::LARGEST_RATE_ERROR_PPM;
+use super::estimate::{KernelSource, Trust, WitnessEstimate};
 use crate::app::host::observation::Ntp;
 use crate::app::kernel_log::findings::Boot;
 use crate::app::run::evidence::Evidence;
@@ -27,7 +27,7 @@ const TIME_ZONE_STEP: Nanos = 15 * MINUTE;
 const RTC_SETTING_ERROR: Nanos = 2 * SECOND;
 
 /// Of the kernel's figures the one that proves the most, or else the first.
-pub fn testimony(measured: &Measured, has_heard_chronyd: bool) -> Option<Testimony> {
+pub fn estimate(measured: &Measured, has_heard_chronyd: bool) -> Option<WitnessEstimate> {
     // chronyd reports the same correction, and with its error.
     let correction = measured.host.facts.ntp.filter(|_| !has_heard_chronyd).and_then(correction);
     let figures = correction.into_iter().chain(log(measured)).chain(crystal_ratio(measured));
@@ -40,9 +40,9 @@ pub fn testimony(measured: &Measured, has_heard_chronyd: bool) -> Option<Testimo
         KernelSource::Log(_) => "log",
         KernelSource::CrystalRatio => "cpuid",
     };
-    Some(Testimony {
+    Some(WitnessEstimate {
         id: WitnessId { kind: WitnessKind::Kernel, address: address.into() },
-        standing: if is_circular { Standing::Circular } else { Standing::Hearsay },
+        trust: if is_circular { Trust::Circular } else { Trust::Reported },
         kernel_source: Some(figure.source),
         rate: Some(figure.rate),
         offset: None,

@@ -1,12 +1,12 @@
 //! Whether the system clocks keep true time, by the word of clocks that do not come from the counter.
 
+pub mod consensus;
+pub mod estimate;
 pub mod kernel;
-pub mod ruling;
-pub mod testimony;
 pub mod waiting;
 
-use self::ruling::{Accusation, Claim, LARGEST_RATE_ERROR_PPM, LARGEST_TIME_ERROR, Ruling};
-use self::testimony::{KernelSource, Remark, Standing, Testimony};
+use self::consensus::{Claim, Consensus, LARGEST_RATE_ERROR_PPM, LARGEST_TIME_ERROR, ProvedError};
+use self::estimate::{KernelSource, Remark, Trust, WitnessEstimate};
 use super::observation::WitnessKind;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::run::evidence::Evidence;
@@ -18,9 +18,9 @@ use crate::counter::units::Nanos;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TrueTime {
-    pub witnesses: Vec<Testimony>,
-    pub rate: Ruling,
-    pub offset: Ruling,
+    pub witnesses: Vec<WitnessEstimate>,
+    pub rate: Consensus,
+    pub offset: Consensus,
     /// The counter's frequency in true seconds.
     pub frequency: Option<TrueFrequency>,
     pub findings: Vec<TrueTimeFinding>,
@@ -47,8 +47,8 @@ pub struct TrueFrequency {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TrueTimeFinding {
-    WrongRate(Accusation),
-    WrongTime(Accusation),
+    WrongRate(ProvedError),
+    WrongTime(ProvedError),
     /// The user's limit for the error of wall time was exceeded, or cannot be judged. With the claim that says so.
     Limit(LimitFinding, Option<Claim>),
     /// The witness that was to be the calibration's reference gave no rate.
@@ -67,7 +67,7 @@ impl TrueTimeFinding {
 
     pub fn severity(&self) -> Severity {
         match self {
-            Self::WrongRate(Accusation { is_firm: true, .. }) => Severity::Fail,
+            Self::WrongRate(ProvedError { is_firm: true, .. }) => Severity::Fail,
             _ => self.id().severity(),
         }
     }
@@ -81,16 +81,17 @@ impl TrueTime {
         }
         let age = measured.now - measured.since;
         let asked = evidence.witnesses.by_id.iter();
-        let mut witnesses: Vec<_> = asked.map(|(id, evidence)| Testimony::of(id, evidence, age)).collect();
+        let mut witnesses: Vec<_> =
+            asked.map(|(id, evidence)| WitnessEstimate::of(id, evidence, age)).collect();
         let has_heard_chronyd =
             witnesses.iter().any(|one| one.id.kind == WitnessKind::Chrony && one.rate.is_some());
-        witnesses.extend(kernel::testimony(measured, has_heard_chronyd));
+        witnesses.extend(kernel::estimate(measured, has_heard_chronyd));
 
-        let rate = Ruling::of(&witnesses, |one| one.rate, LARGEST_RATE_ERROR_PPM);
-        let offset = Ruling::of(&witnesses, |one| one.worst_offset, LARGEST_TIME_ERROR as f64);
-        for (index, testimony) in witnesses.iter_mut().enumerate() {
+        let rate = Consensus::of(&witnesses, |one| one.rate, LARGEST_RATE_ERROR_PPM);
+        let offset = Consensus::of(&witnesses, |one| one.worst_offset, LARGEST_TIME_ERROR as f64);
+        for (index, estimate) in witnesses.iter_mut().enumerate() {
             if rate.outvoted.contains(&index) || offset.outvoted.contains(&index) {
-                testimony.remarks.push(Remark::Outvoted);
+                estimate.remarks.push(Remark::Outvoted);
             }
         }
         let frequency = true_frequency(measured, &witnesses, &rate);
@@ -99,16 +100,13 @@ impl TrueTime {
         let wants_closer_offset = limit.as_ref().is_some_and(|finding| finding.id() != FindingId::OverLimit);
         let is_worth_waiting =
             waiting::could_settle_more(evidence, measured, &witnesses, &rate, wants_closer_offset);
-        let is_from_log = |accusation: &Accusation| {
-            matches!(witnesses[accusation.claim.witness].kernel_source, Some(KernelSource::Log(_)))
+        let is_from_log = |error: &ProvedError| {
+            matches!(witnesses[error.claim.witness].kernel_source, Some(KernelSource::Log(_)))
         };
         let findings = [
             // What the log alone shows is a finding of the log's.
-            rate.accusation
-                .clone()
-                .filter(|accusation| !is_from_log(accusation))
-                .map(TrueTimeFinding::WrongRate),
-            offset.accusation.clone().map(TrueTimeFinding::WrongTime),
+            rate.error.clone().filter(|error| !is_from_log(error)).map(TrueTimeFinding::WrongRate),
+            offset.error.clone().map(TrueTimeFinding::WrongTime),
             limit,
             measured
                 .settings
@@ -128,42 +126,46 @@ impl TrueTime {
     /// Do the clocks keep true time? A right time of day is not enough for a yes: it may have been set a moment ago.
     pub fn yes(&self) -> Option<bool> {
         let is_over_limit = self.findings.iter().any(|finding| finding.id() == FindingId::OverLimit);
-        if self.rate.accusation.is_some() || self.offset.accusation.is_some() || is_over_limit {
+        if self.rate.error.is_some() || self.offset.error.is_some() || is_over_limit {
             return Some(false);
         }
         let may_be_wrong_time = self.offset.best.is_some() && !self.offset.is_within;
         (self.rate.is_within && !may_be_wrong_time && self.doubt.is_none()).then_some(true)
     }
 
-    pub fn witness_of(&self, claim: Claim) -> &Testimony {
+    pub fn witness_of(&self, claim: Claim) -> &WitnessEstimate {
         &self.witnesses[claim.witness]
     }
 }
 
 /// Only a witness that states its own error can show that wall time keeps a limit, or fail a machine for exceeding it.
-fn time_error_limit(witnesses: &[Testimony], allowed: Nanos) -> Option<TrueTimeFinding> {
-    let offset = |one: &Testimony| one.worst_offset.filter(|_| one.standing == Standing::Authority);
-    let ruling = Ruling::of(witnesses, offset, allowed as f64);
-    let is_proved = ruling.accusation.as_ref().is_some_and(|accusation| accusation.is_firm);
-    let found = ruling.claim().map(|Claim { bounds, .. }| Figure {
-        at_least: if is_proved || ruling.accusation.is_none() { bounds.least_size() } else { 0.0 },
+fn time_error_limit(witnesses: &[WitnessEstimate], allowed: Nanos) -> Option<TrueTimeFinding> {
+    let offset = |one: &WitnessEstimate| one.worst_offset.filter(|_| one.trust == Trust::Traceable);
+    let consensus = Consensus::of(witnesses, offset, allowed as f64);
+    let is_proved = consensus.error.as_ref().is_some_and(|error| error.is_firm);
+    let found = consensus.claim().map(|Claim { bounds, .. }| Figure {
+        at_least: if is_proved || consensus.error.is_none() { bounds.least_size() } else { 0.0 },
         at_most: bounds.largest_size(),
     });
     let finding = LimitFinding { limit: Limit::TimeError, allowed, found };
-    (!ruling.is_within).then_some(TrueTimeFinding::Limit(finding, ruling.claim()))
+    (!consensus.is_within).then_some(TrueTimeFinding::Limit(finding, consensus.claim()))
 }
 
-/// By the witness that was asked for, or else by the one on which the ruling rests.
-fn true_frequency(measured: &Measured, witnesses: &[Testimony], ruling: &Ruling) -> Option<TrueFrequency> {
-    let width = |one: &Testimony| one.rate.map_or(f64::INFINITY, RealInterval::width);
+/// By the witness that was asked for, or else by the one on which the consensus rests.
+fn true_frequency(
+    measured: &Measured,
+    witnesses: &[WitnessEstimate],
+    consensus: &Consensus,
+) -> Option<TrueFrequency> {
+    let width = |one: &WitnessEstimate| one.rate.map_or(f64::INFINITY, RealInterval::width);
     let witness = match measured.settings.calibration_witness {
         Some(kind) => {
             let is_usable =
-                |one: &&Testimony| one.is_independent() && !one.remarks.contains(&Remark::Outvoted);
+                |one: &&WitnessEstimate| one.is_independent() && !one.remarks.contains(&Remark::Outvoted);
             let of_kind = witnesses.iter().filter(|one| one.id.kind == kind).filter(is_usable);
             of_kind.min_by(|a, b| width(a).total_cmp(&width(b)))?
         }
-        None => &witnesses[ruling.claim()?.witness],
+        None => &witnesses[consensus.claim()?.witness],
     };
     let rate = witness.rate.filter(|rate| rate.is_finite())?;
     let by_raw =

@@ -1,8 +1,8 @@
 //! When a run goes on for its witnesses. A healthy machine must not be kept waiting.
 
+use super::consensus::Consensus;
+use super::estimate::{Remark, Trust, WitnessEstimate};
 use super::kernel;
-use super::ruling::Ruling;
-use super::testimony::{Remark, Standing, Testimony};
 use crate::app::run::evidence::Evidence;
 use crate::app::run::measured::Measured;
 use crate::app::run::settings::Scope;
@@ -22,12 +22,12 @@ const SETTLED_WIDTH_PPM: f64 = 1_200.0;
 pub fn could_settle_more(
     evidence: &Evidence,
     measured: &Measured,
-    witnesses: &[Testimony],
-    rate: &Ruling,
+    witnesses: &[WitnessEstimate],
+    rate: &Consensus,
     wants_closer_offset: bool,
 ) -> bool {
-    let accuser = rate.accusation.as_ref().map(|accusation| accusation.claim);
-    let measured_wrong = accuser.filter(|claim| witnesses[claim.witness].standing >= Standing::Local);
+    let beyond_limit = rate.error.as_ref().map(|error| error.claim);
+    let measured_wrong = beyond_limit.filter(|claim| witnesses[claim.witness].trust >= Trust::Local);
     if measured.now - measured.since >= measured_wrong.map_or(LONGEST_WAIT, |_| LONGEST_WAIT_WHEN_WRONG) {
         return false;
     }
@@ -40,7 +40,7 @@ pub fn could_settle_more(
         return false;
     }
     // Whoever names a server wants an answer. Otherwise it takes a sign of trouble.
-    let is_in_doubt = accuser.is_some() || kernel::looks_wrong(evidence, measured);
+    let is_in_doubt = beyond_limit.is_some() || kernel::looks_wrong(evidence, measured);
     witnesses.iter().any(|one| narrows_soon(one) && (is_in_doubt || one.id.kind == WitnessKind::Ntp))
 }
 
@@ -57,9 +57,9 @@ fn is_awaited(kind: WitnessKind, server: &WitnessEvidence, wants_closer_offset: 
     }
 }
 
-fn narrows_soon(witness: &Testimony) -> bool {
+fn narrows_soon(witness: &WitnessEstimate) -> bool {
     let is_slow = witness.remarks.iter().any(|remark| matches!(remark, Remark::Slow { .. }));
-    let is_usable = witness.standing >= Standing::Local && witness.is_answering();
+    let is_usable = witness.trust >= Trust::Local && witness.is_answering();
     match witness.id.kind {
         // One tick that is timed badly says little of the next.
         WitnessKind::Rtc => is_usable,

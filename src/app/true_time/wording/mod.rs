@@ -3,8 +3,8 @@
 pub mod witnesses;
 
 use self::witnesses::{ahead_or_behind, offset_range, per_day, rate_range};
-use super::findings::ruling::{Accusation, Claim};
-use super::findings::testimony::{Remark, Standing, Testimony};
+use super::findings::consensus::{Claim, ProvedError};
+use super::findings::estimate::{Remark, Trust, WitnessEstimate};
 use super::findings::{Doubt, TrueTime, TrueTimeFinding};
 use super::observation::WitnessKind;
 use crate::app::base::show;
@@ -22,8 +22,8 @@ const SHORTEST_ADVISED_SECONDS: f64 = 10.0;
 
 pub fn words(snapshot: &Snapshot, finding: &TrueTimeFinding) -> Words {
     match finding {
-        TrueTimeFinding::WrongRate(accusation) => wrong_rate(snapshot, accusation),
-        TrueTimeFinding::WrongTime(accusation) => wrong_time(&snapshot.true_time, accusation),
+        TrueTimeFinding::WrongRate(error) => wrong_rate(snapshot, error),
+        TrueTimeFinding::WrongTime(error) => wrong_time(&snapshot.true_time, error),
         TrueTimeFinding::Limit(finding, claim) => {
             limits::words(finding).evidence(time_of_day(&snapshot.true_time, *claim))
         }
@@ -32,13 +32,13 @@ pub fn words(snapshot: &Snapshot, finding: &TrueTimeFinding) -> Words {
 }
 
 fn by(true_time: &TrueTime, claim: Claim) -> String {
-    let testimony = true_time.witness_of(claim);
-    let proviso = if testimony.remarks.contains(&Remark::FreeRunning) {
+    let estimate = true_time.witness_of(claim);
+    let proviso = if estimate.remarks.contains(&Remark::FreeRunning) {
         ", which follows only its own clock"
     } else {
         ""
     };
-    format!("by {}{proviso}", witnesses::name(testimony))
+    format!("by {}{proviso}", witnesses::name(estimate))
 }
 
 /// `4.06% fast`, and `gain 58.5 min a day`.
@@ -53,20 +53,20 @@ fn pace(rate: RealInterval) -> [String; 2] {
 }
 
 /// What each witness on either side says.
-fn all_claims(true_time: &TrueTime, accusation: &Accusation, range: fn(RealInterval) -> String) -> String {
+fn all_claims(true_time: &TrueTime, error: &ProvedError, range: fn(RealInterval) -> String) -> String {
     let said = |claim: &Claim| {
         format!("{} by {}", range(claim.bounds), witnesses::name(true_time.witness_of(*claim)))
     };
     let list = |claims: &mut dyn Iterator<Item = &Claim>| claims.map(said).collect::<Vec<_>>().join("; ");
-    let accusers = list(&mut [&accusation.claim].into_iter().chain(&accusation.seconded_by));
-    match list(&mut accusation.disputed_by.iter()) {
-        others if others.is_empty() => accusers,
-        others => format!("{accusers}; but {others}"),
+    let beyond_limit = list(&mut [&error.claim].into_iter().chain(&error.confirmed_by));
+    match list(&mut error.contradicted_by.iter()) {
+        others if others.is_empty() => beyond_limit,
+        others => format!("{beyond_limit}; but {others}"),
     }
 }
 
-fn wrong_rate(snapshot: &Snapshot, accusation: &Accusation) -> Words {
-    let (true_time, rate, facts) = (&snapshot.true_time, accusation.claim.bounds, &snapshot.host.facts);
+fn wrong_rate(snapshot: &Snapshot, error: &ProvedError) -> Words {
+    let (true_time, rate, facts) = (&snapshot.true_time, error.claim.bounds, &snapshot.host.facts);
     let [how_fast, a_day] = pace(rate);
     let frequencies =
         snapshot.hz.zip(true_time.frequency).filter(|_| snapshot.host.is_circular() == Some(true));
@@ -89,7 +89,7 @@ fn wrong_rate(snapshot: &Snapshot, accusation: &Accusation) -> Words {
         }
         None => "Update the firmware, which states the clocksource's frequency, or choose another clocksource.".into(),
     };
-    let (cause, first_step) = if accusation.is_firm {
+    let (cause, first_step) = if error.is_firm {
         (format!("The calibration is wrong: {fault}"), "")
     } else {
         (
@@ -101,11 +101,11 @@ fn wrong_rate(snapshot: &Snapshot, accusation: &Accusation) -> Words {
     };
     Words::new(format!(
         "The system clocks run {how_fast}, {}: uncorrected, they {a_day}.",
-        by(true_time, accusation.claim)
+        by(true_time, error.claim)
     ))
     .evidence(format!(
         "The error of MONOTONIC_RAW, with each witness's own error allowed for, is {}.",
-        all_claims(true_time, accusation, rate_range)
+        all_claims(true_time, error, rate_range)
     ))
     .cause(cause)
     .advice(format!(
@@ -116,20 +116,20 @@ fn wrong_rate(snapshot: &Snapshot, accusation: &Accusation) -> Words {
     .figure("error_s_per_day", (per_day(rate.middle()) / SECOND as f64).round())
 }
 
-fn wrong_time(true_time: &TrueTime, accusation: &Accusation) -> Words {
-    let Claim { bounds: offset, .. } = accusation.claim;
-    let now = true_time.witness_of(accusation.claim).offset.filter(|now| *now != offset);
-    let cause = if true_time.rate.accusation.is_some() {
+fn wrong_time(true_time: &TrueTime, error: &ProvedError) -> Words {
+    let Claim { bounds: offset, .. } = error.claim;
+    let now = true_time.witness_of(error.claim).offset.filter(|now| *now != offset);
+    let cause = if true_time.rate.error.is_some() {
         "The clocks run at a wrong rate, and nothing keeps wall time right."
-    } else if accusation.is_firm {
+    } else if error.is_firm {
         "No time daemon runs, or it cannot reach its servers, or it is still slewing a large error out."
     } else {
         "Either side may be wrong, since no other witness settles it."
     };
     let (tense, since) =
         now.map_or(("is", String::new()), |now| ("was", format!(" It is now {}.", offset_range(now))));
-    Words::new(format!("Wall time {tense} {}, {}.", ahead_or_behind(offset), by(true_time, accusation.claim)))
-        .evidence(format!("REALTIME {tense} {}.{since}", all_claims(true_time, accusation, offset_range)))
+    Words::new(format!("Wall time {tense} {}, {}.", ahead_or_behind(offset), by(true_time, error.claim)))
+        .evidence(format!("REALTIME {tense} {}.{since}", all_claims(true_time, error, offset_range)))
         .cause(cause)
         .advice("Check the time daemon with `chronyc tracking` or `timedatectl`. `chronyc makestep` sets the clock at once; stop what a jump would harm first.")
         .figure("offset_low_ns", offset.low.floor())
@@ -137,8 +137,9 @@ fn wrong_time(true_time: &TrueTime, accusation: &Accusation) -> Words {
 }
 
 /// Why each of these witnesses gave too little.
-fn notes_on<'a>(witnesses: impl Iterator<Item = &'a Testimony>) -> String {
-    let note = |one: &Testimony| Some(format!("As for {}: {}", witnesses::name(one), witnesses::note(one)?));
+fn notes_on<'a>(witnesses: impl Iterator<Item = &'a WitnessEstimate>) -> String {
+    let note =
+        |one: &WitnessEstimate| Some(format!("As for {}: {}", witnesses::name(one), witnesses::note(one)?));
     witnesses.filter_map(note).collect::<Vec<_>>().join(" ")
 }
 
@@ -173,7 +174,7 @@ fn no_reference(true_time: &TrueTime, kind: WitnessKind) -> Words {
 /// The detail of the answer `true-time`.
 pub fn answer(snapshot: &Snapshot) -> String {
     let true_time = &snapshot.true_time;
-    let rate = true_time.rate.claim().map(|claim| match true_time.rate.accusation {
+    let rate = true_time.rate.claim().map(|claim| match true_time.rate.error {
         Some(_) => format!(
             "they run {} {}, and {}",
             pace(claim.bounds)[0],
@@ -218,11 +219,10 @@ pub fn answer(snapshot: &Snapshot) -> String {
 
 fn settling_command(snapshot: &Snapshot) -> String {
     let true_time = &snapshot.true_time;
-    let usable =
-        || true_time.witnesses.iter().filter(|one| one.standing >= Standing::Local && one.is_answering());
+    let usable = || true_time.witnesses.iter().filter(|one| one.trust >= Trust::Local && one.is_answering());
     let server =
         usable().find(|one| one.id.kind == WitnessKind::Ntp && snapshot.provenance.scenario.is_none());
-    let has_local_clock = usable().any(|one| one.standing == Standing::Local) && !true_time.rate.is_within;
+    let has_local_clock = usable().any(|one| one.trust == Trust::Local) && !true_time.rate.is_within;
     // An interval narrows in proportion to the time over which it is measured.
     let so_far = (snapshot.now - snapshot.since) as f64 / SECOND as f64;
     let needed = true_time.rate.best.map_or(0.0, |best| so_far * best.bounds.width() / ADVISED_WIDTH_PPM);

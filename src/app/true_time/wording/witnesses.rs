@@ -2,15 +2,15 @@
 
 use crate::app::base::show;
 use crate::app::kernel_log::evidence::FrequencySource as LogSource;
-use crate::app::true_time::findings::testimony::{KernelSource, Remark, Standing, Testimony};
+use crate::app::true_time::findings::estimate::{KernelSource, Remark, Trust, WitnessEstimate};
 use crate::app::true_time::observation::{Failure, WitnessKind};
 use crate::counter::interval::RealInterval;
 use crate::counter::units::DAY;
 
 /// As the subject of a sentence, though not at its start: `the RTC`, `the NTP server (192.0.2.1)`.
-pub fn name(testimony: &Testimony) -> String {
-    let address = &testimony.id.address;
-    match (testimony.id.kind, testimony.kernel_source) {
+pub fn name(estimate: &WitnessEstimate) -> String {
+    let address = &estimate.id.address;
+    match (estimate.id.kind, estimate.kernel_source) {
         (WitnessKind::Rtc, _) => "the RTC".into(),
         (WitnessKind::Ntp, _) => format!("the NTP server ({address})"),
         (WitnessKind::Chrony, _) => "chronyd".into(),
@@ -55,13 +55,13 @@ pub fn per_day(ppm: f64) -> f64 {
 }
 
 /// All that the user should know about a witness, as whole sentences.
-pub fn note(testimony: &Testimony) -> Option<String> {
-    let source = testimony.kernel_source.map(|source| kernel_source(source, testimony.standing).to_owned());
-    let remarks = testimony.remarks.iter().map(|&one| remark(testimony.id.kind, one));
+pub fn note(estimate: &WitnessEstimate) -> Option<String> {
+    let source = estimate.kernel_source.map(|source| kernel_source(source, estimate.trust).to_owned());
+    let remarks = estimate.remarks.iter().map(|&one| remark(estimate.id.kind, one));
     Some(source.into_iter().chain(remarks).collect::<Vec<_>>().join(" ")).filter(|note| !note.is_empty())
 }
 
-fn kernel_source(source: KernelSource, standing: Standing) -> &'static str {
+fn kernel_source(source: KernelSource, trust: Trust) -> &'static str {
     match source {
         KernelSource::Correction { is_at_limit: true } => {
             "The time daemon's correction is at its limit of 500 ppm, so this is only a lower bound."
@@ -73,7 +73,7 @@ fn kernel_source(source: KernelSource, standing: Standing) -> &'static str {
             "The kernel measured the counter against another timer at boot."
         }
         KernelSource::Log(LogSource::OtherBoots { .. }) => "This is the frequency that other boots found.",
-        KernelSource::CrystalRatio if standing == Standing::Circular => {
+        KernelSource::CrystalRatio if trust == Trust::Circular => {
             "The kernel takes its figure from CPUID, so their agreement proves nothing."
         }
         KernelSource::CrystalRatio => "This is the frequency that CPUID gives from the crystal.",

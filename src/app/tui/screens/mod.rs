@@ -1,4 +1,4 @@
-//! One file for each screen. They draw the snapshot and change nothing.
+//! How each screen is drawn and explained. Screens draw the snapshot and change nothing.
 
 pub mod metrics;
 pub mod overview;

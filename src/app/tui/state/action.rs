@@ -1,9 +1,9 @@
 //! What a key or a click can ask for, and what that asks of the world outside.
 
 use crate::app::base::format::Format;
+use crate::app::base::heat_map::{Place, Reading};
 use crate::app::base::id::FindingId;
 use crate::app::base::time_reader::TimeReader;
-use crate::app::diagnosis::chart::heat_map::{Place, Reading};
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::run::engine::Origin;
 use crate::app::tui::driver::Control;

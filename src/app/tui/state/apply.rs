@@ -2,11 +2,11 @@
 
 use super::fault_panel::FaultPanel;
 use super::map_view::MapView;
-use super::stepping::{moved, next_of};
 use super::timeline::Timeline;
 use super::{Action, Effect, OpenOverlay, Overlay, Prompt, Question, Screen, State, Subject};
+use crate::app::base::heat_map::Reading;
 use crate::app::base::show;
-use crate::app::diagnosis::chart::heat_map::Reading;
+use crate::app::base::stepping::{moved, next_of};
 use crate::app::lessons::Place;
 use crate::app::lessons::script::Choice;
 use crate::app::run::engine::Moment;

@@ -1,6 +1,6 @@
 //! The faults that the user plants by hand.
 
-use super::stepping::next_of;
+use crate::app::base::stepping::next_of;
 use crate::app::run::fault::{Fault, FaultKind};
 use crate::counter::cpu_set::CpuSet;
 use crate::input::parse::Span;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::app::diagnosis::chart::heat_map::{Place, Reading};
+use crate::app::base::heat_map::{Place, Reading};
 
 /// Zooming stops at this many rows, which is few enough for each cell to show its figure.
 const FEWEST_IN_VIEW: usize = 4;

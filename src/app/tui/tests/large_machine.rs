@@ -1,7 +1,7 @@
 //! Finding faults among hundreds of CPUs.
 
 use super::*;
-use crate::app::diagnosis::chart::heat_map::{Cell, Place, Reading};
+use crate::app::base::heat_map::{Cell, Place, Reading};
 
 #[test]
 fn each_fault_is_shown_with_its_unit_and_its_size_and_can_be_asked_about() {

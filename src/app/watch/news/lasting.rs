@@ -26,7 +26,7 @@ const FORGOTTEN_AFTER: Nanos = MINUTE;
 
 /// What is known of the findings with one id.
 #[derive(Debug)]
-struct Standing {
+struct Ongoing {
     /// Since when they have been in every snapshot.
     since: Nanos,
     last_seen: Nanos,
@@ -59,7 +59,7 @@ impl Told {
 
 #[derive(Debug, Default)]
 pub struct LastingFindings {
-    standing: BTreeMap<FindingId, Standing>,
+    ongoing: BTreeMap<FindingId, Ongoing>,
     last_look: Nanos,
 }
 
@@ -67,12 +67,12 @@ impl LastingFindings {
     /// A finding is told once two looks in a row have had it, since a fault's first traces can suggest another.
     pub fn new_in(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<NewsItem> {
         let (now, last_look) = (snapshot.now, std::mem::replace(&mut self.last_look, snapshot.now));
-        self.standing
+        self.ongoing
             .retain(|_, known| known.last_seen == last_look || now - known.last_seen < FORGOTTEN_AFTER);
         let mut items = Vec::new();
         let findings: Vec<_> = snapshot.findings.iter().filter(|finding| needs_telling(finding)).collect();
         for alike in findings.chunk_by(|a, b| a.id() == b.id()) {
-            let known = self.standing.entry(alike[0].id()).or_insert(Standing {
+            let known = self.ongoing.entry(alike[0].id()).or_insert(Ongoing {
                 since: now,
                 last_seen: now,
                 told: None,
@@ -156,8 +156,8 @@ fn has_grown(before: &Told, present: &Told) -> bool {
 }
 
 fn time_error(finding: &Finding) -> f64 {
-    let Finding::TrueTime(TrueTimeFinding::WrongTime(accusation)) = finding else { return 0.0 };
-    accusation.claim.bounds.least_size()
+    let Finding::TrueTime(TrueTimeFinding::WrongTime(error)) = finding else { return 0.0 };
+    error.claim.bounds.least_size()
 }
 
 /// Whether it bears on the verdict, and has no occurrences that tell of it.

@@ -92,8 +92,8 @@ impl PerfEvent {
         // `wakeup_events` counts samples only.
         attr.set_watermark(1);
         attr.wakeup_watermark = 1;
-        let cpus = crate::app::host::probe::cpu_list("online")
-            .map_or_else(crate::counter::sys::affinity::allowed, Ok)?;
+        let cpus =
+            super::cpu_lists::read("online").map_or_else(crate::counter::sys::affinity::allowed, Ok)?;
         cpus.iter().map(|cpu| Self::open(attr, THIS_THREAD, Some(cpu), Some(LARGE_RING_BYTES))).collect()
     }
 

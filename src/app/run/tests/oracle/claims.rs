@@ -8,7 +8,7 @@ use crate::app::diagnosis::evidence::steps::Episode;
 use crate::app::diagnosis::evidence::trend::ShiftTrend;
 use crate::app::diagnosis::findings::between_cpus::Disagreement;
 use crate::app::diagnosis::findings::one_counter::{CounterFinding, CounterTrouble};
-use crate::app::report::sections::Shift;
+use crate::app::diagnosis::report::sections::Shift;
 use crate::app::run::answers::Question;
 use crate::app::run::fault::FaultKind;
 use crate::app::run::finding::Finding;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::testimony::{Standing, Testimony};
+use super::estimate::{Trust, WitnessEstimate};
 use crate::counter::interval::RealInterval;
 use crate::counter::units::{Nanos, SECOND};
 
@@ -15,99 +15,96 @@ pub const LARGEST_TIME_ERROR: Nanos = SECOND;
 /// One witness's interval for the quantity in question.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Claim {
-    /// The witness's place in the list of testimonies.
+    /// The witness's place in the list of estimates.
     pub witness: usize,
     pub bounds: RealInterval,
 }
 
 /// Proof that an error is beyond a limit.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Accusation {
-    /// The claim of the best witness among the accusers.
+pub struct ProvedError {
+    /// The claim of the best witness among those that prove it.
     pub claim: Claim,
     /// The other witnesses that prove the same.
-    pub seconded_by: Vec<Claim>,
+    pub confirmed_by: Vec<Claim>,
     /// Those that contradict it, and weigh no more.
-    pub disputed_by: Vec<Claim>,
+    pub contradicted_by: Vec<Claim>,
     /// Whether the fault is sure to be this machine's, and not the witness's.
     pub is_firm: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ruling {
-    pub accusation: Option<Accusation>,
-    /// Without an accusation, the narrowest claim of a witness that can vouch. It may reach beyond the limit.
+pub struct Consensus {
+    pub error: Option<ProvedError>,
+    /// Without a proved error, the narrowest claim of a witness that can confirm the clocks. It may reach beyond the limit.
     pub best: Option<Claim>,
     /// Whether `best` proves the error to be within the limit.
     pub is_within: bool,
-    /// The witnesses whose accusation was set aside.
+    /// The witnesses whose proof of an error was set aside.
     pub outvoted: Vec<usize>,
 }
 
-/// One authority outweighs any number of local clocks.
+/// One traceable witness outweighs any number of local clocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Weight {
-    authorities: usize,
+    traceable: usize,
     /// Clocks of one kind may share a crystal, so they count once.
     local_kinds: usize,
 }
 
-impl Ruling {
+impl Consensus {
     /// `bounds` gives a witness's interval, and `limit` is the largest size of error that is sound.
     pub fn of(
-        witnesses: &[Testimony],
-        bounds: impl Fn(&Testimony) -> Option<RealInterval>,
+        witnesses: &[WitnessEstimate],
+        bounds: impl Fn(&WitnessEstimate) -> Option<RealInterval>,
         limit: f64,
     ) -> Self {
-        let standing = |claim: &Claim| witnesses[claim.witness].standing;
+        let trust = |claim: &Claim| witnesses[claim.witness].trust;
         let kinds = |side: &mut dyn Iterator<Item = &Claim>| {
             side.map(|claim| witnesses[claim.witness].id.kind).collect::<BTreeSet<_>>().len()
         };
         let weight = |side: &[Claim]| Weight {
-            authorities: side.iter().filter(|claim| standing(claim) == Standing::Authority).count(),
-            local_kinds: kinds(&mut side.iter().filter(|claim| standing(claim) == Standing::Local)),
+            traceable: side.iter().filter(|claim| trust(claim) == Trust::Traceable).count(),
+            local_kinds: kinds(&mut side.iter().filter(|claim| trust(claim) == Trust::Local)),
         };
-        let independent = witnesses.iter().enumerate().filter(|(_, testimony)| testimony.is_independent());
+        let independent = witnesses.iter().enumerate().filter(|(_, estimate)| estimate.is_independent());
         let mut claims: Vec<Claim> = independent
-            .filter_map(|(witness, testimony)| Some(Claim { witness, bounds: bounds(testimony)? }))
+            .filter_map(|(witness, estimate)| Some(Claim { witness, bounds: bounds(estimate)? }))
             .collect();
         claims.sort_by(|a, b| a.bounds.width().total_cmp(&b.bounds.width()));
-        let (mut accusers, mut others): (Vec<Claim>, Vec<Claim>) =
+        let (mut beyond_limit, mut others): (Vec<Claim>, Vec<Claim>) =
             claims.into_iter().partition(|claim| claim.bounds.least_size() > limit);
-        accusers.sort_by_key(|claim| Reverse(standing(claim)));
-        others.retain(|claim| standing(claim) >= Standing::Local);
+        beyond_limit.sort_by_key(|claim| Reverse(trust(claim)));
+        others.retain(|claim| trust(claim) >= Trust::Local);
 
         let mut outvoted = Vec::new();
-        for &claim in &accusers {
+        for &claim in &beyond_limit {
             let agrees = |other: &Claim| other.bounds.overlaps(claim.bounds);
-            let side: Vec<Claim> = accusers.iter().copied().filter(agrees).collect();
-            let disputed_by: Vec<Claim> = others.iter().copied().filter(|other| !agrees(other)).collect();
-            let (ours, theirs) = (weight(&side), weight(&disputed_by));
+            let side: Vec<Claim> = beyond_limit.iter().copied().filter(agrees).collect();
+            let contradicted_by: Vec<Claim> = others.iter().copied().filter(|other| !agrees(other)).collect();
+            let (ours, theirs) = (weight(&side), weight(&contradicted_by));
             if theirs > ours {
                 outvoted.push(claim.witness);
                 continue;
             }
-            let is_firm =
-                ours.authorities > theirs.authorities || (ours > theirs && kinds(&mut side.iter()) > 1);
-            let seconded_by = side.into_iter().filter(|other| other.witness != claim.witness).collect();
-            let accusation = Some(Accusation { claim, seconded_by, disputed_by, is_firm });
-            return Self { accusation, best: None, is_within: false, outvoted };
+            let is_firm = ours.traceable > theirs.traceable || (ours > theirs && kinds(&mut side.iter()) > 1);
+            let confirmed_by = side.into_iter().filter(|other| other.witness != claim.witness).collect();
+            let error = Some(ProvedError { claim, confirmed_by, contradicted_by, is_firm });
+            return Self { error, best: None, is_within: false, outvoted };
         }
-        // A local clock cannot vouch against the word of an authority.
-        let is_overruled = |claim: &Claim| {
-            others
-                .iter()
-                .any(|other| standing(other) > standing(claim) && !other.bounds.overlaps(claim.bounds))
+        // A local clock cannot confirm the clocks against a traceable one.
+        let is_outranked = |claim: &Claim| {
+            others.iter().any(|other| trust(other) > trust(claim) && !other.bounds.overlaps(claim.bounds))
         };
         let is_within = |claim: &Claim| claim.bounds.largest_size() <= limit;
-        let candidates = || others.iter().copied().filter(|claim| !is_overruled(claim));
+        let candidates = || others.iter().copied().filter(|claim| !is_outranked(claim));
         let best = candidates().find(is_within).or(candidates().next());
-        Self { accusation: None, best, is_within: best.as_ref().is_some_and(is_within), outvoted }
+        Self { error: None, best, is_within: best.as_ref().is_some_and(is_within), outvoted }
     }
 
-    /// The claim on which the ruling rests.
+    /// The claim on which the consensus rests.
     pub fn claim(&self) -> Option<Claim> {
-        self.accusation.as_ref().map(|accusation| accusation.claim).or(self.best)
+        self.error.as_ref().map(|error| error.claim).or(self.best)
     }
 }
 
@@ -119,12 +116,12 @@ mod tests {
 
     /// Each witness gives its figure, in ppm, give or take 100.
     fn outcome(figures: &[(WitnessKind, i32)]) -> &'static str {
-        let testimony = |&(kind, ppm): &(WitnessKind, i32)| Testimony {
+        let estimate = |&(kind, ppm): &(WitnessKind, i32)| WitnessEstimate {
             id: WitnessId { kind, address: String::new() },
-            standing: match kind {
-                Ntp | Chrony => Standing::Authority,
-                Rtc | Ptp => Standing::Local,
-                Kernel => Standing::Hearsay,
+            trust: match kind {
+                Ntp | Chrony => Trust::Traceable,
+                Rtc | Ptp => Trust::Local,
+                Kernel => Trust::Reported,
             },
             kernel_source: None,
             rate: Some(RealInterval::around(ppm.into(), 100.0)),
@@ -133,18 +130,18 @@ mod tests {
             history: Vec::new(),
             remarks: Vec::new(),
         };
-        let witnesses: Vec<_> = figures.iter().map(testimony).collect();
-        let ruling = Ruling::of(&witnesses, |testimony| testimony.rate, LARGEST_RATE_ERROR_PPM);
-        match ruling.accusation {
-            Some(Accusation { is_firm: true, .. }) => "fail",
+        let witnesses: Vec<_> = figures.iter().map(estimate).collect();
+        let consensus = Consensus::of(&witnesses, |estimate| estimate.rate, LARGEST_RATE_ERROR_PPM);
+        match consensus.error {
+            Some(ProvedError { is_firm: true, .. }) => "fail",
             Some(_) => "warn",
-            None if ruling.is_within => "sound",
+            None if consensus.is_within => "sound",
             None => "unknown",
         }
     }
 
     #[test]
-    fn a_fail_needs_an_authority_or_two_kinds_of_witness() {
+    fn a_fail_needs_a_traceable_witness_or_two_kinds_of_witness() {
         for (figures, expected) in [
             (&[][..], "unknown"),
             (&[(Rtc, 0)], "sound"),

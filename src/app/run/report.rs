@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::app::base::section::{ExplainsNulls, Unmeasured};
 use crate::app::base::show;
 use crate::app::run::observed::CpuObserved;
 use crate::app::run::settings::Scope;
@@ -31,6 +32,11 @@ pub struct CpuObservedRow {
 /// Keeps noise digits out of reports. Downwards, so that a lower bound stays one.
 fn rounded_down(share: f64) -> f64 {
     (share * 1e6).floor() / 1e6
+}
+
+/// None of its values can be null.
+impl ExplainsNulls for Observed {
+    fn explain_nulls(&self, _: &str, _: &mut Unmeasured) {}
 }
 
 impl Observed {

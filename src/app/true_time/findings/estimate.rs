@@ -1,4 +1,4 @@
-//! What one witness says, and how much its word counts for.
+//! One witness's bounds on the rate and the offset, and how far it can be trusted.
 
 use crate::app::kernel_log::evidence::FrequencySource as LogSource;
 use crate::app::true_time::evidence::rate::Steadiness;
@@ -14,15 +14,15 @@ const LARGEST_TIMESCALE_OFFSET: Nanos = MINUTE;
 
 /// In rising order of weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Trust {
     /// It may come from the system clock, so it counts for nothing.
     Circular,
-    /// A figure that was not measured in this run. It can accuse the clocks, but cannot vouch for them.
-    Hearsay,
+    /// A figure that was not measured in this run. It can show the clocks to be wrong, but not to be right.
+    Reported,
     /// Another clock of this machine. When the two differ, either may be wrong.
     Local,
     /// It follows UTC, and states its own error.
-    Authority,
+    Traceable,
 }
 
 /// Where the kernel's evidence comes from.
@@ -72,9 +72,9 @@ pub enum Remark {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Testimony {
+pub struct WitnessEstimate {
     pub id: WitnessId,
-    pub standing: Standing,
+    pub trust: Trust,
     pub kernel_source: Option<KernelSource>,
     /// How much faster than true time MONOTONIC_RAW runs, in ppm. Only the kernel's can have an infinite end.
     pub rate: Option<RealInterval>,
@@ -87,24 +87,22 @@ pub struct Testimony {
     pub remarks: Vec<Remark>,
 }
 
-impl Testimony {
+impl WitnessEstimate {
     /// `age` is the time since the evidence began.
     pub fn of(id: &WitnessId, evidence: &WitnessEvidence, age: Nanos) -> Self {
         let remarks = remarks(id.kind, evidence);
-        let standing = match id.kind {
-            _ if remarks.contains(&Remark::InStepWithWallTime) => Standing::Circular,
-            _ if evidence.is_failing && evidence.last_failure == Some(Failure::OwnClock) => {
-                Standing::Circular
-            }
-            WitnessKind::Ntp | WitnessKind::Chrony => Standing::Authority,
-            WitnessKind::Ptp | WitnessKind::Rtc => Standing::Local,
-            WitnessKind::Kernel => Standing::Hearsay,
+        let trust = match id.kind {
+            _ if remarks.contains(&Remark::InStepWithWallTime) => Trust::Circular,
+            _ if evidence.is_failing && evidence.last_failure == Some(Failure::OwnClock) => Trust::Circular,
+            WitnessKind::Ntp | WitnessKind::Chrony => Trust::Traceable,
+            WitnessKind::Ptp | WitnessKind::Rtc => Trust::Local,
+            WitnessKind::Kernel => Trust::Reported,
         };
         let (rate, is_erratic) = (evidence.rate(), remarks.contains(&Remark::Erratic));
         let present = rate.map(|rate| RatePoint { after: age, rate });
         Self {
             id: id.clone(),
-            standing,
+            trust,
             kernel_source: None,
             rate,
             offset: evidence.offset().filter(|_| !is_erratic),
@@ -115,7 +113,7 @@ impl Testimony {
     }
 
     pub fn is_independent(&self) -> bool {
-        self.standing != Standing::Circular
+        self.trust != Trust::Circular
     }
 
     /// Whether it has answered, and can be expected to go on.
