@@ -88,7 +88,9 @@ fn methods(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
                 None => _ = panel(surface, area, method.name()),
             }
         }
-    } else if let Some(found) = snapshot.calibration().filter(|_| below.height >= LEAST_CHART_HEIGHT) {
+    } else if below.height >= LEAST_CHART_HEIGHT
+        && let Some(found) = snapshot.calibration()
+    {
         plot::unframed(surface, below, chart::convergence(snapshot, found));
     }
 }
@@ -102,16 +104,19 @@ fn draw_witnesses(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
     let list = |in_full: bool| {
         let entries = all.iter().flat_map(|one| {
             let name = Span::styled(one.name.name(), theme::of_role(chart::role_of(one.name)));
-            let brief = one.rate_text().filter(|_| !in_full && one.independent);
+            let brief = if !in_full && one.independent { one.rate_text() } else { None };
             hanging(name, NAME_WIDTH, &brief.unwrap_or_else(|| one.sentences()), inner.width)
         });
         entries.collect::<Vec<_>>()
     };
     let chart = chart::witnesses(snapshot);
     let room = inner.height.saturating_sub(if chart.is_some() { LEAST_FRAMED_CHART_HEIGHT } else { 0 });
-    let entries = Some(list(true)).filter(|full| full.len() <= room.into()).unwrap_or_else(|| list(false));
+    let full = list(true);
+    let entries = if full.len() <= room.into() { full } else { list(false) };
     let below = lines(surface, inner, entries);
-    if let Some(chart) = chart.filter(|_| below.height >= LEAST_CHART_HEIGHT) {
+    if below.height >= LEAST_CHART_HEIGHT
+        && let Some(chart) = chart
+    {
         plot::unframed(surface, below, chart);
     }
 }

@@ -102,7 +102,7 @@ impl Attribution {
     fn add_runs(&mut self, layout: &Layout, stacks: &Stacks, with_cycles: bool) {
         for (&run, stats) in &stacks.runs {
             let place = |address| layout.place(run.at(address));
-            let cycles = stats.mean_cycles().filter(|_| with_cycles);
+            let cycles = if with_cycles { stats.mean_cycles() } else { None };
             let time = cycles.map(|cycles| Weight { amount: stats.weight.amount * cycles, ..stats.weight });
             match walk(layout, run) {
                 Walk::Impossible => self.runs.impossible += stats.seen,

@@ -125,7 +125,10 @@ impl Capture {
             let ended = has_ended(thread * self.requests.len());
             for (request, event) in self.requests.iter().zip(&mut events) {
                 let arrived = event.drain();
-                if let Some(period) = request.period.filter(|_| !arrived.is_empty() && !ended) {
+                if !arrived.is_empty()
+                    && !ended
+                    && let Some(period) = request.period
+                {
                     self.captured.periods_drawn +=
                         u64::from(event.set_period(period.draw(&mut self.random)).is_ok());
                 }

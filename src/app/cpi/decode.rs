@@ -33,7 +33,8 @@ impl Decoded {
     }
 
     pub fn flow(&self) -> Flow {
-        let target = Some(self.0.near_branch_target()).filter(|&target| target != 0);
+        let target = self.0.near_branch_target();
+        let target = (target != 0).then_some(target);
         match self.0.flow_control() {
             _ if self.0.is_invalid() => Flow::Invalid,
             _ if self.enters_kernel() => Flow::Maybe(None),

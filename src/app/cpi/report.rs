@@ -241,7 +241,7 @@ pub fn facts(profile: &Profile) -> Vec<(String, String)> {
 /// The finding of a profile that has too few samples.
 pub fn too_few_samples(profile: &Profile) -> FindingText {
     let words = Words::new("There are too few samples to show where the time goes.")
-        .evidence(format!("Samples: {}.", samples(&profile)))
+        .evidence(format!("Samples: {}.", samples(profile)))
         .advice("Profile a longer run: a second of CPU time is enough.");
     words.under(FindingId::TooLittleEvidence)
 }

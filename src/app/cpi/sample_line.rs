@@ -66,7 +66,10 @@ impl<'a> SampleLine<'a> {
 
     /// The module and function in `SYMBOL[+OFFSET] [(DSO)]`, if either was printed.
     pub fn recorded_name(&self) -> Option<RecordedName> {
-        let text = Some(self.names.join(" ")).filter(|text| !text.is_empty())?;
+        let text = self.names.join(" ");
+        if text.is_empty() {
+            return None;
+        }
         let split = text
             .strip_suffix(')')
             .and_then(|open| open.rsplit_once(" (").or(open.strip_prefix('(').map(|dso| ("", dso))));
@@ -137,7 +140,7 @@ fn branches(words: &[&str]) -> Option<Vec<Branch>> {
 fn bare_branches(words: &[&str]) -> Option<Vec<Branch>> {
     let (entries, rest) = words.split_at(words.iter().take_while(|word| starts_entry(word)).count());
     let is_whole = rest.last().is_none_or(|word| has_branch_flags(word));
-    entries.iter().map(|word| branch(word)).collect::<Option<_>>().filter(|_| is_whole)
+    if is_whole { entries.iter().map(|word| branch(word)).collect() } else { None }
 }
 
 /// The sample's own `SYMBOL [(DSO)]`. Symbols hold spaces, so the stack's first word need not look like one.

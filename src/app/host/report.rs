@@ -74,7 +74,7 @@ impl Host {
             offset_ppm: figure.ppm_above_measured.map(outward),
         };
         Self {
-            architecture: Some(facts.architecture).filter(|name| !name.is_empty()),
+            architecture: (!facts.architecture.is_empty()).then_some(facts.architecture),
             kernel: facts.kernel,
             cpu_model: facts.cpu_model,
             product: facts.product,
@@ -183,7 +183,7 @@ impl Host {
                 }),
             ),
             ("Topology", self.topology_in_words()),
-            ("Sockets", Some(sockets).filter(|text| !text.is_empty())),
+            ("Sockets", (!sockets.is_empty()).then_some(sockets)),
             (
                 "Invariant rate",
                 self.invariant.map(|promised| if promised { "promised" } else { "not promised" }.into()),

@@ -45,7 +45,7 @@ impl Topology {
     /// The unit that holds a CPU, as people would name it.
     pub fn unit_of(&self, level: Level, cpu: CpuId) -> Option<Unit> {
         let (key, _) = self.holder(level, cpu)?;
-        let socket = self.holder(Level::Socket, cpu).filter(|_| self.sockets.len() > 1);
+        let socket = if self.sockets.len() > 1 { self.holder(Level::Socket, cpu) } else { None };
         let number = match socket {
             Some((_, in_socket)) if level < Level::Node => {
                 let earlier = self.units(level).range(..key).filter_map(|(_, cpus)| cpus.first());

@@ -22,7 +22,9 @@ impl Report {
             ("Written by", Some(format!("clockscope {}", self.version))),
         ]);
         blocks.extend([Block::Heading("This run".into()), run]);
-        if let Some(host) = self.host.as_ref().filter(|_| self.focus != Focus::Host) {
+        if self.focus != Focus::Host
+            && let Some(host) = self.host.as_ref()
+        {
             blocks
                 .extend([Block::Heading("Hardware, firmware and kernel".into()), Block::Facts(host.facts())]);
         }

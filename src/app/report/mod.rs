@@ -193,7 +193,7 @@ impl Report {
             host: Some(Host::of(snapshot)),
             shift: probed(Scope::Shift).then(|| Shift::of(snapshot)),
             monotonicity: probed(Scope::Shift).then(|| Monotonicity::of(snapshot)),
-            conversion: conversion,
+            conversion,
             calibration,
             costs: cost::report::rows(snapshot),
             watch: probed(Scope::Everything).then(|| Watch::of(snapshot)),

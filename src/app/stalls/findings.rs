@@ -115,7 +115,7 @@ impl Causes {
 
     /// `None` if no time was lost.
     pub fn chief(&self) -> Option<Cause> {
-        Cause::ALL.into_iter().max_by_key(|&cause| self.by(cause)).filter(|_| self.total() > 0)
+        if self.total() > 0 { Cause::ALL.into_iter().max_by_key(|&cause| self.by(cause)) } else { None }
     }
 }
 
@@ -193,9 +193,8 @@ impl Stalls {
 
 /// The CPU that lost least, and those that are about as good in that and in their longest stall.
 fn quietest(per_cpu: &[CpuStalls]) -> CpuSet {
-    let Some(best) =
-        per_cpu.iter().min_by(|a, b| a.share_lost().total_cmp(&b.share_lost())).filter(|_| per_cpu.len() > 1)
-    else {
+    let best = per_cpu.iter().min_by(|a, b| a.share_lost().total_cmp(&b.share_lost()));
+    let (Some(best), 2..) = (best, per_cpu.len()) else {
         return CpuSet::default();
     };
     let is_as_quiet = |cpu: &&CpuStalls| {

@@ -165,7 +165,8 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
     let words =
         format!("{} off by {} ns/s", factors.unwrap_or_default(), show::number(converter.error_ppb().abs()));
     let below = lines(surface, inner, wrapped(&words, inner.width, theme::PLAIN));
-    let calibration = answer.calibration_ppb().filter(|_| below.height >= LEAST_HEIGHT_FOR_CALIBRATION);
+    let calibration =
+        if below.height >= LEAST_HEIGHT_FOR_CALIBRATION { answer.calibration_ppb() } else { None };
     if let Some(chart) = against_modulus(converter, calibration) {
         plot::unframed(surface, below, chart);
     }

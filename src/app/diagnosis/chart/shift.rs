@@ -38,7 +38,10 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
         };
         // The interval is that of the present, and says nothing of a fault that has passed or is no shift.
         let is_shown = group.interval.is_some_and(|interval| !interval.contains(0));
-        let remark = group.finding.filter(|_| !is_shown).map_or(remark, |id| id.name().into());
+        let remark = match group.finding {
+            Some(id) if !is_shown => id.name().into(),
+            _ => remark,
+        };
         let range = group.interval.map(|interval| unit.value(interval.low)..=unit.value(interval.high));
         NamedRange { name: group.name(snapshot), range, role: group.status.role(), figure, remark }
     };

@@ -100,7 +100,7 @@ pub fn locations(snapshot: &Snapshot, cpus: impl Iterator<Item = CpuId>) -> Vec<
 
 fn socket_of(snapshot: &Snapshot, cpu: CpuId) -> Option<Unit> {
     let topology = &snapshot.host.facts.topology;
-    topology.unit_of(Level::Socket, cpu).filter(|_| topology.sockets.len() > 1)
+    if topology.sockets.len() > 1 { topology.unit_of(Level::Socket, cpu) } else { None }
 }
 
 /// CPUs that stand alike, with alike shifts.

@@ -28,7 +28,10 @@ null_because!(PairTable {
 impl PairTable {
     /// `None` without a pair.
     pub fn of(snapshot: &Snapshot) -> Option<Self> {
-        let map = Some(&snapshot.shifts.map).filter(|map| map.side > 1)?;
+        let map = &snapshot.shifts.map;
+        if map.side < 2 {
+            return None;
+        }
         let bound = |&bound: &i64| (bound != UNBOUNDED && bound != PairMap::NO_PAIR).then_some(bound);
         let latency =
             |round_trip: &Option<u32>| Some((snapshot.nanos((*round_trip)?.into())? * 5.0).round() / 10.0);

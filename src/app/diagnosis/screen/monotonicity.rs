@@ -109,8 +109,10 @@ fn latest_violations(surface: &mut Surface, area: Rect, state: &State) {
         (&state.snapshot, panel(surface, area, "Latest violations: the worst of each burst"));
     let mut latest: Vec<Violation> = snapshot.order.latest.iter().rev().copied().collect();
     // New ones push the selected one out of the list within a moment, so it stays at the end.
-    if let Some(Subject::Violation(selected)) = state.selected {
-        latest.extend(Some(selected).filter(|selected| !snapshot.order.latest.contains(selected)));
+    if let Some(Subject::Violation(selected)) = state.selected
+        && !snapshot.order.latest.contains(&selected)
+    {
+        latest.push(selected);
     }
     let mut table = Table::new(["at", "CPU", "read", "then CPU", "read", "back by"].map(Column::number));
     for violation in &latest {

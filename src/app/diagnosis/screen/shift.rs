@@ -67,8 +67,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 
     let cpu = shown_cpu(state, shifts, &groups);
     let chosen = groups.iter().position(|group| group.members.iter().any(|shift| shift.cpu == cpu));
-    let placed =
-        intervals(surface, upper, state, shifts, &groups, chosen.filter(|_| state.selected.is_some()));
+    let placed = intervals(surface, upper, state, shifts, &groups, state.selected.and(chosen));
     for row in &placed.rows {
         let target =
             if Some(row.index) == chosen { cpu } else { groups[row.index].first_besides(shifts.reference) };
@@ -93,7 +92,8 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 /// `None` if there is nothing to show.
 fn rows_by(state: &State, method: ShiftMethod) -> Option<(&Shifts, Vec<LikeCpus>)> {
     let shifts = state.snapshot.shifts_by(method)?;
-    Some((shifts, cpus::like_cpus(&state.snapshot, shifts))).filter(|(_, groups)| !groups.is_empty())
+    let groups = cpus::like_cpus(&state.snapshot, shifts);
+    (!groups.is_empty()).then_some((shifts, groups))
 }
 
 /// The selected one, or else the first of the worst.

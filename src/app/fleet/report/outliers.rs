@@ -87,7 +87,9 @@ fn mark_rare_clocksources(clocksources: &mut BTreeMap<Option<String>, Vec<&mut E
     let total: usize = known().map(|known| known.0).sum();
     let Some((most, usual)) = known().max().filter(|usual| usual.0 * 2 > total) else { return };
     for (name, members) in clocksources {
-        if let Some(name) = name.as_ref().filter(|_| members.len() * RARE_ONE_IN <= total) {
+        if members.len() * RARE_ONE_IN <= total
+            && let Some(name) = name.as_ref()
+        {
             let summary =
                 format!("It uses {name}, where {most} of the {total} with its CPU model use {usual}.");
             let reason = Reason { id: "odd-clocksource".into(), summary };

@@ -21,7 +21,9 @@ pub fn headline(snapshot: &Snapshot) -> String {
         let among = if faults().count() > MOST_FAULTS_NAMED { ", among them these" } else { "" };
         return format!("{} faults{among}. {}", show::grouped(count), summaries.join(" "));
     }
-    if let Some(gravest) = snapshot.findings.first().filter(|_| snapshot.verdict != Verdict::Pass) {
+    if snapshot.verdict != Verdict::Pass
+        && let Some(gravest) = snapshot.findings.first()
+    {
         return findings::text(snapshot, gravest).summary;
     }
     if let Some(sentence) = snapshot.headline_of_pass(snapshot.settings.scope) {

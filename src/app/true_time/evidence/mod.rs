@@ -130,7 +130,7 @@ impl WitnessEvidence {
 
     /// A witness that has failed for good says so only once, so that is remembered.
     fn start_afresh(&mut self) {
-        let last_failure = self.last_failure.filter(|_| self.is_failing);
+        let last_failure = if self.is_failing { self.last_failure } else { None };
         *self = Self {
             last_failure,
             is_failing: self.is_failing,

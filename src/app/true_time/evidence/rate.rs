@@ -62,7 +62,9 @@ impl RateEvidence {
         }
         let Some(fit) = fit else {
             // A line that broke so soon may have been chance.
-            self.present = self.present.filter(|_| self.close_readings() > FEWEST_AFTER_BREAK);
+            if self.close_readings() <= FEWEST_AFTER_BREAK {
+                self.present = None;
+            }
             self.start_new_line();
             self.readings.push(reading);
             (self.has_broken, self.steadiness) = (true, Steadiness::Erratic);
@@ -75,7 +77,7 @@ impl RateEvidence {
             (false, false) => (0, Steadiness::Steady),
         };
         let is_believed = self.close_readings() >= fewest && fit.rate.overlaps(POSSIBLE_PPM);
-        self.present = Some(fit.rate).filter(|rate| is_believed && rate.is_finite());
+        self.present = (is_believed && fit.rate.is_finite()).then_some(fit.rate);
         // One step explains all so far, even while the readings are too few to give a rate.
         let awaits_readings = !self.has_broken && fit.rate.overlaps(POSSIBLE_PPM);
         self.steadiness = if is_believed || awaits_readings { steadiness } else { Steadiness::Erratic };

@@ -105,8 +105,8 @@ impl WitnessEstimate {
             trust,
             kernel_source: None,
             rate,
-            offset: evidence.offset().filter(|_| !is_erratic),
-            worst_offset: evidence.worst_offset().filter(|_| !is_erratic),
+            offset: if is_erratic { None } else { evidence.offset() },
+            worst_offset: if is_erratic { None } else { evidence.worst_offset() },
             history: evidence.history.iter().copied().chain(present).collect(),
             remarks,
         }

@@ -29,7 +29,7 @@ const RTC_SETTING_ERROR: Nanos = 2 * SECOND;
 /// Of the kernel's figures the one that proves the most, or else the first.
 pub fn estimate(measured: &Measured, has_heard_chronyd: bool) -> Option<WitnessEstimate> {
     // chronyd reports the same correction, and with its error.
-    let correction = measured.host.facts.ntp.filter(|_| !has_heard_chronyd).and_then(correction);
+    let correction = if has_heard_chronyd { None } else { measured.host.facts.ntp.and_then(correction) };
     let figures = correction.into_iter().chain(log(measured)).chain(crystal_ratio(measured));
     let proved = |figure: &Figure| figure.rate.least_size();
     let figure = figures.reduce(|best, next| if proved(&next) > proved(&best) { next } else { best })?;
@@ -81,7 +81,7 @@ fn correction(ntp: Ntp) -> Option<Figure> {
 /// The log's figures say nothing of clocks that no longer run on the counter.
 fn log(measured: &Measured) -> impl Iterator<Item = Figure> {
     let log = &measured.host.log;
-    let used = log.frequency.filter(|_| Boot::latest(measured).keeps_time_by_counter());
+    let used = if Boot::latest(measured).keeps_time_by_counter() { log.frequency } else { None };
     log.other_frequencies.iter().filter_map(move |other| {
         let rate = RealInterval::around(other.rate_error_ppm(used?), other.error_ppm);
         Some(Figure { source: KernelSource::Log(other.source), rate })
@@ -101,7 +101,8 @@ fn crystal_ratio(measured: &Measured) -> Option<Figure> {
 fn rate_if_true(measured: &Measured, hz: f64) -> Option<RealInterval> {
     let calibration = measured.calibration().filter(|found| found.reference == SystemClock::MonotonicRaw)?;
     let error_ppm = CRYSTAL_TOLERANCE_PPM + calibration.estimate.error_ppb / 1e3;
-    Some(RealInterval::around((hz / measured.hz? - 1.0) * 1e6, error_ppm)).filter(|rate| rate.is_finite())
+    let rate = RealInterval::around((hz / measured.hz? - 1.0) * 1e6, error_ppm);
+    rate.is_finite().then_some(rate)
 }
 
 /// Whether anything that is known at once hints at a wrong rate.

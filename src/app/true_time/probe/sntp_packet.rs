@@ -83,7 +83,7 @@ fn unix_time(timestamp: u64, present: Nanos) -> Option<Nanos> {
     let present = (i128::from(present.max(EARLIEST_PRESENT) / SECOND) + UNIX_EPOCH_SECONDS) << 32;
     let nearest = present + i128::from(timestamp.wrapping_sub(present as u64) as i64);
     let nanos = ((nearest - (UNIX_EPOCH_SECONDS << 32)) * i128::from(SECOND)) >> 32;
-    Nanos::try_from(nanos).ok().filter(|_| timestamp != 0)
+    if timestamp == 0 { None } else { Nanos::try_from(nanos).ok() }
 }
 
 #[cfg(test)]

@@ -69,7 +69,7 @@ fn wrong_rate(snapshot: &Snapshot, error: &ProvedError) -> Words {
     let (true_time, rate, facts) = (&snapshot.true_time, error.claim.bounds, &snapshot.host.facts);
     let [how_fast, a_day] = pace(rate);
     let frequencies =
-        snapshot.hz.zip(true_time.frequency).filter(|_| snapshot.host.is_circular() == Some(true));
+        if snapshot.host.is_circular() == Some(true) { snapshot.hz.zip(true_time.frequency) } else { None };
     let fault = match frequencies {
         Some((used, found)) => format!(
             "the kernel takes the counter to run at {:.3} MHz, and it runs at about {:.1} MHz.",

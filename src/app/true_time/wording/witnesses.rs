@@ -58,7 +58,8 @@ pub fn per_day(ppm: f64) -> f64 {
 pub fn note(estimate: &WitnessEstimate) -> Option<String> {
     let source = estimate.kernel_source.map(|source| kernel_source(source, estimate.trust).to_owned());
     let remarks = estimate.remarks.iter().map(|&one| remark(estimate.id.kind, one));
-    Some(source.into_iter().chain(remarks).collect::<Vec<_>>().join(" ")).filter(|note| !note.is_empty())
+    let note = source.into_iter().chain(remarks).collect::<Vec<_>>().join(" ");
+    (!note.is_empty()).then_some(note)
 }
 
 fn kernel_source(source: KernelSource, trust: Trust) -> &'static str {

@@ -121,7 +121,8 @@ fn answers(snapshot: &Snapshot, width: u16) -> Vec<Line<'static>> {
     let line = |answer: &AnswerText| {
         let room = usize::from(width).saturating_sub(usize::from(indent) + answer.word().len() + 2);
         // What follows a semicolon or a bracket is in the findings too.
-        let gist = answer.detail.split_once([';', '(']).filter(|_| answer.detail.chars().count() > room);
+        let gist =
+            if answer.detail.chars().count() > room { answer.detail.split_once([';', '(']) } else { None };
         let detail = gist.map_or(answer.detail.clone(), |(start, _)| format!("{}.", start.trim_end()));
         Line::from_iter([
             Span::raw(format!("{:1$}", answer.question, indent.into())),
@@ -152,7 +153,7 @@ pub fn findings(surface: &mut Surface, area: Rect, state: &State) {
             inner.width,
         )
     };
-    let shown = wording::findings(snapshot).into_iter().filter(|_| !state.is_warming_up());
+    let shown = if state.is_warming_up() { Vec::new() } else { wording::findings(snapshot) }.into_iter();
     let finding =
         |found| [Line::default()].into_iter().chain(why::finding(&found, inner.width.min(WIDEST_PROSE)));
     let all = answers.iter().flat_map(answer).chain(shown.flat_map(finding));

@@ -160,7 +160,8 @@ impl State {
 
     /// About the pair under the heat map's cursor, or else about what is selected, or could be first.
     fn ask_why(&mut self) {
-        let pairs = self.pairs(self.map.reading).filter(|_| self.screen == Screen::Shift && self.in_detail);
+        let pairs =
+            if self.screen == Screen::Shift && self.in_detail { self.pairs(self.map.reading) } else { None };
         let under_cursor = pairs.map(|pairs| {
             let cursor = self.map.cursor_among(pairs.entries.len());
             Subject::Pair { from: pairs.entries[cursor.row].cpu, to: pairs.entries[cursor.column].cpu }
