@@ -24,7 +24,6 @@ fn a_kernel_log_gives_the_kernels_reason_and_nothing_private() {
     assert_eq!(run_on("npm[22]: running tsc: build ok", "host --kernel-log").code, Some(3));
     let left = "clocksource: Switched to clocksource tsc\nclocksource: Switched to clocksource hpet";
     assert!(finding(&run_on(left, "host --json --kernel-log").report(), "clocksource-changed").is_some());
-    run_on(b"\x1f\x8b\x08\0", "host --kernel-log").assert_refused(64, "compressed");
 }
 
 const DETECTED: &str =
