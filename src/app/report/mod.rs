@@ -9,6 +9,8 @@ pub mod layout;
 pub mod profile;
 pub mod prometheus;
 pub mod spreadsheet;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
