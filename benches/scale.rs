@@ -57,7 +57,9 @@ fn main() {
     };
     let mut first = None;
     let mut show = |name: &str, is_base: bool, Usage { seconds, megabytes }: Usage| {
-        first = first.filter(|_| !is_base);
+        if is_base {
+            first = None;
+        }
         let base = *first.get_or_insert((seconds, megabytes));
         println!(
             "{name:<22}{seconds:>7.2} s {:>6.1}x{megabytes:>9.1} MB {:>6.2}x",

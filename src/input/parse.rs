@@ -136,9 +136,8 @@ pub fn signed_duration(text: &str) -> Result<Nanos, ValueError> {
 
 /// A duration above zero, such as `1.5 s`.
 pub fn duration(text: &str) -> Result<Nanos, ValueError> {
-    Some(signed_duration(text)?)
-        .filter(|&nanos| nanos > 0)
-        .ok_or_else(|| ValueError::new(text, "must be above zero"))
+    let nanos = signed_duration(text)?;
+    if nanos > 0 { Ok(nanos) } else { Err(ValueError::new(text, "must be above zero")) }
 }
 
 /// A time since the start of a run: a duration from zero up, or hours, minutes and seconds as in `0:37:00.5`.
@@ -149,8 +148,10 @@ pub fn time_in_run(text: &str) -> Result<Nanos, ValueError> {
         [hours, minutes, seconds] => [(hours, "h"), (minutes, "min"), (seconds, "s")].into_iter().try_fold(
             0,
             |sum: Nanos, (number, unit)| {
-                let part = signed_duration(&format!("{number}{unit}")).ok();
-                sum.checked_add(part.filter(|_| number.starts_with(|first: char| first.is_ascii_digit()))?)
+                if !number.starts_with(|first: char| first.is_ascii_digit()) {
+                    return None;
+                }
+                sum.checked_add(signed_duration(&format!("{number}{unit}")).ok()?)
             },
         ),
         _ => None,

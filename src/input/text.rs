@@ -5,13 +5,12 @@ use std::io::{self, BufRead, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytes;
+use eolify::IoExt;
 
 pub const MIB: u64 = 1 << 20;
 
 /// Bytes. A longer line is streamed in pieces, so that a file with no line ends needs little memory.
-const LONGEST_LINE: usize = MIB as usize;
-/// How gzip, xz, zstd and zip files start.
-const PACKED: [&[u8]; 4] = [b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"];
+const LONGEST_LINE: u64 = MIB;
 
 /// A file, or standard input for `-`, that ends one byte past `limit`. A file known to be larger is refused.
 fn open(path: &Path, limit: u64) -> io::Result<io::Take<impl Read + use<>>> {
@@ -24,11 +23,6 @@ fn open(path: &Path, limit: u64) -> io::Result<io::Take<impl Read + use<>>> {
         }
         Box::new(file)
     };
-    let mut source = io::BufReader::new(source);
-    let start = source.fill_buf()?;
-    if PACKED.iter().any(|magic| start.starts_with(magic)) {
-        return Err(io::Error::other("it is compressed; unpack it first"));
-    }
     Ok(source.take(limit + 1))
 }
 
@@ -50,41 +44,28 @@ pub fn stream<T>(
     digest: impl FnOnce(&mut dyn Iterator<Item = String>) -> T,
 ) -> io::Result<T> {
     let mut source = open(path, limit)?;
-    let mut utf8 = io::BufReader::new(DecodeReaderBytes::new(&mut source));
+    let mut utf8 = io::BufReader::new(as_utf8(&mut source));
     let mut failure = None;
-    let mut lines =
-        std::iter::from_fn(|| next_line(&mut utf8).map_err(|error| failure = Some(error)).ok()?);
+    let mut lines = std::iter::from_fn(|| {
+        let mut line = Vec::new();
+        let read = utf8.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line);
+        let length = read.map_err(|error| failure = Some(error)).ok()?;
+        (length > 0).then(|| String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned())
+    });
     let digested = digest(&mut lines);
+    drop(utf8);
     failure.or((source.limit() == 0).then(|| too_large(limit))).map_or(Ok(digested), Err)
 }
 
-/// The next line, without its ending: LF, CR LF or CR.
-fn next_line(utf8: &mut impl BufRead) -> io::Result<Option<String>> {
-    let mut line = Vec::new();
-    while line.len() < LONGEST_LINE {
-        let buffered = utf8.fill_buf()?;
-        if buffered.is_empty() {
-            return Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()));
-        }
-        let length = buffered.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(buffered.len());
-        let ending = buffered.get(length).copied();
-        line.extend_from_slice(&buffered[..length]);
-        utf8.consume(length + usize::from(ending.is_some()));
-        if ending == Some(b'\r') && utf8.fill_buf()?.starts_with(b"\n") {
-            utf8.consume(1);
-        }
-        if ending.is_some() {
-            break;
-        }
-    }
-    Ok(Some(String::from_utf8_lossy(&line).into_owned()))
+/// Text as editors save it: UTF-8 or UTF-16, with any byte-order mark. Every line ending becomes LF.
+fn as_utf8(source: impl Read) -> impl Read {
+    eolify::LF::wrap_reader(DecodeReaderBytes::new(source))
 }
 
-/// Text as editors save it: UTF-8 or UTF-16, with any byte-order mark. Every line ending becomes LF.
 fn read_all(source: impl Read) -> io::Result<String> {
     let mut utf8 = Vec::new();
-    DecodeReaderBytes::new(source).read_to_end(&mut utf8)?;
-    Ok(String::from_utf8_lossy(&utf8).replace("\r\n", "\n").replace('\r', "\n"))
+    as_utf8(source).read_to_end(&mut utf8)?;
+    Ok(String::from_utf8_lossy(&utf8).into_owned())
 }
 
 /// As [`read`], for bytes that are in memory.
@@ -95,15 +76,8 @@ pub fn decode(bytes: &[u8]) -> String {
 /// One line that is safe to print: no escape sequence, control character or change of direction.
 pub fn printable(text: &str) -> String {
     let mut clean = String::with_capacity(text.len());
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
+    for c in anstream::adapter::strip_str(text).flat_map(str::chars) {
         match c {
-            '\x1b' if chars.next_if_eq(&'[').is_some() => _ = chars.find(|c| !(' '..='?').contains(c)),
-            '\x1b' if chars.next_if_eq(&']').is_some() => {
-                if chars.find(|c| matches!(c, '\x07' | '\x1b')) == Some('\x1b') {
-                    chars.next_if_eq(&'\\');
-                }
-            }
             '\t' | '\n' | '\u{a0}' | '\u{2028}' | '\u{2029}' => clean.push(' '),
             '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' => {}
             _ if c.is_control() => {}

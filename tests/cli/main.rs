@@ -8,6 +8,7 @@ mod convert;
 mod cpi;
 mod explorer;
 mod files;
+mod flags;
 mod fleet;
 mod inputs;
 mod kernel_logs;

@@ -1,4 +1,4 @@
-//! Every flag and JSON key that has been released. The lists in tests/samples may grow, and never shrink.
+//! Every released JSON key, and every released flag that its command has a use for. The lists are in tests/samples.
 
 use std::collections::BTreeSet;
 

@@ -1,22 +1,32 @@
 //! Numbers as people read them.
 
 pub use crate::clock::show::*;
+use crate::counter::units::{MILLISECOND, Nanos, SECOND};
 
 /// As [`number`], with a sign either way.
 pub fn signed(value: f64) -> String {
-    format!("{}{}", if value > 0.0 { "+" } else { "" }, number(value))
+    with_sign(value, number)
+}
+
+/// As `show` writes it, with a plus before a value above zero.
+pub fn with_sign(value: f64, show: impl FnOnce(f64) -> String) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, show(value))
+}
+
+/// An amount of counter ticks, where their frequency is unknown: `1,200 ticks`.
+pub fn ticks(ticks: i64) -> String {
+    format!("{} ticks", grouped(ticks))
 }
 
 /// From this time of a run on, three digits no longer say when something happened.
-pub const LATE_IN_A_RUN: crate::counter::units::Nanos = 100 * crate::counter::units::SECOND;
+pub const LATE_IN_A_RUN: Nanos = 100 * SECOND;
 
 /// A time since the start of a run: `1.5 s` at first, and later `0:37:00.250`. Both can be typed back in.
-pub fn time_in_run(at: crate::counter::units::Nanos) -> String {
+pub fn time_in_run(at: Nanos) -> String {
     if at < LATE_IN_A_RUN {
         return time(at as f64);
     }
-    let (seconds, milliseconds) =
-        (at / crate::counter::units::SECOND, at / crate::counter::units::MILLISECOND % 1_000);
+    let (seconds, milliseconds) = (at / SECOND, at / MILLISECOND % 1_000);
     format!("{}:{:02}:{:02}.{milliseconds:03}", seconds / 3_600, seconds / 60 % 60, seconds % 60)
 }
 
@@ -51,7 +61,7 @@ pub fn hertz(hz: f64) -> String {
 
 /// As [`rate`], with a sign either way.
 pub fn signed_rate(ppm: f64) -> String {
-    format!("{}{}", if ppm > 0.0 { "+" } else { "" }, rate(ppm))
+    with_sign(ppm, rate)
 }
 
 #[cfg(test)]

@@ -1,6 +1,8 @@
 //! Blocks as plain text, with colour if wanted.
 
 use anstyle::{Ansi256Color, AnsiColor, Style};
+use textwrap::core::Fragment;
+use textwrap::wrap_algorithms::wrap_first_fit;
 use unicode_width::UnicodeWidthStr;
 
 use super::document::{Block, Emphasis, Phrase, Table};
@@ -172,14 +174,33 @@ pub fn ascii(text: &str) -> String {
 
 /// Breaks at spaces. A word that is too long gets a line of its own, so that paths can be copied.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text.split_whitespace() {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => line.extend([" ", word]),
-            _ => lines.push(word.into()),
-        }
+    let words: Vec<_> = text.split_whitespace().collect();
+    fill_lines(&words, width, |word| word.width()).iter().map(|line| line.join(" ")).collect()
+}
+
+/// Shares `words` among lines of `width` columns, with one column between two words.
+pub fn fill_lines<T>(words: &[T], width: usize, width_of: impl Fn(&T) -> usize) -> Vec<&[T]> {
+    let widths: Vec<_> = words.iter().map(|word| WordWidth(width_of(word))).collect();
+    let mut rest = words;
+    let lines = wrap_first_fit(&widths, &[width as f64]).into_iter().filter(|line| !line.is_empty());
+    lines.filter_map(|line| rest.split_off(..line.len())).collect()
+}
+
+#[derive(Debug)]
+struct WordWidth(usize);
+
+impl Fragment for WordWidth {
+    fn width(&self) -> f64 {
+        self.0 as f64
     }
-    lines
+
+    fn whitespace_width(&self) -> f64 {
+        1.0
+    }
+
+    fn penalty_width(&self) -> f64 {
+        0.0
+    }
 }
 
 #[cfg(test)]

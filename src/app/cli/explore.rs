@@ -1,7 +1,6 @@
 //! `clockscope` without a command: the explorer.
 
 use super::args::Common;
-use super::messages::tell;
 use super::{check, measure};
 use crate::app::base::id::Verdict;
 use crate::app::report::Report;
@@ -57,12 +56,9 @@ pub fn run(args: &check::Args, view: &ViewArgs, common: &Common) -> anyhow::Resu
     )?;
 
     engine.note_if_replay_is_unfinished();
-    let (is_recorded, report) = (engine.finish(), Report::of(&engine.snapshot()));
-    let written = common.output.write(&look.render(&report.opening()));
-    engine.notice().iter().for_each(|notice| tell(&notice.to_string()));
-    if let Some(signal) = signal {
-        signal_hook::low_level::emulate_default_handler(signal)?;
-    }
-    anyhow::ensure!(is_recorded, "the recording is incomplete");
-    written.map(|()| report.verdict)
+    let present = |engine: &Engine| {
+        let report = Report::of(&engine.snapshot());
+        common.output.write(&look.render(&report.opening())).map(|()| report.verdict)
+    };
+    measure::end(&mut engine, present, || signal)
 }

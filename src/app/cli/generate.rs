@@ -10,6 +10,8 @@ use crate::app::base::id::Verdict;
 use crate::app::fleet::report::Comparison;
 use crate::app::report::Report;
 
+pub const SCHEMA_FORMATS: &[Format] = &[Format::Text, Format::Json];
+
 const MAN_ENDING: &str = r".SH EXIT STATUS
 .TP
 0, 1, 2, 3
@@ -65,7 +67,7 @@ pub fn completions(
 
 pub fn schema(args: &SchemaArgs, common: &Common) -> anyhow::Result<Verdict> {
     let schema = if args.comparison { schema_for!(Comparison) } else { schema_for!(Report) };
-    write(common, "`schema`", &[Format::Text, Format::Json], &(serde_json::to_string_pretty(&schema)? + "\n"))
+    write(common, "`schema`", SCHEMA_FORMATS, &(serde_json::to_string_pretty(&schema)? + "\n"))
 }
 
 /// One page for every command, so that there is one file to install.
@@ -79,7 +81,11 @@ pub fn man(program: clap::Command, common: &Common) -> anyhow::Result<Verdict> {
     page += ".PP\nWithout a command it opens the live explorer; without a terminal, it runs \\fBcheck\\fR.\n";
     page += ".SH COMMANDS\n";
     for command in program.get_subcommands() {
-        let command = command.clone().disable_help_flag(true);
+        // The shared flags are described once, below.
+        let command = command
+            .clone()
+            .disable_help_flag(true)
+            .mut_args(|flag| if flag.is_global_set() { flag.hide(true) } else { flag });
         let sections = roff(&command, |man, out| {
             man.render_description_section(out)?;
             man.render_options_section(out)

@@ -38,7 +38,8 @@ impl Interrupt {
     }
 
     pub fn signal(&self) -> Option<i32> {
-        Some(self.signal.load(Ordering::Relaxed) as i32).filter(|&number| number != 0)
+        let number = self.signal.load(Ordering::Relaxed) as i32;
+        (number != 0).then_some(number)
     }
 
     /// Runs `work`, which may block for ever. If it is blocked for `grace` after a signal, that ends the process.

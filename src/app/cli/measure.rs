@@ -67,7 +67,8 @@ pub fn and_then(
 ) -> anyhow::Result<Verdict> {
     let mut engine = start(common, origin, plan, settings)?;
     let interrupt = Interrupt::catch()?;
-    let mut progress = Progress::new(plan.duration().filter(|_| !matches!(origin, Origin::Replay(_))));
+    let mut progress =
+        Progress::new(if matches!(origin, Origin::Replay(_)) { None } else { plan.duration() });
     let snapshot = interrupt.ends_within(TIME_TO_STOP_MEASURING, || {
         engine.run(|time| {
             progress.show(time);
@@ -75,15 +76,34 @@ pub fn and_then(
         })
     });
     drop(progress);
-    let is_recorded = interrupt.ends_within(TIME_TO_STOP_MEASURING, || engine.finish());
-    let presented = interrupt.ends_within(TIME_TO_WRITE, || present(&snapshot?));
+    let present = |_: &Engine| {
+        let verdict = interrupt.ends_within(TIME_TO_WRITE, || present(&snapshot?))?;
+        if interrupt.signal().is_some() {
+            tell("interrupted: the report covers only the time so far");
+        }
+        Ok(verdict)
+    };
+    interrupt.ends_within(TIME_TO_STOP_MEASURING, || end(&mut engine, present, || interrupt.signal()))
+}
+
+/// Ends any run: closes its recording, lets `present` give the result, and tells of flaws in the recording or replay.
+///
+/// A run that was cut short by a signal then ends the process by that signal, so that no script takes it for a full one.
+pub fn end(
+    engine: &mut Engine,
+    present: impl FnOnce(&Engine) -> anyhow::Result<Verdict>,
+    cut_short_by: impl FnOnce() -> Option<i32>,
+) -> anyhow::Result<Verdict> {
+    let is_recorded = engine.finish();
+    let presented = present(engine);
     engine.notice().iter().for_each(|notice| tell(&notice.to_string()));
-    let verdict = presented?;
-    // Ending by the signal keeps a script from taking a short run for a full one.
-    if let Some(signal) = interrupt.signal() {
-        tell("interrupted: the report covers only the time so far");
+    if let Some(signal) = cut_short_by() {
+        if let Err(error) = &presented {
+            tell(&format!("{error:#}"));
+        }
         emulate_default_handler(signal)?;
     }
+    let verdict = presented?;
     anyhow::ensure!(is_recorded, "the recording is incomplete");
     Ok(verdict)
 }
@@ -107,12 +127,10 @@ impl Progress {
     }
 
     fn show(&mut self, time: Nanos) {
-        let Some(next_at) =
-            self.next_at.as_mut().filter(|next_at| clocks::now(SystemClock::Monotonic) >= **next_at)
-        else {
+        if self.next_at.is_none_or(|next_at| clocks::now(SystemClock::Monotonic) < next_at) {
             return;
-        };
-        *next_at = clocks::now(SystemClock::Monotonic) + PROGRESS_PERIOD;
+        }
+        self.next_at = Some(clocks::now(SystemClock::Monotonic) + PROGRESS_PERIOD);
         let of_total = match self.total {
             Some(total) if time <= total => {
                 format!(" of {} ({}%)", show::time(total as f64), (100.0 * time as f64 / total as f64) as u32)

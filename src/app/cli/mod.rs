@@ -1,4 +1,4 @@
-//! The command line: arguments, one file for each command, and exit codes.
+//! The command line: arguments, the list of commands, and exit codes.
 
 pub mod args;
 pub mod check;
@@ -12,17 +12,17 @@ pub mod messages;
 pub mod output;
 pub mod protect;
 pub mod scenarios;
+pub mod shared_flags;
 pub mod values;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::Parser;
 
-use self::commands::{Cli, Command};
+use self::commands::{Cli, dispatch};
 use self::messages::tell;
 use crate::app::base::id::Verdict;
 use crate::app::run::engine::BadInput;
-use crate::app::{calibration, conversion, cost, cpi, diagnosis, fleet, host, lessons, stalls, watch};
 
 const BAD_INPUT: u8 = 64;
 const COULD_NOT_RUN: u8 = 70;
@@ -60,34 +60,4 @@ pub fn run() -> ExitCode {
         }
         Err(_) => COULD_NOT_RUN,
     })
-}
-
-fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
-    let common = &cli.common;
-    common.protect(common.source.files())?;
-    match &cli.command {
-        None => explore::run(&cli.explore, &cli.view, common),
-        Some(_) if cli.view.names_a_screen() => {
-            Err(BadInput::from("--screen opens the explorer, so it takes no command"))
-        }
-        Some(Command::Check(args)) => check::run(&args.or(&cli.explore), common),
-        Some(_) if cli.explore.is_given() => {
-            Err(BadInput::from("--duration and --tolerance go after the command"))
-        }
-        Some(Command::Shift(args)) => diagnosis::command::run(args, common),
-        Some(Command::Calibrate(args)) => calibration::command::run(args, common),
-        Some(Command::Convert(args)) => conversion::command::run(args, common),
-        Some(Command::Stalls(args)) => stalls::command::run(args, common),
-        Some(Command::Watch(args)) => watch::command::run(args, common),
-        Some(Command::Cost) => cost::command::run(common),
-        Some(Command::Learn(args)) => lessons::command::run(args, common, !cli.view.no_mouse),
-        Some(Command::Host(args)) => host::command::run(args, common),
-        #[cfg(feature = "cpi")]
-        Some(Command::Cpi(args)) => cpi::command::run(args, common),
-        Some(Command::Scenarios(args)) => scenarios::run(args, common),
-        Some(Command::Compare(args)) => fleet::command::run(args, common),
-        Some(Command::Completions(args)) => generate::completions(Cli::command(), args, common),
-        Some(Command::Man) => generate::man(Cli::command(), common),
-        Some(Command::Schema(args)) => generate::schema(args, common),
-    }
 }

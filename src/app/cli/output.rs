@@ -16,6 +16,9 @@ use crate::app::run::engine::BadInput;
 use crate::counter::sys::clocks;
 use crate::counter::units::SECOND;
 
+/// The formats of a command whose result is no more than tables.
+pub const TABLE_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Markdown, Format::Csv];
+
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
@@ -74,9 +77,11 @@ impl OutputArgs {
 
     /// Refuses any format but those that `command` has.
     pub fn offer(&self, formats: &[Format], command: &str) -> anyhow::Result<()> {
-        match self.format().to_possible_value().filter(|_| !formats.contains(&self.format())) {
-            Some(format) => Err(BadInput::from(format!("{command} has no {} format", format.get_name()))),
-            None => Ok(()),
+        match self.format().to_possible_value() {
+            Some(format) if !formats.contains(&self.format()) => {
+                Err(BadInput::from(format!("{command} has no {} format", format.get_name())))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -109,7 +114,9 @@ impl OutputArgs {
         let label = self.label.clone().or(report.label.clone());
         self.present(&Report { label, ..report.clone() })?;
         // Only for a person: a timer or a script expects silence.
-        if let Some(path) = self.file().filter(|_| std::io::stderr().is_terminal()) {
+        if let Some(path) = self.file()
+            && std::io::stderr().is_terminal()
+        {
             let label = report.banner().map(|banner| format!("{banner}. ")).unwrap_or_default();
             tell(&format!(
                 "{label}The verdict is {}; the report is in {}",

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::args::Common;
 use super::generate;
+use super::output::TABLE_FORMATS;
 use crate::app::base::document::Block;
 use crate::app::base::format::{Content, Format};
 use crate::app::base::id::Verdict;
@@ -23,7 +24,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         return generate::write(common, "a scenario's file, which is TOML,", &[Format::Text], file_of(name)?);
     }
     common.source.allow_only(&[], "`scenarios`")?;
-    common.output.offer(&[Format::Text, Format::Json, Format::Markdown, Format::Csv], "`scenarios`")?;
+    common.output.offer(TABLE_FORMATS, "`scenarios`")?;
     let scenarios = BUILT_IN
         .iter()
         .map(|&(name, file)| Ok((name, Scenario::parse(file)?)))

@@ -24,9 +24,8 @@ pub fn count_within(least: u32, most: u32) -> impl Fn(&str) -> Result<u32, Value
 }
 
 pub fn run_time(text: &str) -> Result<Nanos, ValueError> {
-    Some(parse::duration(text)?)
-        .filter(|&nanos| nanos <= YEAR)
-        .ok_or_else(|| ValueError::new(text, "must be at most 1y"))
+    let nanos = parse::duration(text)?;
+    if nanos <= YEAR { Ok(nanos) } else { Err(ValueError::new(text, "must be at most 1y")) }
 }
 
 pub fn selection(text: &str) -> Result<Selection, ValueError> {

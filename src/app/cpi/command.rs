@@ -12,6 +12,7 @@ use crate::app::base::id::Verdict;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::cli::args::Common;
 use crate::app::cli::interrupt::{Interrupt, TIME_TO_WRITE};
+use crate::app::cli::output::TABLE_FORMATS;
 use crate::app::cli::values;
 use crate::app::cpi;
 use crate::app::report::Report;
@@ -47,7 +48,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
-    common.output.offer(&[Format::Text, Format::Json, Format::Markdown, Format::Csv], "`cpi`")?;
+    common.output.offer(TABLE_FORMATS, "`cpi`")?;
     let mut interrupt = None;
     let profile = if let Some(clock) = args.clock {
         cpi::profile_clock(clock, one_cpu(common)?)

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
 use super::report::{Comparison, Entry, Unreadable};
-use crate::app::base::format::Format;
 use crate::app::base::id::Verdict;
 use crate::app::cli::args::Common;
+use crate::app::cli::output::TABLE_FORMATS;
 use crate::app::run::engine::BadInput;
 use crate::input::text::{self, MIB};
 
@@ -29,7 +29,7 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     common.source.allow_only(&[], "`compare`")?;
-    common.output.offer(&[Format::Text, Format::Json, Format::Markdown, Format::Csv], "`compare`")?;
+    common.output.offer(TABLE_FORMATS, "`compare`")?;
     let is_pair = !args.fleet && args.reports.len() == 2 && !args.reports.iter().any(|path| path.is_dir());
     let (mut entries, mut unreadable) = (Vec::new(), Vec::new());
     let files = if is_pair { args.reports.clone() } else { list(&args.reports, &mut unreadable) };

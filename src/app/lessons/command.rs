@@ -16,6 +16,8 @@ use crate::app::tui::{self, Options};
 use crate::counter::sys::counter;
 use crate::input::text;
 
+pub const FORMATS: &[Format] = &[Format::Text, Format::Markdown, Format::Html];
+
 const EXAMPLES: &str = "Examples:
   clockscope learn                            Choose a lesson from the list
   clockscope learn tsc                        Start with the first lesson
@@ -36,7 +38,7 @@ pub struct Args {
 
 pub fn run(args: &Args, common: &Common, has_mouse: bool) -> anyhow::Result<Verdict> {
     common.source.allow_only(&[], "`learn`, whose lessons bring their own machines")?;
-    common.output.offer(&[Format::Text, Format::Markdown, Format::Html], "`learn`")?;
+    common.output.offer(FORMATS, "`learn`")?;
     let writer = handout::Writer::new(counter::is_readable(), common.output.ascii);
     let course = match &args.lesson {
         Some(wanted) if wanted.as_os_str().eq_ignore_ascii_case("all") => {

@@ -4,6 +4,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::app::base::document::{Emphasis, Phrase};
+use crate::app::base::terminal::fill_lines;
 use crate::app::base::theme;
 use crate::input::text::printable;
 
@@ -78,7 +79,7 @@ fn belongs_to(word: &str, piece: &str) -> bool {
 }
 
 /// The pieces that a line may end between.
-fn words(phrases: &[Phrase]) -> Vec<Line<'static>> {
+fn words(phrases: &[Phrase]) -> Vec<Vec<Span<'static>>> {
     let (mut words, mut word) = (Vec::new(), Line::default());
     for Phrase { emphasis, text } in phrases {
         let is_kept_whole = *emphasis == Emphasis::Code && text.len() <= LONGEST_UNBROKEN_CODE;
@@ -91,20 +92,13 @@ fn words(phrases: &[Phrase]) -> Vec<Line<'static>> {
             word.push_span(Span::styled(piece.to_owned(), style(*emphasis)));
         }
     }
-    words.into_iter().chain([word]).filter(|word| word.width() > 0).collect()
+    words.into_iter().chain([word]).filter(|word| word.width() > 0).map(|word| word.spans).collect()
 }
 
 fn wrapped(phrases: &[Phrase], width: usize) -> Vec<Line<'static>> {
-    let mut lines: Vec<Line> = Vec::new();
-    for word in words(phrases) {
-        match lines.last_mut() {
-            Some(line) if line.width() + 1 + word.width() <= width => {
-                line.spans.extend([Span::raw(" ")].into_iter().chain(word.spans))
-            }
-            _ => lines.push(word),
-        }
-    }
-    lines
+    let words = words(phrases);
+    let lines = fill_lines(&words, width, |word| word.iter().map(Span::width).sum());
+    lines.iter().map(|line| Line::from(line.join(&Span::raw(" ")))).collect()
 }
 
 #[cfg(test)]

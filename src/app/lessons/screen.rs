@@ -45,7 +45,7 @@ pub fn draw(surface: &mut Surface, top: Rect, body: Rect, state: &State, course:
             rows(body, [Length(most_rows.min(all.len() as u16)), Length(1), Fill(1)]);
         setting(surface, setting_row.intersection(column), page, course.choice_number);
         let has_verdict = !matches!(state.screen, Screen::Calibration | Screen::Conversion);
-        let below = lines(surface, below, verdict(state, body.width).into_iter().filter(|_| has_verdict));
+        let below = if has_verdict { lines(surface, below, verdict(state, body.width)) } else { below };
         crate::app::tui::screens::draw(surface, below, state);
         return scroll(surface, words.intersection(column), all, state.scroll);
     }

@@ -34,14 +34,14 @@ impl TickUnit {
     }
 
     pub fn signed_label(self, value: f64) -> String {
-        format!("{}{}", if value > 0.0 { "+" } else { "" }, self.label(value))
+        show::with_sign(value, |value| self.label(value))
     }
 
     /// Never rounded towards zero.
     pub fn bound(self, ticks: i64) -> String {
         match self.nanos_per_tick {
             Some(_) => show::bound(self.value(ticks)),
-            None => format!("{} ticks", show::grouped(ticks)),
+            None => show::ticks(ticks),
         }
     }
 

@@ -5,7 +5,6 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 
 use anyhow::Context;
-use signal_hook::low_level::emulate_default_handler;
 
 use super::lines::NewsLine;
 use super::news::NewsItem;
@@ -72,19 +71,12 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
             "watching; each counter is read every {period}, and a fault that is over sooner can be missed"
         ));
     }
-    let verdict = interrupt.ends_within(TIME_TO_STOP_MEASURING, || {
+    interrupt.ends_within(TIME_TO_STOP_MEASURING, || {
         let watched = watch(&mut engine, args, common, &interrupt);
-        let is_recorded = engine.finish();
-        engine.notice().iter().for_each(|notice| tell(&notice.to_string()));
-        let verdict = conclude(&Report::of(&watched?), common)?;
-        anyhow::ensure!(is_recorded, "the recording is incomplete");
-        Ok(verdict)
-    })?;
-    // A signal is the usual end of a watch, unless it was to last for a given time.
-    if let Some(signal) = interrupt.signal().filter(|_| has_an_end(args, common)) {
-        emulate_default_handler(signal)?;
-    }
-    Ok(verdict)
+        // A signal is the usual end of a watch, unless it was to last for a given time.
+        let cut_short_by = || if has_an_end(args, common) { interrupt.signal() } else { None };
+        measure::end(&mut engine, |_| conclude(&Report::of(&watched?), common), cut_short_by)
+    })
 }
 
 fn has_an_end(args: &Args, common: &Common) -> bool {
@@ -130,8 +122,9 @@ fn watch(
             if !has_reader || until.is_some_and(|until| watch.gravest() >= Some(until)) {
                 break;
             }
-            if let Some(notice) =
-                watch.notice().filter(|_| !has_told_of_recording && common.source.record.is_some())
+            if !has_told_of_recording
+                && common.source.record.is_some()
+                && let Some(notice) = watch.notice()
             {
                 tell(&notice.to_string());
                 has_told_of_recording = true;

@@ -52,13 +52,17 @@ fn so_does_one_with_the_keys_that_it_gained_later() {
 
 #[test]
 fn every_key_of_schema_1_is_still_written() {
+    /// An estimate without bounds. The low and high projections beside it remain.
+    const WITHDRAWN: &str = "/watch/clocks/projected_ns_per_day";
     fn assert_kept(old: &Value, new: &Value, path: &str) {
         match old {
             // These two have a key for each fact of the run.
             _ if path.ends_with("/unmeasured") || path.ends_with("/figures") => {}
             Value::Object(fields) => fields.iter().for_each(|(key, field)| {
                 let path = format!("{path}/{key}");
-                assert_kept(field, new.get(key).unwrap_or_else(|| panic!("{path} is gone")), &path);
+                if path != WITHDRAWN {
+                    assert_kept(field, new.get(key).unwrap_or_else(|| panic!("{path} is gone")), &path);
+                }
             }),
             Value::Array(items) => {
                 items.iter().zip(new.get(0)).for_each(|(old, new)| assert_kept(old, new, path))

@@ -115,6 +115,21 @@ impl Axis {
         Self::new(Scale::Log, (10_f64.powi(first), 10_f64.powi(last)), ticks, label)
     }
 
+    /// The ticks to draw, each with its place: those that have one, and do not collide with a more wanted tick.
+    pub fn fitting_ticks<P>(
+        &self,
+        place: impl Fn(&Tick) -> Option<P>,
+        collide: impl Fn(&P, &P) -> bool,
+    ) -> Vec<(P, &Tick)> {
+        let mut kept: Vec<(P, &Tick)> = Vec::new();
+        for (at, tick) in self.ticks.iter().filter_map(|tick| Some((place(tick)?, tick))) {
+            if !kept.iter().any(|(other, _)| collide(&at, other)) {
+                kept.push((at, tick));
+            }
+        }
+        kept
+    }
+
     /// Where a value lies: from 0 at the low end to 1 at the high end. One beyond an end lies at that end.
     pub fn place(&self, value: f64) -> f64 {
         let scaled = |value: f64| match self.scale {

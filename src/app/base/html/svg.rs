@@ -86,14 +86,11 @@ fn text(x: f64, y: f64, anchor: &str, words: &str) -> Markup {
 
 /// The ticks that leave each other `room`, each with its place. Earlier ticks take priority.
 fn fitting(axis: &Axis, place: impl Fn(f64) -> f64, room: impl Fn(&Tick) -> f64) -> Vec<(f64, &Tick)> {
-    let mut kept: Vec<(f64, &Tick)> = Vec::new();
-    for tick in &axis.ticks {
-        let at = place(tick.value);
-        if kept.iter().all(|(other_at, other)| (at - other_at).abs() >= room(tick).midpoint(room(other))) {
-            kept.push((at, tick));
-        }
-    }
-    kept
+    let kept = axis.fitting_ticks(
+        |tick| Some((place(tick.value), room(tick))),
+        |&(at, room), &(other_at, other_room)| (at - other_at).abs() < room.midpoint(other_room),
+    );
+    kept.into_iter().map(|((at, _), tick)| (at, tick)).collect()
 }
 
 fn x_axis(field: Field, axis: &Axis) -> Markup {
@@ -246,8 +243,8 @@ fn heat_map(map: &HeatMap) -> Markup {
                     d={ "M" (tenths(left + offset)) " " (top) "v" (MAP_SIDE) "M" (left) " " (tenths(top + offset)) "h" (MAP_SIDE) } {}
             }
         }
-        @for (index, &cell) in map.cells.iter().enumerate().filter(|_| size >= LEAST_CELL_FOR_FIGURE) {
-            @if let Some((figure, level)) = map.figure(cell).zip(map.level(cell)) {
+        @for (index, &cell) in map.cells.iter().enumerate() {
+            @if size >= LEAST_CELL_FOR_FIGURE && let Some((figure, level)) = map.figure(cell).zip(map.level(cell)) {
                 @let [x, y] = [index % count, index / count].map(|band| (band as f64 + 0.5) * size);
                 text.(if map.is_light(level) { "on-light" } else { "on-dark" })
                     x=(tenths(left + x)) y=(tenths(top + y + LINE / 4.0)) text-anchor="middle" { (figure) }

@@ -23,12 +23,12 @@ const LEAST_HEIGHT_FOR_AXIS_LINE: u16 = 9;
 pub fn framed(surface: &mut Surface, area: Rect, chart: Chart) {
     // What follows a colon is a figure, which must not be cut off.
     let is_too_long = chart.title.chars().count() + ROOM_AROUND_TITLE > area.width.into();
-    let inner = match chart.title.split_once(": ").filter(|_| is_too_long) {
-        Some((name, figure)) => {
+    let inner = match chart.title.split_once(": ") {
+        Some((name, figure)) if is_too_long => {
             let inner = panel(surface, area, name);
             lines(surface, inner, [Line::raw(shortened(figure, inner.width.into()))])
         }
-        None => panel(surface, area, &chart.title),
+        _ => panel(surface, area, &chart.title),
     };
     let entries = chart.legend.iter().flat_map(|entry| {
         [
@@ -231,17 +231,17 @@ impl Placer<'_> {
     }
 
     fn draw_y_axis(self, buffer: &mut Buffer, margin: u16) {
-        let (field, mut taken) = (self.field, Vec::<u16>::new());
-        for row in (field.y..field.bottom()).filter(|_| margin > 0) {
+        let field = self.field;
+        if margin == 0 {
+            return;
+        }
+        for row in field.y..field.bottom() {
             buffer[(field.x - 1, row)].set_char('│').set_style(theme::FAINT);
         }
-        for Tick { value, label } in &self.y.ticks {
-            let row = self.row(*value);
-            if taken.iter().all(|other| other.abs_diff(row) > u16::from(field.height > 5)) {
-                taken.push(row);
-                let place = Rect::new(field.x - margin, row, margin, 1);
-                Line::styled(format!("{label}┤"), theme::FAINT).right_aligned().render(place, buffer);
-            }
+        let collide = |row: &u16, other: &u16| row.abs_diff(*other) <= u16::from(field.height > 5);
+        for (row, Tick { label, .. }) in self.y.fitting_ticks(|tick| Some(self.row(tick.value)), collide) {
+            let place = Rect::new(field.x - margin, row, margin, 1);
+            Line::styled(format!("{label}┤"), theme::FAINT).right_aligned().render(place, buffer);
         }
     }
 
@@ -261,20 +261,21 @@ impl Placer<'_> {
 
 /// Writes those labels of an axis that fit along a row, and returns the columns that they stand for.
 pub fn tick_labels(buffer: &mut Buffer, row: Rect, axis: &Axis) -> Vec<u16> {
-    let (mut taken, mut columns) = (Vec::<Rect>::new(), Vec::new());
-    for Tick { value, label } in axis.ticks.iter().filter(|_| !row.is_empty()) {
-        let column = Placer { x: axis, y: axis, field: row }.column(*value);
-        let width = label.chars().count() as u16;
-        let start = column.saturating_sub(width / 2).min(row.right().saturating_sub(width)).max(row.x);
-        let with_gaps = Rect::new(start.saturating_sub(2), row.y, width + 4, 1);
-        if width <= row.width && taken.iter().all(|other| !other.intersects(with_gaps)) {
-            let place = Rect::new(start, row.y, width, 1);
-            Span::styled(label, theme::FAINT).render(place, buffer);
-            taken.push(place);
-            columns.push(column);
-        }
+    if row.is_empty() {
+        return Vec::new();
     }
-    columns
+    let column = |tick: &Tick| Placer { x: axis, y: axis, field: row }.column(tick.value);
+    let place = |tick: &Tick| {
+        let width = tick.label.chars().count() as u16;
+        let start = column(tick).saturating_sub(width / 2).min(row.right().saturating_sub(width)).max(row.x);
+        (width <= row.width).then(|| Rect::new(start, row.y, width, 1))
+    };
+    let collide = |place: &Rect, other: &Rect| {
+        other.intersects(Rect { x: place.x.saturating_sub(2), width: place.width + 4, ..*place })
+    };
+    let drawn = axis.fitting_ticks(place, collide);
+    drawn.iter().for_each(|(place, tick)| Span::styled(&tick.label, theme::FAINT).render(*place, buffer));
+    drawn.iter().map(|(_, tick)| column(tick)).collect()
 }
 
 struct Band<'a> {

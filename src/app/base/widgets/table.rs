@@ -127,7 +127,8 @@ impl Table {
         let needed = |(index, column): (usize, &Column)| {
             let contents =
                 whole_rows().map(|entry| entry.cells[index].width()).chain([column.title.chars().count()]);
-            let widest = contents.filter(|_| !column.stretches).max().unwrap_or(0).min(room.into()) as u16;
+            let widest =
+                if column.stretches { 0 } else { contents.max().unwrap_or(0).min(room.into()) as u16 };
             Some(widest.max(column.least_width))
         };
         let mut widths: Vec<_> = self.columns.iter().enumerate().map(needed).collect();
@@ -174,7 +175,9 @@ impl Table {
         let entries = std::mem::take(&mut self.entries).into_iter().enumerate().skip(first).take(room);
         let row = |(index, entry): (usize, Entry)| {
             let mut cells = entry.cells;
-            if let Some(name) = cells.first_mut().filter(|_| self.chosen == Some(index)) {
+            if self.chosen == Some(index)
+                && let Some(name) = cells.first_mut()
+            {
                 name.style = name.style.patch(theme::CHOSEN);
             }
             self.ratatui_row(cells, &widths).style(entry.style)

@@ -145,7 +145,7 @@ pub fn row(name: impl Into<String>, range: RangeInclusive<f64>, role: Role, figu
 /// A bar from zero. One of no length is left out, since it would be drawn as a sliver.
 pub fn bar(name: impl Into<String>, length: f64, role: Role, figure: String) -> NamedRange {
     let row = row(name, length.min(0.0)..=length.max(0.0), role, figure);
-    NamedRange { range: row.range.clone().filter(|_| length != 0.0), ..row }
+    if length == 0.0 { NamedRange { range: None, ..row } } else { row }
 }
 
 /// Zero, which stands for agreement, and the value that only a model can know.
