@@ -13,6 +13,7 @@
 //! counter that later jumps, restarts or changes its rate, and [`Clock::health`] tells of it.
 //!
 //! ```
+//! # #[cfg(feature = "metrics")] {
 //! use clockscope::Clock;
 //! use clockscope::metrics::{Metrics, Settings};
 //!
@@ -27,6 +28,7 @@
 //! }
 //! println!("{:?} in all", clock.elapsed(start));
 //! assert_eq!(metrics.shutdown().counter("steps").unwrap().value, 1000);
+//! # }
 //! ```
 //!
 //! - [`metrics`]: counters, gauges and timers, with statistics and JSON.

@@ -16,9 +16,6 @@ const LAYERS: [&[&str]; 5] = [
 const SUBJECT: &str = "a subject";
 /// The parts of a subject that may use the frames.
 const FRONT_ENDS: [&str; 2] = ["command", "screen"];
-/// Imports from a higher layer: the importing module, and the imported one.
-const EXCEPTIONS: &[(&str, &str)] =
-    &[("app::base::heat_map", "app::run::tick_unit"), ("app::base::widgets::plot", "app::tui::surface")];
 const MOST_APP_GATES: usize = 20;
 
 /// A path from the crate's root, such as `["app", "run", "gaps", "Gap"]`.
@@ -193,7 +190,6 @@ fn no_module_imports_from_a_layer_above_its_own() {
         let above = imported.iter().filter(|other| layer(other) > layer(&path));
         upwards.extend(above.map(|other| (path.join("::"), other.join("::"))));
     }
-    upwards.retain(|(from, to)| !EXCEPTIONS.contains(&(from, to)));
     assert!(upwards.is_empty(), "{upwards:#?}");
 }
 

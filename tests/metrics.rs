@@ -1,4 +1,5 @@
 //! The metrics on real threads and the real clock, through the public API.
+#![cfg(feature = "metrics")]
 
 use std::sync::mpsc;
 use std::thread;

@@ -1,4 +1,5 @@
 //! Alone in its binary, because it replaces the allocator.
+#![cfg(feature = "metrics")]
 
 use std::hint::black_box;
 

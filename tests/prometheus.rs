@@ -1,4 +1,5 @@
 //! The metrics' exposition, read by the real promtool and Prometheus. Ignored unless asked for; `.ci/run` asks.
+#![cfg(feature = "metrics")]
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;

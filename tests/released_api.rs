@@ -1,6 +1,7 @@
 //! A program that uses everything that the released library offers, with each type written out.
 //!
 //! A change that breaks this file breaks users' programs. Add to it after a release, and change nothing in it.
+#![cfg(feature = "metrics")]
 
 use std::fmt::{Debug, Display};
 use std::hash::Hash;

@@ -17,12 +17,14 @@ pub const SLOWEST_HZ: f64 = 1e5;
 /// Save it with `serde` and give it to [`Builder::reuse`](crate::Builder::reuse) for a quick start:
 ///
 /// ```
+/// # #[cfg(feature = "serde")] {
 /// use clockscope::{Calibration, Clock};
 ///
 /// if let Some(calibration) = Clock::new().calibration() {
 ///     let saved = serde_json::to_string(&calibration)?;
 ///     let clock = Clock::builder().reuse(serde_json::from_str::<Calibration>(&saved)?).build();
 /// }
+/// # }
 /// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq)]

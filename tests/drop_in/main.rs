@@ -65,6 +65,7 @@ fn instants_convert_to_and_from_those_of_std_in_the_past_and_the_future() {
     assert!((0..100).any(|_| Instant::from(StdInstant::from(before)) == before));
 }
 
+#[cfg(feature = "serde")]
 #[test]
 fn an_instant_is_stored_as_its_nanoseconds() {
     let now = Instant::now();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::chart::axis::Axis;
-use crate::app::run::tick_unit::TickUnit;
+use crate::app::base::tick_unit::TickUnit;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
 

@@ -20,6 +20,7 @@ pub mod stored;
 pub mod sys;
 pub mod terminal;
 pub mod theme;
+pub mod tick_unit;
 pub mod time_reader;
 pub mod vetting;
 pub mod widgets;

@@ -27,23 +27,30 @@ stored!(SystemClock like StoredSystemClock);
 stored!(CalibrationMethod like StoredCalibrationMethod);
 stored!(Scheme like StoredScheme);
 
+fn described(mut schema: Schema, description: &str) -> Schema {
+    schema.insert("description".into(), description.into());
+    schema
+}
+
 /// Gives each type the JSON Schema of its stored form.
 macro_rules! schemas {
-    ($($type:ident like $form:ty),+) => {$(
+    ($($type:ident like $form:ty $(: $description:literal)?),+) => {$(
         impl JsonSchema for $type {
             fn schema_name() -> Cow<'static, str> {
                 stringify!($type).into()
             }
 
             fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-                <$form>::json_schema(generator)
+                let schema = <$form>::json_schema(generator);
+                $(let schema = described(schema, $description);)?
+                schema
             }
         }
     )+};
 }
 
 schemas! {
-    CpuSet like Vec<CpuId>,
+    CpuSet like Vec<CpuId>: "CPU numbers in rising order.",
     ShiftMethod like StoredShiftMethod,
     CalibrationMethod like StoredCalibrationMethod,
     Scheme like StoredScheme

@@ -32,5 +32,4 @@ pub mod subjects;
 #[cfg(test)]
 pub mod tests;
 pub mod this_machine;
-pub mod tick_unit;
 pub mod wording;

@@ -5,13 +5,13 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
-use ratatui::widgets::canvas::{self, Canvas, Painter};
+use ratatui::widgets::canvas::{self as dots, Painter};
 
 use super::{ROOM_AROUND_TITLE, empty_panel, lines, panel, shortened};
+use crate::app::base::canvas::Canvas;
 use crate::app::base::chart::{Axis, Bar, Chart, Layer, Range, Shape, Tick};
 use crate::app::base::palette::Palette;
 use crate::app::base::theme;
-use crate::app::tui::surface::Surface;
 
 /// A Braille character has this many dots across and down.
 const DOTS_ACROSS: u16 = 2;
@@ -20,15 +20,15 @@ const DOTS_DOWN: u16 = 4;
 const LEAST_HEIGHT_FOR_AXIS_LINE: u16 = 9;
 
 /// Draws a chart in a frame, with its title and its legend above and the names of its axes below.
-pub fn framed(surface: &mut Surface, area: Rect, chart: Chart) {
+pub fn framed(canvas: &mut Canvas, area: Rect, chart: Chart) {
     // What follows a colon is a figure, which must not be cut off.
     let is_too_long = chart.title.chars().count() + ROOM_AROUND_TITLE > area.width.into();
     let inner = match chart.title.split_once(": ") {
         Some((name, figure)) if is_too_long => {
-            let inner = panel(surface, area, name);
-            lines(surface, inner, [Line::raw(shortened(figure, inner.width.into()))])
+            let inner = panel(canvas, area, name);
+            lines(canvas, inner, [Line::raw(shortened(figure, inner.width.into()))])
         }
-        _ => panel(surface, area, &chart.title),
+        _ => panel(canvas, area, &chart.title),
     };
     let entries = chart.legend.iter().flat_map(|entry| {
         [
@@ -38,32 +38,32 @@ pub fn framed(surface: &mut Surface, area: Rect, chart: Chart) {
     });
     let legend = Line::from_iter(entries).right_aligned();
     if legend.width() + chart.title.chars().count() + 2 <= inner.width.into() && !area.is_empty() {
-        legend.render(Rect { y: area.y, height: 1, ..inner }, surface);
+        legend.render(Rect { y: area.y, height: 1, ..inner }, canvas);
     }
-    unframed(surface, inner, chart);
+    unframed(canvas, inner, chart);
 }
 
 /// As [`framed`]. Without a chart, a panel with this title says why there is none.
-pub fn framed_or_empty(surface: &mut Surface, area: Rect, chart: Option<Chart>, title: &str, why: &str) {
+pub fn framed_or_empty(canvas: &mut Canvas, area: Rect, chart: Option<Chart>, title: &str, why: &str) {
     match chart {
-        Some(chart) => framed(surface, area, chart),
-        None => empty_panel(surface, area, title, why),
+        Some(chart) => framed(canvas, area, chart),
+        None => empty_panel(canvas, area, title, why),
     }
 }
 
 /// Draws a chart in the lower part of a panel. The names of its axes go on the panel's frame.
-pub fn unframed(surface: &mut Surface, area: Rect, chart: Chart) {
+pub fn unframed(canvas: &mut Canvas, area: Rect, chart: Chart) {
     let (x_name, y_name) = (format!(" {} → ", chart.x.name), format!(" ↑ {} ", chart.y.name));
     let names_width = x_name.chars().count() + y_name.chars().count();
     if !area.is_empty() {
-        let frame = Rect { y: area.bottom(), height: 1, ..area }.intersection(surface.area);
-        Line::from(Span::styled(x_name, theme::FAINT)).right_aligned().render(frame, surface);
+        let frame = Rect { y: area.bottom(), height: 1, ..area }.intersection(canvas.area);
+        Line::from(Span::styled(x_name, theme::FAINT)).right_aligned().render(frame, canvas);
         if names_width <= area.width.into() {
-            Span::styled(y_name, theme::FAINT).render(frame, surface);
+            Span::styled(y_name, theme::FAINT).render(frame, canvas);
         }
     }
-    let plot = Plot { x: chart.x, y: chart.y, layers: chart.layers, palette: surface.palette };
-    plot.draw(surface, area);
+    let plot = Plot { x: chart.x, y: chart.y, layers: chart.layers, palette: canvas.palette };
+    plot.draw(canvas, area);
 }
 
 struct Plot {
@@ -110,7 +110,7 @@ impl Plot {
 
     fn draw_dots(&self, buffer: &mut Buffer, placer: Placer) {
         let colour = |style: Style| style.fg.unwrap_or(Color::Reset);
-        let paint = |canvas: &mut canvas::Context| {
+        let paint = |dotted: &mut dots::Context| {
             for layer in &self.layers {
                 let style = theme::of_role(layer.role);
                 match &layer.shape {
@@ -122,7 +122,7 @@ impl Plot {
                                 self.x.place(to.x),
                                 self.y.place(to.y),
                             );
-                            canvas.draw(&canvas::Line { x1, y1, x2, y2, color: colour(style) });
+                            dotted.draw(&dots::Line { x1, y1, x2, y2, color: colour(style) });
                         }
                     }
                     Shape::Band(ranges) => {
@@ -130,13 +130,17 @@ impl Plot {
                         let of_row = |row| {
                             colour(self.palette.fill(layer.role, 1.0 - f64::from(row) / f64::from(rows)))
                         };
-                        canvas.draw(&Band { ranges, placer, colours: (0..rows).map(of_row).collect() });
+                        dotted.draw(&Band { ranges, placer, colours: (0..rows).map(of_row).collect() });
                     }
                     _ => {}
                 }
             }
         };
-        Canvas::default().x_bounds([0.0, 1.0]).y_bounds([0.0, 1.0]).paint(paint).render(placer.field, buffer);
+        dots::Canvas::default()
+            .x_bounds([0.0, 1.0])
+            .y_bounds([0.0, 1.0])
+            .paint(paint)
+            .render(placer.field, buffer);
     }
 
     /// The last text has the first claim to its place. Another moves by a row, or is left out.
@@ -285,7 +289,7 @@ struct Band<'a> {
     colours: Vec<Color>,
 }
 
-impl canvas::Shape for Band<'_> {
+impl dots::Shape for Band<'_> {
     /// Ranges that fall in one column of dots all show, so a spike is never lost.
     fn draw(&self, painter: &mut Painter) {
         let (ranges, placer) = (self.ranges, self.placer);

@@ -2,11 +2,11 @@
 
 use crate::app::base::figure::Figure;
 use crate::app::base::heat_map::Reading;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::chart::heat_map::Pairs;
 use crate::app::diagnosis::chart::{order, shift};
 use crate::app::diagnosis::report::cpus::{self, CpuStatus};
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 
 /// Finer heat maps would only make the page larger.
 const MOST_MAP_BANDS: usize = 128;
@@ -16,7 +16,7 @@ const MOST_GROUPS: usize = 24;
 const MOST_GROUPS_WITH_EVIDENCE: usize = 3;
 
 pub fn between_cpus(snapshot: &Snapshot) -> Vec<Figure> {
-    let (shifts, unit) = (&snapshot.shifts, TickUnit::time(snapshot));
+    let (shifts, unit) = (&snapshot.shifts, TickUnit::time(snapshot.nanos(1)));
     let groups = cpus::like_cpus(snapshot, shifts);
     if groups.is_empty() {
         return Vec::new();

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use crate::app::base::chart::axis::{Axis, Scale, span};
 use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap, Place, Reading, length_of};
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::findings::pair_map::PairMap;
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::report::cpus::{self, Location};
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 use crate::counter::bounds::UNBOUNDED;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;

@@ -4,9 +4,9 @@ use crate::app::base::chart::axis::{Axis, span};
 use crate::app::base::chart::model::{Bar, Chart, Point, Range, Role, Shape};
 use crate::app::base::history::{Extremes, Share};
 use crate::app::base::show;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::evidence::order::Order;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 use crate::counter::statistics;
 use crate::counter::units::{Nanos, SECOND};
 

@@ -3,12 +3,12 @@
 use crate::app::base::chart::axis::{Axis, Scale, span};
 use crate::app::base::chart::model::{Bar, Chart, NamedRange, Point, Range, RangeChart, Role, Shape};
 use crate::app::base::show;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::evidence::trend::{ShiftSample, ShiftTrend};
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::observation::{GapHistogram, PairGaps};
 use crate::app::diagnosis::report::cpus::{self, CpuStatus, LikeCpus};
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
 use crate::counter::statistics;

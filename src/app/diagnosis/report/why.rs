@@ -5,13 +5,13 @@ use crate::app::base::document::Block;
 use crate::app::base::heat_map::Cell;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::show;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::base::words::FindingText;
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::host::units::{Level, Unit};
 use crate::app::run::events::Event;
 use crate::app::run::report::share_and_gap;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 use crate::app::run::wording::{self, events, phrases};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::methods::ShiftMethod;
@@ -53,7 +53,7 @@ pub fn cpu_with_place(snapshot: &Snapshot, cpu: CpuId) -> String {
 }
 
 pub fn cpu(snapshot: &Snapshot, cpu: CpuId) -> Explanation {
-    let (shifts, unit) = (&snapshot.shifts, TickUnit::time(snapshot));
+    let (shifts, unit) = (&snapshot.shifts, TickUnit::time(snapshot.nanos(1)));
     let (shift, named_in) = (shifts.of_cpu(cpu), findings_about(snapshot, &[cpu]));
     let status = cpus::statuses(snapshot).get(&cpu).copied().unwrap_or(CpuStatus::NotProbed);
     let omission = snapshot.coverage.untested.iter().find(|untested| untested.cpu == cpu);
@@ -126,7 +126,7 @@ pub fn pair_in_a_sentence(cell: Cell, from: CpuId, to: CpuId, unit: TickUnit) ->
 
 /// `shift` and `latency` are the pair's cells in the two heat maps.
 pub fn pair(snapshot: &Snapshot, from: CpuId, to: CpuId, shift: Cell, latency: Cell) -> Explanation {
-    let unit = TickUnit::time(snapshot);
+    let unit = TickUnit::time(snapshot.nanos(1));
     let backward = |from, to| {
         let pair = snapshot.worst_pairs.iter().find(|pair| (pair.from, pair.to) == (from, to))?;
         let (count, reads, worst) = (

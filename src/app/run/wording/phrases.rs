@@ -15,7 +15,7 @@ use crate::counter::units::Nanos;
 impl Measured {
     /// Ticks as time, if the frequency is known.
     pub fn time(&self, ticks: i64) -> String {
-        self.nanos(ticks).map_or_else(|| format!("{} ticks", show::grouped(ticks)), show::time)
+        self.nanos(ticks).map_or_else(|| show::ticks(ticks), show::time)
     }
 
     /// As [`Measured::time`], never rounded towards zero.

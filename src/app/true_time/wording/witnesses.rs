@@ -23,7 +23,7 @@ pub fn name(estimate: &WitnessEstimate) -> String {
 
 /// Both ends of a rate, rounded outwards: `+40,204 to +41,280 ppm`.
 pub fn rate_range(rate: RealInterval) -> String {
-    let ppm = |value: f64| format!("{}{}", if value > 0.0 { "+" } else { "" }, show::grouped(value as i64));
+    let ppm = |value: f64| show::with_sign(value, |value| show::grouped(value as i64));
     // A clock that has stopped is a million ppm slow, so such an end is no bound.
     match (rate.low > -1e6, rate.high.is_finite()) {
         (true, true) => format!("{} to {} ppm", ppm(rate.low.floor()), ppm(rate.high.ceil())),

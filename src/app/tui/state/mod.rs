@@ -20,13 +20,13 @@ use super::driver::Update;
 pub use super::screen::Screen;
 use crate::app::base::heat_map::Reading;
 use crate::app::base::id::Verdict;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::conversion::workbench::Workbench;
 use crate::app::diagnosis::chart::heat_map::Pairs;
 use crate::app::lessons::{Course, Place};
 use crate::app::report::Report;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::run::tick_unit::TickUnit;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::units::SECOND;
 
@@ -183,7 +183,7 @@ impl State {
 
     /// The unit that the user has chosen for ticks.
     pub fn unit(&self) -> TickUnit {
-        if self.in_ticks { TickUnit::TICKS } else { TickUnit::time(&self.snapshot) }
+        if self.in_ticks { TickUnit::TICKS } else { TickUnit::time(self.snapshot.nanos(1)) }
     }
 
     /// By the method that the user has chosen. `None` without a pair.

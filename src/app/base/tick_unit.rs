@@ -1,6 +1,5 @@
 //! Amounts of counter ticks, shown as ticks or as time.
 
-use super::snapshot::Snapshot;
 use crate::app::base::chart::axis::Axis;
 use crate::app::base::show;
 use crate::counter::interval::Interval;
@@ -15,8 +14,8 @@ impl TickUnit {
     pub const TICKS: Self = Self { nanos_per_tick: None };
 
     /// Time, once the frequency is known.
-    pub fn time(snapshot: &Snapshot) -> Self {
-        Self { nanos_per_tick: snapshot.nanos(1) }
+    pub fn time(nanos_per_tick: Option<f64>) -> Self {
+        Self { nanos_per_tick }
     }
 
     /// The amount in this unit, for a place on an axis.
