@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 /// Lowest first. A folder imports only from its own layer and those below. Any other folder of `app` is a subject.
 const LAYERS: [&[&str]; 5] = [
     &["counter"],
-    &["clock", "metrics", "input", "stored"],
+    &["clock", "metrics", "input", "stored", "ffi"],
     // `app` is app/mod.rs, which holds only names.
     &["app", "base"],
     &["run", SUBJECT],

@@ -176,7 +176,8 @@ impl World {
         )
     }
 
-    fn begun(&self, time: Nanos) -> impl Iterator<Item = &Fault> {
+    /// The faults that have begun, other than those of counters, stalls and steps of wall time.
+    pub fn begun(&self, time: Nanos) -> impl Iterator<Item = &Fault> {
         self.faults.iter().filter(move |fault| fault.at <= time)
     }
 
