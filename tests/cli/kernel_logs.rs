@@ -1,5 +1,9 @@
 //! Saved kernel logs, as people bring them.
 
+mod hosts;
+mod reports;
+mod wall_time;
+
 use crate::inputs::run_on;
 use crate::*;
 
@@ -52,6 +56,15 @@ impl Judged {
     /// Without the quoted log, in which anything might be found.
     fn words(&self) -> String {
         format!("{} {}", self.0["summary"], self.0["findings"])
+    }
+
+    fn paste(&self) -> &Value {
+        &self.0["host"]["paste"]
+    }
+
+    /// One key of each entry of the first host's timeline that has it.
+    fn timeline(&self, key: &str) -> Vec<&Value> {
+        items(&self.paste()["hosts"][0]["timeline"]).iter().filter_map(|entry| entry.get(key)).collect()
     }
 
     #[track_caller]
@@ -181,6 +194,8 @@ fn a_watchdog_that_stopped_gets_the_blame() {
 
 #[test]
 fn advice_fits_the_kernel_and_the_architecture() {
+    demoted(&["[0.0] Command line: tsc=reliable tsc=watchdog", &small_skew("tsc")])
+        .says(&["remove tsc=watchdog"]);
     demoted(&["[0.0] Linux version 4.19.0", &small_skew("tsc")])
         .says(&["tsc=reliable"])
         .never_says(&["nowatchdog"]);

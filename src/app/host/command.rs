@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::observation::HostFacts;
+use super::report::Host;
 use crate::app::base::id::Verdict;
 use crate::app::cli::args::Common;
 use crate::app::cli::measure;
-use crate::app::kernel_log;
-use crate::app::report::Report;
-use crate::app::run::engine::{BadInput, Engine};
-use crate::app::run::observation::ObservationKind;
+use crate::app::kernel_log::evidence::paste::Paste;
+use crate::app::kernel_log::report::PasteReport;
+use crate::app::report::{Focus, Report};
+use crate::app::run::engine::BadInput;
 use crate::app::run::plan::Plan;
-use crate::app::run::settings::{Provenance, Scope, Settings};
-use crate::app::run::source::Fixed;
+use crate::app::run::settings::{Provenance, Scope};
 use crate::input::text::{self, MIB};
 
 /// The kernel's own buffer is at most 32 MiB.
@@ -36,14 +35,14 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
 }
 
 fn judge_log(path: &Path) -> anyhow::Result<Report> {
-    let lines = text::stream(path, LOG_LIMIT, |log| kernel_log::evidence::clock_lines(log))
+    let paste = text::stream(path, LOG_LIMIT, |log| Paste::read(log))
         .map_err(|error| BadInput::from(format!("cannot read {}: {error}", path.display())))?;
-    let facts = HostFacts { kernel_log: Some(lines), ..HostFacts::default() };
+    Ok(report_on(&paste))
+}
+
+pub fn report_on(paste: &Paste) -> Report {
+    let PasteReport { verdict, summary, findings, section, gravest } = PasteReport::of(paste);
     let saved = Provenance { replayed: true, ..Provenance::default() };
-    let mut engine = Engine::new(
-        Box::new(Fixed(vec![ObservationKind::Host(Box::new(facts))])),
-        Settings::new(Scope::KernelLog),
-        saved,
-    );
-    Ok(Report::of(&engine.run(|_| true)?))
+    let host = Some(Host::of_paste(&gravest, section));
+    Report { verdict, findings, host, focus: Focus::Host, ..Report::bare(&saved, summary) }.with_reasons()
 }

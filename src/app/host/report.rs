@@ -10,8 +10,11 @@ use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, flag};
 use crate::app::base::section::{null_because, or_dash, outward};
 use crate::app::base::show;
-use crate::app::calibration::frequencies::FrequencyFigure;
+use crate::app::calibration::frequencies::{FrequencyFigure, FrequencySource};
+use crate::app::kernel_log::findings::paste::JudgedHost;
+use crate::app::kernel_log::report::PasteSection;
 use crate::app::run::snapshot::Snapshot;
+use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::CpuSet;
 
 /// What the processor, the kernel and the hypervisor claim.
@@ -46,6 +49,9 @@ pub struct Host {
     pub frequencies: Vec<Frequency>,
     /// Only the lines that concern clocks.
     pub kernel_log: Option<Vec<String>>,
+    /// Present only for `--kernel-log`. If that holds several hosts, the other keys are of the first with the gravest verdict.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paste: Option<PasteSection>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +100,25 @@ impl Host {
             ntp: facts.ntp,
             frequencies: snapshot.frequencies().into_iter().map(frequency).collect(),
             kernel_log: facts.kernel_log.filter(|lines| !lines.is_empty()),
+            paste: None,
+        }
+    }
+
+    pub fn of_paste(host: &JudgedHost, section: PasteSection) -> Self {
+        let frequency = host.boot.log.frequency.map(|used| Frequency {
+            source: FrequencySource::KernelLog.to_string(),
+            hz: used.hz,
+            offset_ppm: None,
+        });
+        Self {
+            virtual_machine: host.boot.is_guest,
+            hypervisor: host.hypervisor.map(String::from),
+            clocksource: host.boot.clocksource.map(Clocksource::to_string),
+            boot_parameters: host.boot.parameters.to_vec(),
+            frequencies: Vec::from_iter(frequency),
+            kernel_log: Some(host.log.kernel_lines.clone()),
+            paste: Some(section),
+            ..Self::default()
         }
     }
 
@@ -115,6 +140,9 @@ impl Host {
     }
 
     pub fn blocks(&self) -> Vec<Block> {
+        if let Some(paste) = &self.paste {
+            return self.blocks_of_paste(paste);
+        }
         let log = match &self.kernel_log {
             Some(lines) => Block::Verbatim(lines.clone()),
             None => Block::Paragraph(
@@ -122,6 +150,23 @@ impl Host {
             ),
         };
         vec![Block::Facts(self.facts()), self.frequency_table(), Block::Heading("Kernel log".into()), log]
+    }
+
+    fn blocks_of_paste(&self, paste: &PasteSection) -> Vec<Block> {
+        let mut blocks = paste.blocks();
+        let of_host = paste.gravest_of_many().map_or(String::new(), |number| format!(" of host {number}"));
+        let facts = Block::facts([
+            ("Hypervisor", self.hypervisor.clone()),
+            ("Clocksource", self.clocksource.clone()),
+            ("Frequency", self.frequencies.first().map(|used| show::hertz(used.hz))),
+        ]);
+        match self.kernel_log.clone().unwrap_or_default() {
+            lines if lines.is_empty() => blocks.push(facts),
+            lines => {
+                blocks.extend([Block::Heading(format!("Kernel log{of_host}")), Block::Verbatim(lines), facts])
+            }
+        }
+        blocks
     }
 
     pub fn gauges(&self, gauges: &mut Gauges) {

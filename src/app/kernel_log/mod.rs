@@ -1,7 +1,8 @@
-//! What the kernel's log says about clocks.
+//! What the kernel's log says about clocks, and what comes with a saved one.
 
 pub mod evidence;
 pub mod findings;
+pub mod report;
 #[cfg(test)]
 pub mod tests;
 pub mod wording;

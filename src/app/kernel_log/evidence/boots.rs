@@ -4,6 +4,7 @@ use std::cmp::{Ordering, Reverse};
 
 use super::event::{Event, FrequencyKind, WatchdogLine};
 use super::line::LogLine;
+use super::repeats::Line;
 use super::stamp::{DAY_S, Date};
 use crate::counter::clocksource::Clocksource;
 
@@ -15,11 +16,7 @@ const LARGEST_CORRECTION_S: i64 = DAY_S;
 
 /// The boots of a log, oldest first, each with its lines oldest first.
 pub fn split(mut lines: Vec<LogLine>) -> Vec<Vec<LogLine>> {
-    if lines.windows(2).map(|pair| order(&pair[0], &pair[1]) as i64).sum::<i64>() > 0 {
-        lines.reverse();
-    }
-    lines.sort_by_key(|line| Reverse(line.prefix.file_age));
-    move_older_files_first(&mut lines);
+    put_in_order(&mut lines, order);
     // Syslog writes a line to several files, and grep finds it in each.
     lines.dedup_by(|next, last| next == last);
 
@@ -39,7 +36,16 @@ pub fn split(mut lines: Vec<LogLine>) -> Vec<Vec<LogLine>> {
     boots
 }
 
-/// Which of two neighbouring lines looks older. A new boot or a step of the clock misleads one pair, so the pairs vote.
+/// Oldest first. `order` says which of two neighbours looks older. A new boot or a step of the clock misleads one
+/// pair, so the pairs vote.
+pub fn put_in_order<L: Line>(lines: &mut [L], order: fn(&L, &L) -> Ordering) {
+    if lines.windows(2).map(|pair| order(&pair[0], &pair[1]) as i64).sum::<i64>() > 0 {
+        lines.reverse();
+    }
+    lines.sort_by_key(|line| Reverse(line.prefix().file_age));
+    move_older_files_first(lines);
+}
+
 fn order(upper: &LogLine, lower: &LogLine) -> Ordering {
     let (upper_stamp, lower_stamp) = (upper.prefix.stamp, lower.prefix.stamp);
     let by_date =
@@ -66,7 +72,7 @@ fn order(upper: &LogLine, lower: &LogLine) -> Ordering {
 }
 
 /// The seconds from one date to another, if their direction is beyond doubt.
-fn certain_step(from: Date, to: Date) -> Option<i64> {
+pub fn certain_step(from: Date, to: Date) -> Option<i64> {
     let seconds = from.seconds_until(to)?;
     (to.has_year() || seconds.abs() <= LONGEST_CERTAIN_STEP_S).then_some(seconds)
 }
@@ -96,13 +102,13 @@ fn place_in_demotion(event: &Event) -> Option<u8> {
 }
 
 /// `cat kern.log*` gives the newest file first. A stretch that ends before all that precedes it began is an older file.
-fn move_older_files_first(lines: &mut [LogLine]) {
-    let date = |line: &LogLine| line.prefix.stamp.date;
+fn move_older_files_first<L: Line>(lines: &mut [L]) {
+    let date = |line: &L| line.prefix().stamp.date;
     let goes_back = |from, to| certain_step(from, to).is_some_and(|step| step < -LARGEST_CORRECTION_S);
     let stretches =
         lines.chunk_by(|a, b| !date(a).zip(date(b)).is_some_and(|(from, to)| goes_back(from, to)));
     let mut end = 0;
-    for length in stretches.map(<[LogLine]>::len).collect::<Vec<_>>() {
+    for length in stretches.map(<[L]>::len).collect::<Vec<_>>() {
         let (before, stretch) = lines[..end + length].split_at(end);
         let (began, ends) = (before.iter().find_map(date), stretch.iter().rev().find_map(date));
         end += length;

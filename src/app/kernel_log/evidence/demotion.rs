@@ -15,6 +15,8 @@ const RESUME_S: f64 = 60.0;
 pub struct Moment {
     pub after_boot_s: Option<f64>,
     pub is_after_resume: bool,
+    /// The guest had just been moved, or saved and restored.
+    pub is_after_migration: bool,
     /// The line's own stamp is back near zero, so the counter that stamped it had restarted.
     pub has_restarted_stamp: bool,
 }
@@ -37,7 +39,11 @@ impl Moment {
             let includes_sleep = !has_woken && stamp.uptime_s.is_none();
             Some(includes_sleep || stamp.seconds_since(&line.prefix.stamp).is_none_or(|gap| gap <= RESUME_S))
         };
+        let migration = before.iter().rfind(|line| line.event == Event::Migration);
         Self {
+            is_after_migration: migration.is_some_and(|line| {
+                stamp.seconds_since(&line.prefix.stamp).is_none_or(|gap| gap <= RESUME_S)
+            }),
             after_boot_s: by_uptime.or_else(by_date),
             is_after_resume: before.iter().rev().find_map(is_near_sleep).unwrap_or(false),
             has_restarted_stamp,
@@ -45,7 +51,9 @@ impl Moment {
     }
 
     pub fn is_at_boot(&self) -> bool {
-        !self.is_after_resume && self.after_boot_s.is_some_and(|seconds| seconds < BOOT_S)
+        !self.is_after_resume
+            && !self.is_after_migration
+            && self.after_boot_s.is_some_and(|seconds| seconds < BOOT_S)
     }
 }
 
@@ -64,10 +72,22 @@ pub struct Demotion {
     pub reason: Reason,
     /// What the watchdog found when it then compared the CPUs.
     pub cpus_off: Vec<CpusOff>,
-    /// The report is in the form of kernels before 4.1.
-    pub is_oldest_report: bool,
+    pub generation: Generation,
+    /// The clocksource that was in use until then, if the log shows it.
+    in_use: Option<Clocksource>,
     /// Only some vendors' kernels watch the counters of Arm and POWER.
     pub is_of_tsc: bool,
+}
+
+/// Of the watchdog, by the form of its report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generation {
+    /// Before Linux 4.1. Without failover it reports, and changes nothing.
+    Oldest { has_failover: bool },
+    /// Also where there is no report.
+    Usual,
+    /// It reads with interrupts off, and drops slow readouts.
+    Rewritten,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,6 +111,11 @@ pub enum Reason {
 }
 
 impl Demotion {
+    /// The clocksource that kept the time all along, if that was not the counter.
+    pub fn other_in_use(&self) -> Option<&Clocksource> {
+        self.in_use.as_ref().filter(|name| !name.is_counter())
+    }
+
     /// The first demotion of a boot. The kernel never trusts the counter again, so later ones add nothing.
     pub fn find(lines: &[LogLine], frequencies: &Frequencies) -> Option<Self> {
         let stated = (0..lines.len()).find_map(|at| Some((at, reason_at(lines, at, frequencies)?)));
@@ -111,8 +136,28 @@ impl Demotion {
             moment: if reason == Reason::Unstated { Moment::default() } else { Moment::of(&lines[..=at]) },
             reason,
             cpus_off: cpus_off.take(2).collect(),
-            is_oldest_report: matches!(lines[at].event, Event::Watchdog(WatchdogLine::Delta { .. })),
+            generation: match lines[at].event {
+                Event::Watchdog(WatchdogLine::Delta { has_failover, .. }) => {
+                    Generation::Oldest { has_failover }
+                }
+                Event::Watchdog(WatchdogLine::Verdict { is_rewritten: true, .. }) => Generation::Rewritten,
+                // Its figures have a form of their own, too.
+                _ if lines[at].message.contains(" interval: ") => Generation::Rewritten,
+                _ => Generation::Usual,
+            },
+            in_use: in_use(lines, at),
         })
+    }
+}
+
+fn in_use(lines: &[LogLine], at: usize) -> Option<Clocksource> {
+    // What follows a demotion takes the counter's place, so the counter was in use.
+    let is_replaced = lines[at..].iter().any(|line| matches!(line.event, Event::Switched(_)));
+    let stated = lines[at..].iter().find(|line| matches!(line.event, Event::InUse(_)));
+    let chosen = || lines[..at].iter().rfind(|line| !is_replaced && matches!(line.event, Event::Switched(_)));
+    match &stated.or_else(chosen)?.event {
+        Event::InUse(name) | Event::Switched(name) => Some(name.clone()),
+        _ => None,
     }
 }
 
@@ -153,7 +198,7 @@ fn watchdog(lines: &[LogLine], frequencies: &Frequencies) -> Option<Reason> {
     for (index, line) in lines.iter().enumerate() {
         let is_first = index == 0;
         match &line.event {
-            Event::Watchdog(WatchdogLine::Delta { clocksource, skew_ns }) if is_first => {
+            Event::Watchdog(WatchdogLine::Delta { clocksource, skew_ns, .. }) if is_first => {
                 return clocksource.is_counter().then(|| Reason::Watchdog(WatchdogReport::of_skew(*skew_ns)));
             }
             Event::Watchdog(WatchdogLine::SlowRead { clocksource, watchdog, delay_ns }) if is_first => {
@@ -168,13 +213,19 @@ fn watchdog(lines: &[LogLine], frequencies: &Frequencies) -> Option<Reason> {
                     subject.map_or_else(|| ends_counter(&lines[index + 1..]), Clocksource::is_counter);
                 return is_about_counter.then_some(Reason::CpuBehind { cpus: *cpus, cycles: *cycles });
             }
-            Event::Watchdog(WatchdogLine::Verdict { clocksource }) if is_first => subject = Some(clocksource),
+            Event::Watchdog(WatchdogLine::Verdict { clocksource, .. }) if is_first => {
+                subject = Some(clocksource)
+            }
             Event::Watchdog(WatchdogLine::Reference(count)) if reference.is_none() => reference = Some(count),
             Event::Watchdog(WatchdogLine::Watched(count)) if counter.is_none() => counter = Some(count),
             Event::Watchdog(WatchdogLine::Skewed { watched, reference: other }) => {
                 (counter, reference) = (counter.or(Some(watched)), reference.or(Some(other)));
             }
-            Event::Remark | Event::SkippedCheck | Event::Sleep { .. } | Event::Repair(_) => {}
+            Event::Remark
+            | Event::InUse(_)
+            | Event::SkippedCheck
+            | Event::Sleep { .. }
+            | Event::Repair(_) => {}
             _ => break,
         }
     }

@@ -18,8 +18,17 @@ pub enum Event {
     FrequencyFault(FrequencyFault),
     TickRate(TickRate),
     Switched(Clocksource),
+    /// The clocksource that was in use when the watchdog made its report.
+    InUse(Clocksource),
     Sleep {
         has_woken: bool,
+    },
+    /// The hypervisor stopped the guest, to move it or to save it.
+    Migration,
+    LeapSecond(Leap),
+    /// A read of the clocksource gave an earlier time than the one before.
+    WentBack {
+        nanos: f64,
     },
     Repair(RepairKind),
     Erratum(Erratum),
@@ -40,6 +49,16 @@ pub enum Event {
     SkippedCheck,
     /// About clocks, and of no weight in the verdict.
     Remark,
+}
+
+/// The most definite first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Leap {
+    Inserted,
+    Deleted,
+    /// A daemon applied one, and did not say which way.
+    Applied,
+    Announced,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -161,11 +180,15 @@ pub enum WatchdogLine {
     /// The first line, from 4.1 on.
     Verdict {
         clocksource: Clocksource,
+        /// It is from the rewritten watchdog, which reads with interrupts off and drops slow readouts.
+        is_rewritten: bool,
     },
     /// The whole report, before 4.1.
     Delta {
         clocksource: Clocksource,
         skew_ns: f64,
+        /// Some vendors' kernels only report, unless they are booted with `clocksource_failover`.
+        has_failover: bool,
     },
     /// The whole report, when no read was quick enough to compare. Its first form names only the watchdog.
     SlowRead {
@@ -191,7 +214,7 @@ impl WatchdogLine {
     /// The clocksource that is being given up, if this line names it.
     pub fn subject(&self) -> Option<&Clocksource> {
         match self {
-            Self::Verdict { clocksource } | Self::Delta { clocksource, .. } => Some(clocksource),
+            Self::Verdict { clocksource, .. } | Self::Delta { clocksource, .. } => Some(clocksource),
             Self::SlowRead { clocksource, .. } => clocksource.as_ref(),
             Self::Watched(watched) | Self::Skewed { watched, .. } => Some(&watched.clocksource),
             Self::Reference(_) | Self::CpuBehind { .. } => None,

@@ -10,7 +10,6 @@ use super::stamp::Date;
 /// The bytes kept of an entry that spans lines. A kernel entry takes about a kilobyte.
 const LONGEST_ENTRY: usize = 16 << 10;
 
-/// Only these fields are read, so the host name and the machine id go no further.
 #[derive(Default, Deserialize)]
 struct Entry {
     #[serde(rename = "MESSAGE", alias = "msg")]
@@ -21,6 +20,10 @@ struct Entry {
     identifier: Option<String>,
     #[serde(rename = "SYSLOG_FACILITY")]
     facility: Option<String>,
+    #[serde(rename = "_HOSTNAME")]
+    host_name: Option<String>,
+    #[serde(rename = "_MACHINE_ID")]
+    machine_id: Option<String>,
     #[serde(rename = "_BOOT_ID")]
     boot_id: Option<String>,
     /// The kernel's own stamp, in microseconds.
@@ -49,9 +52,18 @@ enum Message {
 /// What a line of a log turned out to be.
 pub enum Taken {
     NotJson,
-    /// Part of an entry, or an entry that is not the kernel's.
+    /// Part of an entry, or an entry without a message.
     Nothing,
-    KernelEntry(Prefix, String),
+    Entry(JournalEntry),
+}
+
+pub struct JournalEntry {
+    pub prefix: Prefix,
+    pub host: Option<String>,
+    /// The program that wrote it.
+    pub tag: Option<String>,
+    pub is_kernel: bool,
+    pub message: String,
 }
 
 /// Puts together entries that are printed with a field on each line.
@@ -66,14 +78,14 @@ impl JsonReader {
         // `-o json-sse` starts each entry with a field name.
         let line = line.strip_prefix("data: ").unwrap_or(line).trim();
         let entry = match (line.as_bytes().first(), &mut self.unfinished) {
-            (Some(b'{'), _) if line.len() > 1 => kernel_entry(line),
+            (Some(b'{'), _) if line.len() > 1 => whole_entry(line),
             (Some(b'{'), unfinished) => {
                 *unfinished = Some("{".into());
                 None
             }
             (Some(b'}'), unfinished) => {
                 let fields = std::mem::replace(unfinished, line.ends_with('{').then(|| "{".into()));
-                fields.and_then(|fields| kernel_entry(&(fields + "}")))
+                fields.and_then(|fields| whole_entry(&(fields + "}")))
             }
             (Some(_), Some(fields)) if is_within_entry(line) => {
                 if fields.len() + line.len() <= LONGEST_ENTRY {
@@ -102,15 +114,16 @@ fn salvage(json: &str) -> Option<Entry> {
         message: Some(Message::Text(field("\"MESSAGE\"")?)),
         transport: field("\"_TRANSPORT\""),
         identifier: field("\"SYSLOG_IDENTIFIER\""),
+        host_name: field("\"_HOSTNAME\""),
         ..Entry::default()
     })
 }
 
-fn kernel_entry(json: &str) -> Option<Taken> {
+fn whole_entry(json: &str) -> Option<Taken> {
     // Whatever follows the entry on its line is left unread.
     let entry =
         Entry::deserialize(&mut serde_json::Deserializer::from_str(json)).ok().or_else(|| salvage(json))?;
-    let is_kernel = [entry.transport, entry.identifier].iter().flatten().all(|name| name == "kernel")
+    let is_kernel = [&entry.transport, &entry.identifier].into_iter().flatten().all(|name| name == "kernel")
         && entry.facility.is_none_or(|facility| facility == "0")
         && entry.dmesg_priority.is_none_or(|priority| KERNEL_PRIORITIES.contains(&priority));
     let microseconds = entry.written_us.or(entry.received_us).and_then(|text| text.parse::<f64>().ok());
@@ -123,5 +136,7 @@ fn kernel_entry(json: &str) -> Option<Taken> {
         Message::Text(text) => text,
         Message::Bytes(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
     };
-    is_kernel.then_some(Taken::KernelEntry(prefix, message))
+    let (host, tag) =
+        (entry.host_name.or(entry.machine_id), entry.identifier.filter(|name| name != "kernel"));
+    Some(Taken::Entry(JournalEntry { prefix, host, tag, is_kernel, message }))
 }

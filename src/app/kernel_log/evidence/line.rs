@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::LazyLock;
 
-use super::event::Event;
-use super::json::{JsonReader, Taken};
-use super::message::{self, starts_with};
+use super::event::{Event, FrequencyKind};
+use super::form::{Index, Starts, starts_with};
+use super::json::{JournalEntry, JsonReader, Taken};
+use super::message;
 use super::prefix::Prefix;
 use crate::input::text;
 
@@ -25,67 +27,22 @@ const CLOCK_OPENINGS: [&str; 11] = [
     "time_init: ",
     "sched_clock: marking",
 ];
-/// How every other message that [`message::parse`] knows may start.
-const OTHER_OPENINGS: [&str; 37] = [
-    "'",
-    "-- boot ",
-    "-- reboot --",
-    "[firmware bug]: cntfrq",
-    "acpi: ",
-    "architected ",
-    "bios bug: cpu#",
-    "booting paravirtualized",
-    "clocksource ",
-    "cntfrq mismatch",
-    "command line: ",
-    "cpu features: ",
-    "cpu#",
-    "cpus ",
-    "detected ",
-    "enabling non-boot",
-    "hpet0: ",
-    "hypervisor detected",
-    "kernel command line: ",
-    "kvm: smp vm",
-    "linux version ",
-    "marking ",
-    "measured ",
-    "override clocksource",
-    "pit calibration",
-    "pm: ",
-    "read-back delay",
-    "refined tsc",
-    "switched to ",
-    "switching to ",
-    "time.c: ",
-    "time: ",
-    "timekeeping ",
-    "tsc appears",
-    "tsc found",
-    "tsc warped",
-    "warning: estimating",
-];
+/// A form that starts with fewer bytes than this is too vague to show where a message starts.
+const SHORTEST_OPENING: usize = 4;
 /// A message starts within this many bytes of its line: room for a path, a date, a host name and an uptime.
 const LONGEST_PREFIX: usize = 256;
 /// In bytes. The kernel cuts its own records at 1 KiB, or 2 KiB for the command line.
-const LONGEST_RECORD: usize = 4096;
+pub const LONGEST_RECORD: usize = 4096;
 /// In characters. The longest message about clocks has about 180.
 const LONGEST_MESSAGE: usize = 240;
 
-/// For each first byte of an opening, a bit for each second byte modulo 32, which ignores case.
-/// It lets most words of a log pass with one look-up.
-const SECOND_BYTES: [u32; 256] = {
-    let (mut table, mut index) = ([0; 256], 0);
-    while index < CLOCK_OPENINGS.len() + OTHER_OPENINGS.len() {
-        let opening = match index.checked_sub(CLOCK_OPENINGS.len()) {
-            Some(other) => OTHER_OPENINGS[other].as_bytes(),
-            None => CLOCK_OPENINGS[index].as_bytes(),
-        };
-        table[opening[0] as usize] |= if opening.len() > 1 { 1 << (opening[1] % 32) } else { u32::MAX };
-        index += 1;
-    }
-    table
-};
+/// Every way in which a known message may start.
+static OPENINGS: LazyLock<(Starts, Index<&str>)> = LazyLock::new(|| {
+    let heads = message::MESSAGES.iter().filter_map(|(form, _)| form.split('*').next());
+    let heads = heads.filter(|head| head.len() >= SHORTEST_OPENING || *head == "'");
+    let all = heads.chain(CLOCK_OPENINGS).chain(message::SUBSYSTEMS).chain([message::WATCHDOG]);
+    (Starts::new(all.clone()), Index::new(all.map(|opening| (opening, opening))))
+});
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LogLine {
@@ -102,27 +59,27 @@ impl LogLine {
         log.filter_map(move |raw| {
             let line = printable(raw.as_ref());
             match json.take(&line) {
-                Taken::NotJson => Self::find(&line),
+                Taken::NotJson => Some(Self::find(&line)?.0),
                 Taken::Nothing => None,
-                Taken::KernelEntry(prefix, message) => {
-                    Some(Self { prefix, ..Self::find(&printable(&message))? })
-                }
+                Taken::Entry(entry) => Self::of_entry(&entry),
             }
         })
     }
 
-    fn find(line: &str) -> Option<Self> {
+    pub fn of_entry(entry: &JournalEntry) -> Option<Self> {
+        entry.is_kernel.then_some(())?;
+        Some(Self { prefix: entry.prefix, ..Self::find(&printable(&entry.message))?.0 })
+    }
+
+    /// The kernel's message in a printable line, and the text before it.
+    pub fn find(line: &str) -> Option<(Self, &str)> {
         let line = &line[..line.floor_char_boundary(LONGEST_RECORD)];
-        let bytes = line.as_bytes();
-        let may_open = |&at: &usize| {
-            SECOND_BYTES[usize::from(bytes[at].to_ascii_lowercase())] >> (bytes[at + 1] % 32) & 1 == 1
-                && (at == 0 || !bytes[at - 1].is_ascii_alphanumeric())
-        };
+        let (starts, openings) = &*OPENINGS;
         let opens = |&at: &usize| {
-            CLOCK_OPENINGS.iter().chain(&OTHER_OPENINGS).any(|opening| starts_with(&line[at..], opening))
+            openings.candidates(&line[at..]).iter().any(|opening| starts_with(&line[at..], opening))
         };
-        let start = (0..bytes.len().saturating_sub(1).min(LONGEST_PREFIX)).filter(may_open).find(opens)?;
-        let (prefix, message) = line.split_at(start);
+        let start = starts.places(line, LONGEST_PREFIX).find(opens)?;
+        let (before, message) = line.split_at(start);
 
         let message = single_spaced(message);
         let event = message::parse(&message);
@@ -130,7 +87,10 @@ impl LogLine {
         if event.is_none() && !is_about_clocks {
             return None;
         }
-        let prefix = Prefix::parse(prefix).filter(|prefix| event.is_some() || !prefix.lacks_tag)?;
+        // The driver of Arm's timer has had many names, and nothing else prints its message.
+        let is_of_arm_timer = matches!(event, Some(Event::Frequency(FrequencyKind::Firmware, _)));
+        let before = if is_of_arm_timer { without_driver(before) } else { before };
+        let prefix = Prefix::parse(before).filter(|prefix| event.is_some() || !prefix.lacks_tag)?;
         let event = event.unwrap_or(Event::Remark);
         // These lines also hold a boot id, the builder's name, or parameters that may be secret.
         let message = match &event {
@@ -141,7 +101,12 @@ impl LogLine {
         };
         let is_long = message.len() > LONGEST_MESSAGE;
         let message = if is_long { text::shortened(&message, LONGEST_MESSAGE) } else { message };
-        Some(Self { prefix, message, event })
+        Some((Self { prefix, message, event }, before))
+    }
+
+    /// Whether the tables have a row for it.
+    pub fn is_understood(&self) -> bool {
+        self.event != Event::Remark || message::is_known_remark(&self.message)
     }
 }
 
@@ -152,17 +117,26 @@ impl fmt::Display for LogLine {
     }
 }
 
+fn without_driver(prefix: &str) -> &str {
+    let is_of_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let before =
+        prefix.strip_suffix(": ").filter(|rest| !rest.ends_with("kernel") && rest.ends_with(is_of_name));
+    before.map_or(prefix, |rest| rest.trim_end_matches(is_of_name))
+}
+
 /// Without colour codes and the like. Nearly every line has none, and the test for that has no branch.
-fn printable(line: &str) -> Cow<'_, str> {
+pub fn printable(line: &str) -> Cow<'_, str> {
     let is_plain = line.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
     if is_plain { Cow::Borrowed(line) } else { Cow::Owned(text::printable(line)) }
 }
 
 /// /dev/kmsg and rsyslog each have an escape for a tab.
-fn single_spaced(message: &str) -> String {
+pub fn single_spaced(message: &str) -> String {
     let mut spaced = String::with_capacity(message.len());
+    let escapes: &[&str] =
+        if message.contains("\\x09") || message.contains("#011") { &["\\x09", "#011"] } else { &[] };
     for word in message.split_ascii_whitespace() {
-        let word = ["\\x09", "#011"].iter().fold(word, |word, tab| {
+        let word = escapes.iter().fold(word, |word, tab| {
             let word = word.strip_prefix(tab).unwrap_or(word);
             word.strip_suffix(tab).unwrap_or(word)
         });

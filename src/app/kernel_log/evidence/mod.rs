@@ -1,25 +1,29 @@
 //! What the kernel's log says about the counter.
 //!
 //! [`clock_lines`] reduces a log as users bring it to a short excerpt, which is what the host's facts hold.
-//! [`read`] turns such an excerpt into a [`LogReading`].
+//! [`read`] turns such an excerpt into a [`LogReading`]. [`paste`] also reads what comes with a saved log.
 
 mod boots;
 mod demotion;
 mod event;
 mod excerpt;
+mod form;
 mod frequency;
 mod json;
 mod line;
 mod message;
+pub mod paste;
 mod prefix;
+mod repeats;
 mod stamp;
 #[cfg(test)]
 mod tests;
 mod watchdog;
 
-pub use self::demotion::{Demotion, Moment, Reason};
+pub use self::demotion::{Demotion, Generation, Moment, Reason};
 pub use self::event::{
-    CpuPair, CpusOff, Erratum, Frequency, FrequencyFault, KernelVersion, RepairKind, StatedReason, Timer,
+    CpuPair, CpusOff, Erratum, Frequency, FrequencyFault, KernelVersion, Leap, RepairKind, StatedReason,
+    Timer,
 };
 pub use self::excerpt::clock_lines;
 pub use self::frequency::{FrequencySource, OtherFrequency};
@@ -57,6 +61,7 @@ pub struct LogReading {
     pub repair: Option<Repair>,
     /// The one that matters most.
     pub erratum: Option<Erratum>,
+    pub leap_second: Option<Leap>,
     /// The watchdog let checks go, which it does only with a clocksource that it still trusts.
     pub has_skipped_checks: bool,
     /// Oldest first. A long log keeps only some.
@@ -160,6 +165,9 @@ fn read_boot(lines: &[LogLine], calibrations: &Calibrations) -> LogReading {
                 }
             }
             Event::Erratum(erratum) => reading.erratum = reading.erratum.max(Some(erratum.clone())),
+            Event::InUse(name) if !name.is_counter() => reading.clocksource = Some(name.clone()),
+            Event::Migration => _ = reading.hypervisor.get_or_insert_with(|| "Xen".into()),
+            Event::LeapSecond(leap) => reading.leap_second = Some(*leap),
             Event::SkippedCheck => reading.has_skipped_checks = true,
             _ => {}
         }

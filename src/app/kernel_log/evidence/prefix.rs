@@ -41,12 +41,8 @@ impl Prefix {
     /// `None` if a program wrote the line, or if what follows the prefix is only the tail of another message.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.to_ascii_lowercase();
-        let mut prefix = Self::default();
-        let mut rest = text.trim_start_matches([' ', '>']);
-        if let Some((file, after)) = rest.split_once(':').filter(|(file, _)| is_file_name(file)) {
-            let rotation = file.rsplit('.').take(2).find_map(|part| part.parse::<u16>().ok());
-            (prefix.file_age, rest) = (rotation.map_or(0, |number| u32::from(number) + 1), after);
-        }
+        let (file_age, mut rest) = without_file(text.trim_start_matches([' ', '>']));
+        let mut prefix = Self { file_age, ..Self::default() };
         if let Some([priority, sequence, microseconds]) = kmsg_header(rest) {
             prefix.sequence = Some(sequence);
             prefix.stamp.uptime_s = uptime(microseconds as f64 / 1e6);
@@ -78,6 +74,27 @@ impl Prefix {
         prefix.lacks_tag = anchor == Anchor::TimeOfDay && loose_words == 1;
         (!is_from_program && (loose_words == 0 || prefix.lacks_tag)).then_some(prefix)
     }
+
+    /// The times in the prefix of any writer's line.
+    pub fn of_any_writer(text: &str) -> Self {
+        let (file_age, rest) = without_file(text);
+        let in_brackets =
+            || rest.split('[').skip(1).find_map(|inside| bracketed_uptime(inside.split(']').next()?));
+        let in_header = || uptime(kmsg_header(rest.split_inclusive(';').next()?)?[2] as f64 / 1e6);
+        let uptime_s = if rest.starts_with(|c: char| c.is_ascii_digit()) { in_header() } else { None };
+        let stamp = Stamp { date: Date::find(rest), uptime_s: uptime_s.or_else(in_brackets) };
+        Self { stamp, file_age, ..Self::default() }
+    }
+}
+
+/// The age of the file that grep named, and what follows its name.
+fn without_file(text: &str) -> (u32, &str) {
+    let first_word = text.split(' ').next().unwrap_or_default();
+    let Some((file, _)) = first_word.split_once(':').filter(|(file, _)| is_file_name(file)) else {
+        return (0, text);
+    };
+    let rotation = file.rsplit('.').take(2).find_map(|part| part.parse::<u16>().ok());
+    (rotation.map_or(0, |number| u32::from(number) + 1), &text[file.len() + 1..])
 }
 
 enum Part<'a> {
@@ -122,7 +139,7 @@ fn classify(word: &str) -> Part<'_> {
     }
 }
 
-fn is_file_name(text: &str) -> bool {
+pub fn is_file_name(text: &str) -> bool {
     let is_known = LOG_FILES.iter().any(|name| text.starts_with(name));
     !text.contains([' ', '[', ';']) && (is_known || text.contains(".log") || text.starts_with(['/', '.']))
 }
@@ -135,7 +152,7 @@ fn kmsg_header(text: &str) -> Option<[u64; 3]> {
 }
 
 /// `dmesg -d` adds a difference in angle brackets, and `dmesg -H` prints one alone, with a plus sign.
-fn bracketed_uptime(inside: &str) -> Option<f64> {
+pub fn bracketed_uptime(inside: &str) -> Option<f64> {
     let number = inside.split('<').next()?.trim();
     uptime(number.parse().ok().filter(|_| number.contains('.') && !number.starts_with(['+', '-']))?)
 }

@@ -42,14 +42,18 @@ pub struct Date {
 }
 
 impl Date {
-    /// Finds `Mar 02 08:00:01`, `Tue Mar 3 09:12:01 2026` or `2026-03-02T08:00:01`.
+    /// Finds `Mar 02 08:00:01`, `2 Mar 08:00:01`, `Tue Mar 3 09:12:01 2026` or `2026-03-02T08:00:01`.
     pub fn find(text: &str) -> Option<Self> {
         let at = time_of_day_at(text)?;
         let field = |offset: usize| text[at + offset..at + offset + 2].parse().ok();
         let year = |word: &str| word.parse().ok().filter(|&year: &i16| year >= 1970);
         let before = text[..at].trim_end_matches(['T', 't']);
         let mut before = before.rsplit([' ', '-', '/', '[', ':']).filter(|word| !word.is_empty());
-        let (day, month) = (before.next()?.parse().ok()?, before.next()?);
+        let (nearer, further) = (before.next()?, before.next()?);
+        let (day, month) = match nearer.parse() {
+            Ok(day) => (day, further),
+            Err(_) => (further.parse().ok()?, nearer),
+        };
         let (month, year) = match MONTHS.iter().position(|name| name.eq_ignore_ascii_case(month)) {
             Some(index) => (index as i8 + 1, text[at..].split([' ', ']']).nth(1).and_then(year)),
             None => (month.parse().ok()?, Some(year(before.next()?)?)),

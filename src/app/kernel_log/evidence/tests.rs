@@ -177,7 +177,12 @@ fn a_stamp_that_goes_back_starts_no_boot() {
          [0.1] tsc: Marking TSC unstable due to check_tsc_sync_source failed\n[0.2] {ON_HPET}"
     );
     assert_eq!(demotions(&log), [true]);
-    let moment = Moment { after_boot_s: Some(5_000.0), is_after_resume: true, has_restarted_stamp: true };
+    let moment = Moment {
+        after_boot_s: Some(5_000.0),
+        is_after_resume: true,
+        has_restarted_stamp: true,
+        ..Moment::default()
+    };
     assert_eq!(reading(&log).demotion.unwrap().moment, moment);
 }
 
@@ -340,18 +345,21 @@ fn raw_values_show_what_happened_with_the_frequency_or_without() {
     use Diagnosis::*;
     let wrapped = WatchdogWrapped { wrap_ns: 0.0 };
     let (leapt, stopped) = (CounterLeapt { nanos: 0.0 }, CounterStopped { nanos: 0.0 });
+    let either = LeaptOrWrapped { nanos: 0.0, wrap: Elapsed { low_ns: 0.0, high_ns: 0.0 } };
     let went_back = CounterWentBack { has_restarted: false };
     for (watchdog, watchdog_s, counter_s, with_frequency, without) in [
-        ("hpet", 0.5, 900.0, leapt, leapt),
-        ("hpet", 0.5, 3_600.5, leapt, leapt),
+        ("hpet", 0.5, 900.0, leapt, either),
+        ("hpet", 0.5, 3_600.5, leapt, either),
         ("hpet", 0.31, 40.0, leapt, leapt),
-        ("acpi_pm", 0.5, 9.0, leapt, leapt),
+        ("acpi_pm", 0.5, 9.0, leapt, either),
+        ("kvm-clock", 0.5, 900.0, leapt, leapt),
+        ("hpet", 200.0, 200.0, RanLate, RanLate),
         ("kvm-clock", 0.5, -3.0, went_back, went_back),
         ("hpet", 0.12, 0.5, WatchdogStopped, WatchdogStopped),
         ("hpet", -0.01, 0.5, WatchdogWentBack, WatchdogWentBack),
         ("acpi_pm", 3.1, 3.1, RanLate, RanLate),
         ("acpi_pm", 5.9, 5.9, wrapped, wrapped),
-        ("hpet", 700.0, 700.0, wrapped, Skew),
+        ("hpet", 700.0, 700.0, wrapped, RanLate),
         ("xen", 30.0, 0.5, stopped, stopped),
         ("refined-jiffies", 0.5, 1.4, LostTicks, LostTicks),
         ("acpi_pm", 0.5, 0.58, Skew, Skew),

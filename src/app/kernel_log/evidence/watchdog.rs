@@ -53,6 +53,16 @@ pub enum Diagnosis {
     },
     WatchdogStopped,
     WatchdogWentBack,
+    /// The kernel gives the watchdog's count as zero, as it does for a clock that went back or stopped.
+    WatchdogCountedNothing,
+    /// The same of the counter.
+    CounterCountedNothing,
+    /// The counter leapt by at least `nanos`, or the check ran late by whole wraps of the watchdog. Without the
+    /// counter's frequency, the figures fit both.
+    LeaptOrWrapped {
+        nanos: f64,
+        wrap: Elapsed,
+    },
     /// The watchdog was jiffies, which count timer interrupts, and they fell behind.
     LostTicks,
     /// By at least `nanos`.
@@ -99,7 +109,7 @@ impl Elapsed {
         self.low_ns < ON_PERIOD_NS.end && self.high_ns >= ON_PERIOD_NS.start
     }
 
-    fn may_be(self, nanos: f64) -> bool {
+    pub fn may_be(self, nanos: f64) -> bool {
         (self.low_ns - tolerance(nanos)..=self.high_ns + tolerance(nanos)).contains(&nanos)
     }
 }
@@ -189,6 +199,7 @@ impl WatchdogReport {
                 let raw = counter.and_then(|count| count.raw);
                 Diagnosis::CounterWentBack { has_restarted: raw.is_some_and(|raw| raw.now < raw.last / 2) }
             }
+            (Some(elapsed), _) if elapsed.high_ns == 0.0 => Diagnosis::CounterCountedNothing,
             (Some(elapsed), Some(reference)) => reference
                 .explain(elapsed)
                 .or_else(|| report.miscalibration(frequencies))
@@ -255,7 +266,7 @@ struct Reference<'a> {
     hz: Option<f64>,
     elapsed: Elapsed,
     /// The time after which its count repeats.
-    wrap_ns: Option<f64>,
+    wrap: Option<Elapsed>,
     /// Its count is in the upper half of its range, which the kernel takes for a step back.
     looks_negative: bool,
 }
@@ -277,10 +288,10 @@ impl<'a> Reference<'a> {
             _ => is_jiffies(count).then_some(JIFFIES_HZ),
         });
         let elapsed = converted(count).or_else(|| Some(Elapsed::of(ticks? as f64, hz?)))?;
+        let wrap = hz.map(|hz| Elapsed::of(mask as f64 + 1.0, hz));
         let hz = hz.filter(|hz| hz.low == hz.high).map(|hz| hz.low);
-        let wrap_ns = hz.map(|hz| (mask as f64 + 1.0) / hz * 1e9);
         let looks_negative = converted(count).is_none() && ticks.is_some_and(|ticks| ticks > mask / 2);
-        Some(Self { count, hz, elapsed, wrap_ns, looks_negative })
+        Some(Self { count, hz, elapsed, wrap, looks_negative })
     }
 
     /// `None` if the figures show only that the two clocks disagreed.
@@ -291,11 +302,20 @@ impl<'a> Reference<'a> {
             Some(Diagnosis::LostTicks)
         } else if let Some(late) = self.late_check(counter) {
             Some(late)
+        } else if self.is_late_with(counter) {
+            Some(Diagnosis::RanLate)
+        } else if watchdog.high_ns == 0.0 && self.count.raw.is_none() {
+            Some(Diagnosis::WatchdogCountedNothing)
         } else if self.looks_negative && counter.may_be_on_period() {
             Some(Diagnosis::WatchdogWentBack)
         } else if counter.low_ns > LATE_NS && watchdog.low_ns < ON_PERIOD_NS.end {
             // A leap of the clocksource makes the timer fire at once, so the watchdog may show less than a period.
-            Some(Diagnosis::CounterLeapt { nanos: gained_ns })
+            let may_have_wrapped =
+                |wrap: &Elapsed| counter.exact().is_none() && counter.high_ns > watchdog.low_ns + wrap.low_ns;
+            Some(match self.wrap.filter(may_have_wrapped) {
+                Some(wrap) => Diagnosis::LeaptOrWrapped { nanos: gained_ns, wrap },
+                None => Diagnosis::CounterLeapt { nanos: gained_ns },
+            })
         } else if self.has_stopped(counter) {
             Some(Diagnosis::WatchdogStopped)
         } else if watchdog.low_ns > LATE_NS && counter.high_ns < STOPPED_SHARE * watchdog.low_ns {
@@ -308,7 +328,7 @@ impl<'a> Reference<'a> {
     fn late_check(&self, counter: Elapsed) -> Option<Diagnosis> {
         let watchdog_ns = self.elapsed.exact().filter(|_| counter.high_ns > LATE_NS)?;
         let wrapped = |wrap_ns| Some(Diagnosis::WatchdogWrapped { wrap_ns });
-        match (counter.exact(), self.wrap_ns) {
+        match (counter.exact(), self.wrap.and_then(Elapsed::exact)) {
             (Some(_), _) if watchdog_ns > LATE_NS && counter.may_be(watchdog_ns) => Some(Diagnosis::RanLate),
             (Some(counter_ns), _) if self.is_punctual_beside(counter_ns) => None,
             (Some(counter_ns), Some(wrap_ns)) if is_whole_wraps(counter_ns - watchdog_ns, wrap_ns) => {
@@ -325,6 +345,15 @@ impl<'a> Reference<'a> {
             }
             _ => None,
         }
+    }
+
+    /// Whether both clocks counted far more than a period, and may agree at the counter's unknown frequency.
+    fn is_late_with(&self, counter: Elapsed) -> bool {
+        let are_late = counter.low_ns.min(self.elapsed.low_ns) > LATE_NS;
+        let may_have_wrapped = self.wrap.is_some_and(|wrap| wrap.low_ns < counter.high_ns);
+        let may_agree = counter.high_ns >= self.elapsed.low_ns
+            && (counter.low_ns <= self.elapsed.high_ns || may_have_wrapped);
+        counter.exact().is_none() && are_late && may_agree
     }
 
     /// Whether the watchdog shows one period, and that is less likely to be chance than a fit to whole wraps.

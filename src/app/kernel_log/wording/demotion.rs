@@ -1,16 +1,25 @@
 //! Why the kernel gave up the counter, in words. Cause and advice follow from the reason that the kernel gave.
 
-use super::phrases::{Explanation, SAVE_WHOLE_LOG, cycles, run_check, when};
+use super::phrases::{Explanation, SAVE_WHOLE_LOG, cycles, price, run_check, when};
 use super::watchdog;
 use crate::app::base::words::Words;
-use crate::app::kernel_log::evidence::{CpuPair, CpusOff, Demotion, Reason, StatedReason};
+use crate::app::kernel_log::evidence::{CpuPair, CpusOff, Demotion, Generation, Reason, StatedReason};
 use crate::app::kernel_log::findings::Boot;
 
 pub fn words(boot: &Boot, demotion: &Demotion) -> Words {
     let Explanation { evidence, cause, advice, .. } = explain(boot, demotion);
     let now_on = match boot.clocksource {
+        _ if is_only_reported(demotion) => {
+            "By its own words it changes nothing unless it is booted with clocksource_failover.".into()
+        }
+        Some(name) if Some(name) == demotion.other_in_use() => {
+            format!("{name} was in use already, so the system clocks did not change.")
+        }
         Some(name) if !name.is_counter() => format!("The kernel is now on {name}."),
         Some(name) if !boot.is_saved => format!("The kernel still uses {name}."),
+        Some(name) if boot.log.clocksource.as_ref() != Some(name) => {
+            format!("current_clocksource gives {name} all the same.")
+        }
         _ => "The log does not show what took its place.".into(),
     };
     let restart = "The log's time stamps go back to near zero there, so the counter had restarted.";
@@ -25,7 +34,12 @@ pub fn words(boot: &Boot, demotion: &Demotion) -> Words {
         .evidence(cpus_off(&demotion.cpus_off))
         .evidence(now_on)
         .cause(cause)
-        .advice(advice)
+        .advice(
+            boot.clocksource
+                .and_then(price)
+                .into_iter()
+                .fold(advice, |advice, price| format!("{advice} {price}")),
+        )
         .figure("after_boot_s", demotion.moment.after_boot_s)
         .figure("skew_ns", report.and_then(|report| report.skew_ns))
         .figure("skew_ppm", report.and_then(|report| report.skew_ppm()))
@@ -33,7 +47,18 @@ pub fn words(boot: &Boot, demotion: &Demotion) -> Words {
 
 /// What the kernel did, when and why: `gave up the counter at boot: ...`.
 pub fn clause(boot: &Boot, demotion: &Demotion) -> String {
-    format!("gave up the counter{}: {}", when(demotion.moment), explain(boot, demotion).what)
+    let (when, what) = (when(demotion.moment), explain(boot, demotion).what);
+    match demotion.other_in_use() {
+        _ if is_only_reported(demotion) => {
+            format!("called the counter unstable{when}, and changed nothing: {what}")
+        }
+        Some(name) => format!("called the counter unstable{when}, and stays on {name}: {what}"),
+        None => format!("gave up the counter{when}: {what}"),
+    }
+}
+
+fn is_only_reported(demotion: &Demotion) -> bool {
+    demotion.generation == Generation::Oldest { has_failover: false }
 }
 
 fn explain(boot: &Boot, demotion: &Demotion) -> Explanation {
@@ -72,12 +97,12 @@ fn cpus_apart(boot: &Boot, demotion: &Demotion, what: String) -> Explanation {
     } else if demotion.moment.is_after_resume {
         (
             "The firmware left the CPUs' counters apart when the machine woke.",
-            "Look for a firmware update. Until then, a reboot brings the counter back.",
+            "A reboot brings the counter back until the next sleep. Look for a firmware update.",
         )
     } else {
         (
             "Firmware or a hypervisor left the CPUs' counters apart.",
-            "Look for a firmware update and try a cold boot.",
+            "Try a cold boot, and look for a firmware update if it recurs.",
         )
     };
     let place = if boot.is_saved { " on that machine" } else { "" };
@@ -108,6 +133,17 @@ fn stated(boot: &Boot, demotion: &Demotion, reason: &StatedReason) -> Explanatio
                 )
             },
         ),
+        StatedReason::HaltsInIdle | StatedReason::HaltsInC1e | StatedReason::FollowsCpufreq
+            if boot.is_guest =>
+        {
+            Explanation::new(
+                "it is not promised to keep one rate in every power state",
+                "The kernel measured nothing: the hypervisor hides the invariant bit, or shows the guest idle states.",
+                format!(
+                    "{USE_SYSTEM_CLOCK} Give the guest the hypervisor's own clock, or the invariant bit if it need not migrate."
+                ),
+            )
+        }
         StatedReason::HaltsInIdle => Explanation::new(
             "it stops in idle",
             "The processor does not promise to keep counting in its deep idle states, and the kernel uses them.",

@@ -2,10 +2,14 @@
 
 pub mod demotion;
 pub mod frequency;
+pub mod paste;
 pub mod phrases;
+pub mod steps;
+pub mod wall_time;
 pub mod watchdog;
 
-use self::phrases::{cycles, megahertz, when};
+use self::phrases::{cycles, price, when};
+use super::evidence::paste::Writer;
 use super::evidence::{Erratum, Repair, RepairKind};
 use super::findings::{Boot, EarlierTrouble, LogFinding, is_slow};
 use crate::app::base::show;
@@ -14,49 +18,41 @@ use crate::app::run::snapshot::Snapshot;
 use crate::counter::clocksource::Clocksource;
 
 pub fn words(snapshot: &Snapshot, finding: &LogFinding) -> Words {
-    let boot = Boot::latest(snapshot);
+    words_of_boot(&Boot::latest(snapshot), finding)
+}
+
+fn words_of_boot(boot: &Boot, finding: &LogFinding) -> Words {
     match finding {
-        LogFinding::Demoted(demotion) => demotion::words(&boot, demotion),
-        LogFinding::PassedOver { hypervisor } => {
-            Words::new(format!("The kernel does not use the counter directly on {hypervisor}."))
-                .evidence("It marked the counter unstable because of the hypervisor, and measured nothing.")
-                .cause(format!("That is normal on {hypervisor} without an invariant counter: a migration may change its rate."))
-                .advice("Nothing is needed. Take the time from clock_gettime, not from the raw counter.")
-        }
-        LogFinding::WrongRate { used, other } => frequency::wrong_rate(&boot, *used, *other),
+        LogFinding::Demoted(demotion) => demotion::words(boot, demotion),
+        LogFinding::PassedOver { hypervisor } => Words::new(format!(
+            "The kernel does not use the counter directly on {hypervisor}."
+        ))
+        .evidence("It marked the counter unstable because of the hypervisor, and measured nothing.")
+        .cause(format!(
+            "That is normal on {hypervisor} without an invariant counter: a migration may change its rate."
+        ))
+        .advice("Nothing is needed. Take the time from clock_gettime, not from the raw counter."),
+        LogFinding::WrongRate { used, other } => frequency::wrong_rate(boot, *used, *other),
         LogFinding::DoubtfulRate(fault) => frequency::doubtful_rate(*fault),
-        LogFinding::Repaired(repair) => repaired(&boot, repair),
+        LogFinding::Repaired(repair) => repaired(boot, repair),
         LogFinding::Erratum(found) => erratum(found),
         LogFinding::LeftCounter { counter, now } => {
-            other_clocksource(&boot, now, format!("The clocksource changed from {counter} to {now}."))
+            other_clocksource(boot, now, format!("The clocksource changed from {counter} to {now}."))
         }
         LogFinding::SlowClocksource(now) => {
-            other_clocksource(&boot, now, format!("The kernel ends on {now}, not on the counter."))
+            other_clocksource(boot, now, format!("The kernel ends on {now}, not on the counter."))
         }
-        LogFinding::EarlierBoot(trouble) => earlier_boot(&boot, trouble),
-        LogFinding::Blank => Words::new("The log does not say what became of the counter.")
-            .evidence("No line of the latest boot gives its frequency, a switch of clocksource, or the kernel's verdict.")
-            .cause("The log has wrapped since boot, or it is not a kernel log.")
-            .advice("Save the whole of this boot's log: journalctl -k -b"),
+        LogFinding::EarlierBoot(trouble) => earlier_boot(boot, trouble),
+        LogFinding::LeapSecond(leap) => paste::leap_second(Writer::Kernel, *leap),
     }
 }
 
-/// The headline where the log, or the host's claims, were all that was asked about.
+/// The headline where the host's claims were all that was asked about.
 pub fn headline_of_pass(snapshot: &Snapshot) -> String {
     let boot = Boot::latest(snapshot);
     let clocksource = boot.clocksource.map_or("an unknown clocksource", Clocksource::name);
-    if let Some(hypervisor) = boot.passed_over_for() {
-        let instead = boot.clocksource.map_or("the hypervisor's clock", Clocksource::name);
-        format!("The kernel uses {instead}, which is normal on {hypervisor} without an invariant counter.")
-    } else if boot.is_saved {
-        let subject = if boot.log.earlier_boots.is_empty() { "The log" } else { "The log's latest boot" };
-        let runs = boot.log.frequency.map(|frequency| format!(", which runs at {}", megahertz(frequency)));
-        let ends = boot.clocksource.map(|name| format!(" The kernel ends on {name}."));
-        format!(
-            "{subject} shows no demotion of the counter{}.{}",
-            runs.unwrap_or_default(),
-            ends.unwrap_or_default()
-        )
+    if let Some(sentence) = passed_over(&boot) {
+        sentence
     } else if boot.log.is_blank() {
         format!(
             "The kernel uses {clocksource}. Its log is unavailable or has wrapped, so its opinion is unknown."
@@ -64,6 +60,12 @@ pub fn headline_of_pass(snapshot: &Snapshot) -> String {
     } else {
         format!("The kernel uses {clocksource}, and its log shows no demotion of the counter.")
     }
+}
+
+fn passed_over(boot: &Boot) -> Option<String> {
+    let (hypervisor, instead) =
+        (boot.passed_over_for()?, boot.clocksource.map_or("the hypervisor's clock", Clocksource::name));
+    Some(format!("The kernel uses {instead}, which is normal on {hypervisor} without an invariant counter."))
 }
 
 fn repaired(boot: &Boot, Repair { moment, kind }: &Repair) -> Words {
@@ -126,11 +128,7 @@ fn erratum(erratum: &Erratum) -> Words {
 }
 
 fn other_clocksource(boot: &Boot, now: &Clocksource, summary: String) -> Words {
-    let cost = if is_slow(now) {
-        format!("On {now} every precise read of the time is a system call.")
-    } else {
-        String::new()
-    };
+    let cost = price(now).unwrap_or_default();
     if let Some(parameter) = boot.choosing_parameter() {
         let advice = if is_slow(now) {
             format!("{} If the counter passes, remove {parameter}.", phrases::run_check(boot))
@@ -140,10 +138,36 @@ fn other_clocksource(boot: &Boot, now: &Clocksource, summary: String) -> Words {
         let words = Words::new(summary).evidence(format!("It was booted with {parameter}. {cost}"));
         return words.cause("The boot parameter chose it.").advice(advice);
     }
-    Words::new(summary)
-        .evidence(format!("The log shows the switch, and no reason for it. {cost}"))
-        .cause("Somebody chose it, or the log lacks the lines that say what became of the counter.")
-        .advice("Save the whole of that boot's log (journalctl -k -b), and run `clockscope check` on that machine.")
+    let shown = if boot.log.clocksource.as_ref() == Some(now) {
+        "The log shows the switch, and no reason for it."
+    } else {
+        "current_clocksource says so, and the log shows neither the switch nor a reason."
+    };
+    let check = phrases::run_check(boot);
+    let (cause, remedy) = match boot.offers_counter {
+        _ if !is_slow(now) && boot.is_guest => (
+            "Somebody chose it, or the log lacks the lines that say what became of the counter.",
+            "Nothing is needed if that is what you meant. Otherwise read the whole of that boot's log (journalctl -k -b).".into(),
+        ),
+        Some(true) => (
+            "Somebody chose it: the kernel still offers the counter.",
+            format!("{check} If the counter passes, write its name to current_clocksource. That takes no reboot."),
+        ),
+        Some(false) => (
+            "The kernel gave up the counter, since it no longer offers it. The log lacks the lines that say why.",
+            format!("{} {check}", phrases::SAVE_WHOLE_LOG),
+        ),
+        None => (
+            "Somebody chose it, or the log lacks the lines that say what became of the counter.",
+            format!("{} {check}", phrases::SAVE_WHOLE_LOG),
+        ),
+    };
+    let in_guest = if boot.is_guest && is_slow(now) {
+        " In a guest, the hypervisor's own clock is the quick choice where there is one."
+    } else {
+        ""
+    };
+    Words::new(summary).evidence(format!("{shown} {cost}")).cause(cause).advice(format!("{remedy}{in_guest}"))
 }
 
 fn earlier_boot(latest: &Boot, EarlierTrouble { index, warning, troubled_boots }: &EarlierTrouble) -> Words {

@@ -2,7 +2,7 @@
 
 use crate::app::base::show;
 use crate::app::kernel_log::evidence::{Frequency, KernelVersion, Moment};
-use crate::app::kernel_log::findings::Boot;
+use crate::app::kernel_log::findings::{Boot, is_slow};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::units::DAY;
 
@@ -33,6 +33,7 @@ pub fn when(moment: Moment) -> String {
     });
     match (moment.is_after_resume, uptime) {
         _ if moment.is_at_boot() => " at boot".into(),
+        _ if moment.is_after_migration => " just after a migration".into(),
         (true, Some(uptime)) => format!(" after a resume, {uptime} after boot"),
         (true, None) => " after a resume".into(),
         (false, Some(uptime)) => format!(" {uptime} after boot"),
@@ -73,4 +74,34 @@ pub fn run_check(boot: &Boot) -> &'static str {
 /// Whether the kernel is known to be older than a release.
 pub fn is_before(boot: &Boot, major: u32, minor: u32) -> bool {
     boot.version.is_some_and(|version| version < KernelVersion { major, minor })
+}
+
+/// What it costs to be on a clocksource, as a sentence, if that is a slow one.
+pub fn price(clocksource: &Clocksource) -> Option<String> {
+    is_slow(clocksource).then(|| match clocksource {
+        Clocksource::Hpet | Clocksource::AcpiPm => format!(
+            "On {clocksource} every precise read of the time is a system call to one shared device: a microsecond or more, where the counter takes tens of nanoseconds."
+        ),
+        _ => format!("On {clocksource} the time moves only in steps of 1 to 10 ms, and high-resolution timers are off."),
+    })
+}
+
+/// As [`show::time`]. A long time is also given in seconds, so that the user can find it in the log.
+pub fn seconds_as_logged(nanos: f64) -> String {
+    let seconds = nanos / 1e9;
+    match seconds.abs() {
+        ..100.0 => show::time(nanos),
+        ..1_000.0 => format!("{} s ({})", format!("{seconds:.1}").trim_end_matches(".0"), show::time(nanos)),
+        _ => format!("{} s ({})", show::number(seconds), show::time(nanos)),
+    }
+}
+
+/// A large rate is given in ppm too, as daemons do.
+pub fn ppm_as_logged(ppm: f64) -> String {
+    let rate = show::rate(ppm);
+    if rate.ends_with('%') { format!("{} ppm ({rate})", show::number(ppm)) } else { rate }
+}
+
+pub fn times(count: u64) -> String {
+    if count == 1 { "once".into() } else { show::counted(count, "time") }
 }

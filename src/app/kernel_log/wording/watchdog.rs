@@ -2,7 +2,9 @@
 
 use super::phrases::{Explanation, SAVE_WHOLE_LOG, clock, is_before, run_check};
 use crate::app::base::show;
-use crate::app::kernel_log::evidence::{Demotion, Diagnosis, Elapsed, WatchdogReport};
+use crate::app::kernel_log::evidence::{
+    Demotion, Diagnosis, Elapsed, Generation, WatchdogReport, is_paravirtual,
+};
 use crate::app::kernel_log::findings::Boot;
 use crate::counter::clocksource::Clocksource;
 
@@ -25,10 +27,16 @@ pub fn explain(boot: &Boot, demotion: &Demotion, report: &WatchdogReport) -> Exp
             if_false_alarm,
         ),
         Diagnosis::RanLate => Explanation::new(
-            format!(
-                "its check ran late{}",
-                report.watchdog_elapsed.map_or(String::new(), |gap| format!(", after {}", elapsed(gap)))
-            ),
+            match report.counter_elapsed.zip(report.watchdog_elapsed) {
+                Some((counter, gap)) if gap.exact().is_none() || !counter.may_be(gap.low_ns) => {
+                    format!(
+                        "its check ran late, and both clocks counted at least {}",
+                        show::at_least(counter.low_ns.min(gap.low_ns))
+                    )
+                }
+                Some((_, gap)) => format!("its check ran late, after {}", elapsed(gap)),
+                None => "its check ran late".into(),
+            },
             "It is probably a false alarm: the machine stalled or was paused for longer than the watchdog's arithmetic allows.",
             format!("Look for what held the machine up. {if_false_alarm}"),
         ),
@@ -47,6 +55,24 @@ pub fn explain(boot: &Boot, demotion: &Demotion, report: &WatchdogReport) -> Exp
         ),
         Diagnosis::WatchdogStopped => faulty_watchdog(boot, report, format!("{watchdog} stopped")),
         Diagnosis::WatchdogWentBack => faulty_watchdog(boot, report, format!("{watchdog} went back")),
+        Diagnosis::WatchdogCountedNothing => {
+            faulty_watchdog(boot, report, format!("{watchdog} went back or stopped"))
+        }
+        Diagnosis::CounterCountedNothing => Explanation {
+            evidence: "The kernel gives the counter's interval as zero, as it does in either case.".into(),
+            ..faulty_counter(boot, demotion, "it went back or stopped".into())
+        },
+        Diagnosis::LeaptOrWrapped { nanos, wrap } => Explanation::new(
+            format!(
+                "either it leapt at least {} ahead, or the check ran so late that {watchdog} wrapped",
+                show::time(nanos)
+            ),
+            format!(
+                "The log does not give the counter's frequency, so the figures fit both a leap and a machine that stalled or was paused: {watchdog} wraps every {}.",
+                elapsed(wrap)
+            ),
+            format!("{SAVE_WHOLE_LOG} Its frequency tells the two apart. Leave the watchdog on until then."),
+        ),
         Diagnosis::CounterLeapt { nanos } => {
             let is_exact =
                 report.skew_ns.is_some() || report.counter_elapsed.and_then(Elapsed::exact).is_some();
@@ -70,44 +96,102 @@ pub fn explain(boot: &Boot, demotion: &Demotion, report: &WatchdogReport) -> Exp
             ),
             "Reboot to calibrate again, and update the kernel and the firmware if it recurs. Leave the watchdog on: without it the time would run at the wrong rate.",
         ),
-        Diagnosis::Skew if report.is_skew_small() == Some(true) => Explanation::new(
-            skew(report),
-            "Either the counter or the clock that watched it was wrong; long interrupts and heavy load also cause this.",
-            if_false_alarm,
-        ),
-        Diagnosis::Skew => Explanation::new(
-            skew(report),
-            if boot.is_guest {
-                "Either the counter or the clock that watched it was wrong. A pause, a migration or a sleep of the host can do this."
-            } else {
-                "Either the counter or the clock that watched it was wrong. In a guest, a pause of the host can do this too."
-            },
-            format!(
-                "{} Leave the watchdog on until you know which clock was wrong. {}",
-                run_check(boot),
-                look_for_update(boot)
-            ),
-        ),
+        Diagnosis::Skew => disagreement(boot, demotion, report),
     };
-    Explanation { evidence: counts(report), ..explanation }
+    let evidence = if explanation.evidence.is_empty() { counts(report) } else { explanation.evidence };
+    // The counter kept no time, so the kernel's opinion of it is of no weight to the system clocks.
+    let advice = match demotion.other_in_use() {
+        Some(name) if is_paravirtual(name) => format!(
+            "Nothing is needed for programs that take the time from clock_gettime. Stay on {name}, and do not read the raw counter in this guest."
+        ),
+        _ => explanation.advice,
+    };
+    Explanation { evidence, advice, ..explanation }
 }
 
-/// The only place that advises turning the watchdog off.
-fn advice_if_false_alarm(boot: &Boot, demotion: &Demotion) -> String {
-    // tsc=nowatchdog came with Linux 5.2. The older tsc=reliable also skips the check of each CPU at boot.
-    let is_old = demotion.is_oldest_report || is_before(boot, 5, 2);
-    let remedy = match watched_in_vain(boot) {
-        _ if !demotion.cpus_off.is_empty() => {
-            format!("Leave the watchdog on, since the CPUs disagreed. {}", look_for_update(boot))
-        }
-        _ if !demotion.is_of_tsc => "If the counter passes, report it to the kernel's vendor.".into(),
-        Some(update) => update,
-        None => format!(
-            "If the counter passes, reboot to get it back. If this recurs, update the kernel or boot with {}.",
-            if is_old { "tsc=reliable" } else { "tsc=nowatchdog" }
+/// The clocks disagreed, and the figures alone do not show why.
+fn disagreement(boot: &Boot, demotion: &Demotion, report: &WatchdogReport) -> Explanation {
+    let leave_on = format!(
+        "{} Leave the watchdog on until you know which clock was wrong. {}",
+        run_check(boot),
+        look_for_update(boot)
+    );
+    let off_by =
+        report.skew_ppm().map_or("at a wrong rate".into(), |ppm| format!("{} off", show::rate(ppm.abs())));
+    if demotion.moment.is_after_migration {
+        return Explanation::new(
+            report
+                .skew_ppm()
+                .map_or_else(|| skew(report), |ppm| format!("its rate changed by {}", show::rate(ppm.abs()))),
+            "The new host's counter runs at another rate, and the hypervisor did not scale it for the guest.",
+            format!(
+                "Stay on the hypervisor's clock, which follows the new rate. Leave the watchdog on: without it the clocks would run {off_by}. To use the counter, migrate only between hosts of one frequency."
+            ),
+        );
+    }
+    if boot.is_guest {
+        let cause = "Either the counter or the clock that watched it was wrong. A migration, a pause of the guest or a sleep of the host can do this.";
+        return Explanation::new(
+            skew(report),
+            cause,
+            format!("Ask the host's log what happened to the guest at that time. {leave_on}"),
+        );
+    }
+    let (cause, first) = if report.is_skew_small() != Some(true) {
+        let cause = "Either the counter or the clock that watched it was wrong. In a guest, a pause of the host can do this too.";
+        return Explanation::new(skew(report), cause, leave_on);
+    } else if demotion.moment.is_at_boot() {
+        (
+            "The calibration at boot may be wrong, as it can be after a warm reboot. Otherwise one of the two clocks was disturbed.",
+            "Try a cold boot, with the power off.",
+        )
+    } else if demotion.generation == Generation::Rewritten {
+        (
+            "One of the two clocks really changed its rate. Load cannot cause this skew: this watchdog reads with interrupts off, and drops slow readouts.",
+            run_check(boot),
+        )
+    } else {
+        let cause = "Either the counter or the clock that watched it was wrong; long interrupts and heavy load also cause this.";
+        return Explanation::new(skew(report), cause, advice_if_false_alarm(boot, demotion));
+    };
+    let last = match watchdog_off(boot, demotion) {
+        Ok(parameter) => format!(
+            "Boot with {parameter} only if an outside clock then agrees with the counter (`clockscope calibrate --ntp SERVER`): otherwise it leaves the clocks {off_by}."
         ),
+        Err(instead) => instead,
+    };
+    Explanation::new(skew(report), cause, format!("{first} If it recurs, update the firmware. {last}"))
+}
+
+fn advice_if_false_alarm(boot: &Boot, demotion: &Demotion) -> String {
+    let remedy = match watchdog_off(boot, demotion) {
+        Ok(parameter) => format!(
+            "If the counter passes, reboot to get it back. If this recurs, update the kernel. As a last resort boot with {parameter}, after which nothing guards the counter."
+        ),
+        Err(instead) => instead,
     };
     format!("{} {remedy}", run_check(boot))
+}
+
+/// The boot parameter that turns the watchdog off, or else a sentence on what to do instead.
+fn watchdog_off(boot: &Boot, demotion: &Demotion) -> Result<&'static str, String> {
+    // tsc=nowatchdog came with Linux 5.2. The older tsc=reliable also skips the check of each CPU at boot.
+    let is_old = matches!(demotion.generation, Generation::Oldest { .. }) || is_before(boot, 5, 2);
+    match watched_in_vain(boot) {
+        _ if demotion.generation == Generation::Oldest { has_failover: false } => Err(
+            "If the counter fails, clocksource_failover lets the kernel leave it, for a slower clocksource."
+                .into(),
+        ),
+        _ if !demotion.cpus_off.is_empty() => {
+            Err(format!("Leave the watchdog on, since the CPUs disagreed. {}", look_for_update(boot)))
+        }
+        _ if demotion.moment.is_after_migration => {
+            Err("Leave the watchdog on, since a migration may change the counter's rate.".into())
+        }
+        _ if !demotion.is_of_tsc => Err("If the counter passes, report it to the kernel's vendor.".into()),
+        Some(update) => Err(update),
+        None => Ok(if is_old { "tsc=reliable" } else { "tsc=nowatchdog" }),
+    }
 }
 
 fn look_for_update(boot: &Boot) -> &'static str {
@@ -178,6 +262,9 @@ fn counts(report: &WatchdogReport) -> String {
 
 /// A sentence, if the boot parameters should have kept the watchdog away.
 fn watched_in_vain(boot: &Boot) -> Option<String> {
+    if boot.has_parameter("tsc=watchdog") {
+        return Some("If the counter passes, remove tsc=watchdog, which overrides tsc=reliable.".into());
+    }
     let parameter = ["tsc=nowatchdog", "tsc=reliable"].into_iter().find(|given| boot.has_parameter(given))?;
     Some(format!("This kernel watched the counter despite {parameter}, so update it."))
 }

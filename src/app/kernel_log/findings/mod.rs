@@ -1,12 +1,15 @@
 //! Findings from the kernel's log: its opinion, kept apart from what is measured.
 
+pub mod paste;
+pub mod timeline;
+pub mod wall_time;
+
 use super::evidence::{
-    Demotion, Erratum, Frequency, FrequencyFault, KernelVersion, LogReading, OtherFrequency, Reason, Repair,
-    StatedReason, is_paravirtual,
+    Demotion, Erratum, Frequency, FrequencyFault, KernelVersion, Leap, LogReading, OtherFrequency, Reason,
+    Repair, StatedReason, is_paravirtual,
 };
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::run::measured::Measured;
-use crate::app::run::settings::Scope;
 use crate::counter::clocksource::Clocksource;
 
 /// NTP cannot correct a rate that is off by more than this many ppm.
@@ -36,8 +39,7 @@ pub enum LogFinding {
     /// The kernel ends on a clocksource that only it can read, and the log gives no reason.
     SlowClocksource(Clocksource),
     EarlierBoot(EarlierTrouble),
-    /// A saved log that does not say what became of the counter.
-    Blank,
+    LeapSecond(Leap),
 }
 
 /// The latest of the earlier boots that would have got a warning.
@@ -61,7 +63,7 @@ impl LogFinding {
             Self::LeftCounter { .. } => FindingId::ClocksourceChanged,
             Self::SlowClocksource(_) => FindingId::SlowClock,
             Self::EarlierBoot(_) => FindingId::EarlierBoot,
-            Self::Blank => FindingId::TooLittleEvidence,
+            Self::LeapSecond(_) => FindingId::LeapSecond,
         }
     }
 }
@@ -76,21 +78,20 @@ pub struct Boot<'a> {
     pub parameters: &'a [String],
     pub version: Option<KernelVersion>,
     pub is_guest: bool,
+    /// Whether the counter is among the available clocksources, if a paste lists them.
+    pub offers_counter: Option<bool>,
 }
 
 impl<'a> Boot<'a> {
     pub fn latest(measured: &'a Measured) -> Self {
         let (facts, saved) = (&measured.host.facts, Self::saved(&measured.host.log));
-        if measured.settings.scope == Scope::KernelLog {
-            return saved;
-        }
         Self {
-            log: saved.log,
             is_saved: false,
             clocksource: facts.clocksource.as_ref().or(saved.clocksource),
             parameters: &facts.boot_parameters,
             version: facts.kernel.as_deref().and_then(KernelVersion::parse).or(saved.version),
             is_guest: facts.virtual_machine || saved.is_guest,
+            ..saved
         }
     }
 
@@ -102,6 +103,7 @@ impl<'a> Boot<'a> {
             parameters: &log.boot_parameters,
             version: log.version,
             is_guest: log.is_guest(),
+            offers_counter: None,
         }
     }
 
@@ -129,6 +131,10 @@ impl<'a> Boot<'a> {
         self.log.demotion.is_none() && self.clocksource.is_none_or(Clocksource::is_counter)
     }
 
+    fn with_earlier_boots(&self) -> impl Iterator<Item = LogFinding> {
+        self.findings().chain(earlier_trouble(self.log).map(LogFinding::EarlierBoot))
+    }
+
     fn findings(&self) -> impl Iterator<Item = LogFinding> {
         let findings = [
             self.demotion(),
@@ -136,6 +142,7 @@ impl<'a> Boot<'a> {
             self.unexplained_clocksource(),
             self.log.repair.map(LogFinding::Repaired),
             self.log.erratum.clone().map(LogFinding::Erratum),
+            self.log.leap_second.map(LogFinding::LeapSecond),
         ];
         findings.into_iter().flatten()
     }
@@ -181,9 +188,7 @@ pub fn is_slow(clocksource: &Clocksource) -> bool {
 }
 
 pub fn find(measured: &Measured) -> Vec<LogFinding> {
-    let boot = Boot::latest(measured);
-    let blank = (boot.is_saved && boot.log.is_blank()).then_some(LogFinding::Blank);
-    boot.findings().chain(blank).chain(earlier_trouble(boot.log).map(LogFinding::EarlierBoot)).collect()
+    Boot::latest(measured).with_earlier_boots().collect()
 }
 
 fn earlier_trouble(log: &LogReading) -> Option<EarlierTrouble> {
