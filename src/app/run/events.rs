@@ -80,7 +80,7 @@ fn from_log(LoggedEvent { at, kind }: &LoggedEvent, findings: &[Finding]) -> Eve
     }
 }
 
-fn of_stall(stall: &Stall) -> Event {
+pub fn of_stall(stall: &Stall) -> Event {
     let (id, size_nanos) = (Some(FindingId::Stall), Some(stall.length as f64));
     Event {
         at: stall.at,

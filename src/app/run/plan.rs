@@ -32,6 +32,8 @@ const SHORT_REST: Nanos = 200 * MICROSECOND;
 const ROUGH_FIT_SAMPLES: u32 = 8;
 /// Rounds of pairs in each later cycle. A few rounds of the shuffled tournament already join all CPUs.
 const STEADY_ROUNDS: usize = 3;
+/// The estimate of a shift takes its error from the scatter of several rounds.
+const ROUNDS_FOR_AN_ESTIMATE: usize = 24;
 /// Counters with each fence form, for the fence lab. `cpuid` would take a guest a millisecond for a dozen reads.
 const LAB_READERS: [TimeReader; 5] = [
     TimeReader::Counter,
@@ -187,7 +189,9 @@ impl Plan {
             }
             Self::Shift { method, probes } => {
                 let start = vec![local(LONG_BURST), timestamps(CalibrationMethod::Fit, ROUGH_FIT_SAMPLES)];
-                let sweep = vec![Task::Probe(Probe::Shift { method, probes }); rounds_per_sweep];
+                let is_estimated = method == ShiftMethod::Stream && rounds_per_sweep > 0;
+                let count = rounds_per_sweep.max(if is_estimated { ROUNDS_FOR_AN_ESTIMATE } else { 0 });
+                let sweep = vec![Task::Probe(Probe::Shift { method, probes }); count];
                 Cycle::last([start, sweep, confirm_rates(), vec![Task::Poll]].concat())
             }
             Self::Calibrate { method, reference, duration, samples } => {

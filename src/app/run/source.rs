@@ -46,6 +46,11 @@ pub trait ObservationSource: Send {
         None
     }
 
+    /// A copy that goes on by itself from here. Only a recording has one.
+    fn fork(&self) -> Option<Box<dyn ObservationSource>> {
+        None
+    }
+
     /// After the end, plans more probes for a run that is short of evidence. False if it cannot.
     fn extend(&mut self) -> bool {
         false

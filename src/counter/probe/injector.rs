@@ -31,7 +31,9 @@ struct Glitch {
 /// One CPU's faults. The default alters nothing.
 #[derive(Clone, Debug, Default)]
 pub struct FaultInjector {
+    /// If not, the counter is off by `constant_offset` and no more.
     active: bool,
+    constant_offset: i64,
     /// Times are healthy ticks since this value.
     origin: Ticks,
     /// The latest first.
@@ -55,13 +57,18 @@ impl FaultInjector {
             Self { active: !pending.is_empty(), origin, value: origin, pending, ..Self::default() };
         // At once, since another CPU's real counter may be behind the origin.
         injector.catch_up(0);
+        // Work on one CPU alone lengthens the way from it, which looks like a shift of some nanoseconds. So a mere
+        // offset takes the same instructions as none.
+        if injector.next_event == i64::MAX && injector.excess == 0 && !injector.stuck {
+            (injector.active, injector.constant_offset) = (false, injector.lasting_error(origin));
+        }
         injector
     }
 
     #[inline(always)]
     pub fn apply(&mut self, healthy: Ticks) -> Ticks {
         if !self.active {
-            return healthy;
+            return healthy.wrapping_add_signed(self.constant_offset);
         }
         let now = elapsed(self.origin, healthy);
         let glitch = if now >= self.next_event { self.catch_up(now) } else { 0 };

@@ -127,6 +127,12 @@ impl Engine {
         Self { source, evidence, header, recorder: None, recording_error: None, excerpt: None }
     }
 
+    /// A replay as it stands, to go on from later. The copy records nothing.
+    pub fn fork(&self) -> Option<Self> {
+        let fresh = Self::new(self.source.fork()?, self.header.settings, self.header.provenance.clone());
+        Some(Self { evidence: self.evidence.clone(), excerpt: self.excerpt, ..fresh })
+    }
+
     pub fn recorded_settings(path: &Path) -> anyhow::Result<Settings> {
         Ok(Replay::open(path)?.header.settings)
     }

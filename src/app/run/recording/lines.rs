@@ -6,6 +6,7 @@ use flate2::bufread::GzDecoder;
 
 use super::error::RecordingError;
 use super::header::END;
+use super::input::Input;
 use crate::input::text::{self, MIB};
 
 /// The recorder writes members of about 1 MiB. A whole file that was unpacked and packed again is one member.
@@ -15,15 +16,16 @@ const LINE_LIMIT: u64 = 4 * MIB;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// The lines of a recording, packed or not.
+#[derive(Clone)]
 pub struct Lines {
-    file: Box<dyn BufRead + Send>,
+    file: Box<dyn Input>,
     /// The present member, whose checksum has been verified. `None` for a file that was unpacked.
     member: Option<Cursor<Vec<u8>>>,
     pub number: u64,
 }
 
 impl Lines {
-    pub fn new(mut file: impl BufRead + Send + 'static) -> Result<Self, RecordingError> {
+    pub fn new(mut file: impl Input + 'static) -> Result<Self, RecordingError> {
         let member = file.fill_buf()?.starts_with(&GZIP_MAGIC).then(Cursor::default);
         Ok(Self { file: Box::new(file), member, number: 0 })
     }

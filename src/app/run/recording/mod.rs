@@ -2,6 +2,7 @@
 
 pub mod error;
 pub mod header;
+pub mod input;
 pub mod lines;
 pub mod reader;
 pub mod unknown_kind;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use super::error::RecordingError;
 use super::header::{END, FORMAT, Header, VERSION};
+use super::input::{Input, SharedFile};
 use super::lines::Lines;
 use super::unknown_kind::unknown_kind;
 use crate::app::base::vetting::clean;
@@ -21,6 +21,7 @@ use crate::input::text;
 const MOST_UNKNOWN_KINDS: usize = 8;
 
 /// Streams a recording. Only one gzip member is in memory at a time.
+#[derive(Clone)]
 pub struct Replay {
     lines: Lines,
     pub header: Header,
@@ -39,7 +40,7 @@ impl Replay {
     pub fn open(path: &Path) -> Result<Self, SourceError> {
         // A pipe would give its header away at the first reading, or block the second for ever.
         let open = || match path.metadata()?.is_file() {
-            true => Self::read(BufReader::new(File::open(path)?)),
+            true => Self::read(SharedFile::buffered(File::open(path)?)),
             false => Err(RecordingError::NotAFile),
         };
         open().map_err(|error| {
@@ -50,7 +51,7 @@ impl Replay {
         })
     }
 
-    pub fn read(file: impl BufRead + Send + 'static) -> Result<Self, RecordingError> {
+    pub fn read(file: impl Input + 'static) -> Result<Self, RecordingError> {
         let mut lines = Lines::new(file)?;
         let header = read_header(&mut lines)?;
         let (ready, cpus, skipped) = Default::default();
@@ -135,5 +136,9 @@ impl ObservationSource for Replay {
 
     fn step(&mut self) -> Vec<Observation> {
         std::mem::take(&mut self.ready)
+    }
+
+    fn fork(&self) -> Option<Box<dyn ObservationSource>> {
+        Some(Box::new(self.clone()))
     }
 }

@@ -102,7 +102,9 @@ fn round(
             for (way, stats) in [&mut there, &mut back].into_iter().enumerate() {
                 let earlier = read(state, clock, &mut sender, time);
                 let noise = state.delay(latency.max(least)) - latency.max(least);
-                let delay = noise + least + std::mem::take(&mut preemption);
+                let is_downward = receiver.cpu_index < sender.cpu_index;
+                let detour = if is_downward { state.world.scenario.path_asymmetry as f64 } else { 0.0 };
+                let delay = noise + least + detour + std::mem::take(&mut preemption);
                 let later = read(state, clock, &mut receiver, time + delay);
                 stats.note(earlier, later);
                 note(cpus, way, elapsed(earlier, later));

@@ -17,7 +17,7 @@ use crate::input::text::{self, MIB};
 
 pub const SIZE_LIMIT: u64 = MIB;
 const MOST_FAULTS: usize = 1_000;
-const KEYS: &str = "title, cpus, hz, sockets, threads_per_core, cores_per_cache, siblings, step_ticks, clocksource, hypervisor, latency, cache_latency, socket_latency, duration, seed, witnesses, faults and [expect]";
+const KEYS: &str = "title, cpus, hz, sockets, threads_per_core, cores_per_cache, siblings, step_ticks, clocksource, hypervisor, latency, cache_latency, socket_latency, path_asymmetry, duration, seed, witnesses, faults and [expect]";
 
 macro_rules! built_in {
     ($($name:literal)+) => { [$(($name, include_str!(concat!("../../../../assets/scenarios/", $name, ".toml")))),+] };
@@ -50,6 +50,8 @@ pub struct Scenario {
     /// The same between two caches of one socket. By default it is halfway to `socket_latency`.
     pub cache_latency: Option<Nanos>,
     pub socket_latency: Nanos,
+    /// How much longer a value takes towards the lower-numbered CPU of a pair than from it.
+    pub path_asymmetry: Nanos,
     pub duration: Nanos,
     pub seed: u64,
     pub witnesses: Vec<WitnessKind>,
@@ -92,6 +94,7 @@ impl Scenario {
             clocksource,
             latency: 50,
             socket_latency: 130,
+            path_asymmetry: 0,
             duration: 2 * SECOND,
             seed: 1,
             witnesses: Vec::new(),
@@ -276,6 +279,7 @@ impl Scenario {
             "clocksource" => self.clocksource = value()?.trim().to_lowercase().into(),
             "latency" => self.latency = time(MILLISECOND, "1ns to 1ms")?,
             "socket_latency" => self.socket_latency = time(MILLISECOND, "1ns to 1ms")?,
+            "path_asymmetry" => self.path_asymmetry = time(MILLISECOND, "1ns to 1ms")?,
             "duration" => self.duration = time(YEAR, "1ns to 1y")?,
             "seed" => self.seed = parse::count(value()?)?,
             _ => return Err(ValueError::new(key, format!("is an unknown key; the keys are {KEYS}"))),
