@@ -35,8 +35,6 @@ pub enum Scope {
     Cost,
     Host,
     Stalls,
-    /// A saved kernel log, and no machine.
-    KernelLog,
 }
 
 impl Scope {

@@ -208,7 +208,7 @@ impl Report {
                 Scope::Calibration => Focus::Calibration,
                 Scope::Cost => Focus::Cost,
                 Scope::Stalls => Focus::Stalls,
-                Scope::Host | Scope::KernelLog => Focus::Host,
+                Scope::Host => Focus::Host,
             },
             ..Self::bare(&snapshot.provenance, headline(snapshot))
         };

@@ -5,13 +5,10 @@ use fastrand::Rng;
 use super::recordings::{record, replay, unpacked};
 use crate::app::base::terminal::Look;
 use crate::app::fleet::report::{Comparison, Entry};
-use crate::app::host::observation::HostFacts;
-use crate::app::kernel_log;
+use crate::app::host::command::report_on;
+use crate::app::kernel_log::evidence::paste::Paste;
 use crate::app::report::Report;
-use crate::app::run::observation::ObservationKind;
-use crate::app::run::settings::Provenance;
 use crate::app::run::simulator::scenario::BUILT_IN;
-use crate::app::run::source::Fixed;
 use crate::app::run::tests::*;
 use crate::input::parse;
 use crate::input::text;
@@ -56,7 +53,10 @@ fn try_mutations(samples: &[&str], count: u64, read: impl Fn(&str) -> bool) {
 }
 
 fn present(snapshot: &Snapshot) {
-    let report = Report::of(snapshot);
+    present_report(&Report::of(snapshot));
+}
+
+fn present_report(report: &Report) {
     assert!(!Look { colour: false, ascii: false }.render(&report.blocks()).contains('\x1b'));
     assert!(serde_json::from_str::<serde_json::Value>(&report.to_json()).is_ok());
 }
@@ -110,18 +110,12 @@ fn kernel_logs() {
     let samples = [
         include_str!("../../../../tests/samples/warp.log"),
         include_str!("../../../../tests/samples/watchdog.log"),
+        include_str!("../../../../tests/samples/session.log"),
     ];
     try_mutations(&samples, 2_000, |log| {
-        let facts = HostFacts {
-            kernel_log: Some(kernel_log::evidence::clock_lines(log.lines())),
-            ..HostFacts::default()
-        };
-        let source = Box::new(Fixed(vec![ObservationKind::Host(Box::new(facts))]));
-        let snapshot = Engine::new(source, Settings::new(Scope::KernelLog), Provenance::default())
-            .run(|_| true)
-            .unwrap();
-        present(&snapshot);
-        snapshot.verdict == Verdict::Warn
+        let report = report_on(&Paste::read(log.lines()));
+        present_report(&report);
+        report.verdict == Verdict::Warn
     });
 }
 
