@@ -171,3 +171,54 @@ fn the_text_keeps_every_digit_of_a_frequency_and_says_each_figure_once() {
     assert!(text.starts_with("At 24 MHz, split is off by 15.3 ns a second"), "{text}");
     assert!(text.contains("Nothing was calibrated") && text.contains("errs least: 0.0149 ns"), "{text}");
 }
+
+#[test]
+fn a_c_clock_compiles_cleanly_twice_after_other_headers_and_as_cpp() {
+    let main = "int main(void) { struct tick_clock clock; return !tick_clock_init(&clock, tick_clock_measure_hz()); }\n";
+    for scheme in ["split", "wide"] {
+        let clock = run(&format!("convert --scheme {scheme} --emit c-clock")).out;
+        for language in ["-std=c11 -x c", "-std=gnu17 -x c", "-std=c++17 -x c++"] {
+            let compiler = format!("cc -O2 -Wall -Wextra -pedantic -Werror {language}");
+            compile_and_run(&compiler, &format!("#include <stdio.h>\n{clock}{clock}{main}"));
+        }
+    }
+}
+
+#[test]
+fn a_given_pair_is_audited() {
+    // Linux's pair for a 19.2 MHz timer: 2^24 * 10^9 / 19.2e6 is a third more than this mult.
+    let found = &report("convert --hz 19.2MHz --mult 873813333 --shift 24")["conversion"];
+    assert_eq!(found["error_ns_per_second"], -19.2e6 / 3.0 / 16_777_216.0);
+    assert_eq!(found["overflow_after_s"].as_f64().map(f64::round), Some(1_100.0));
+    assert_eq!((&found["ns"], &found["modulus_ns"]), (&"999999999".into(), &Value::Null));
+    for (flags, said) in [
+        ("--hz 19.2MHz --mult 0x34155555 --shift 24", "No other mult does better"),
+        ("--hz 19.2MHz --mult 873813334 --shift 24", "mult would be 873813333"),
+        ("--hz 24MHz --mult 873813333 --shift 24", "It suits 19.2 MHz"),
+        ("--hz 19.2MHz --mult 873813334 --shift 24 --emit c", "(ticks * UINT64_C(873813334)) >> 24"),
+    ] {
+        let text = run(&format!("convert {flags}")).out.replace('\n', " ");
+        assert!(text.contains(said), "{text}");
+    }
+    for (flags, cause) in [
+        ("--mult 5", "--shift"),
+        ("--mult 0 --shift 1", "every result 0"),
+        ("--mult 5 --shift 64", "cannot be shifted by 64"),
+        ("--mult 5 --shift 1 --scheme split", "not with split"),
+        ("--mult 4294967296 --shift 32 --scheme kernel", "32 bits"),
+    ] {
+        run(&format!("convert --hz 1GHz {flags}")).assert_refused(64, cause);
+    }
+}
+
+#[test]
+fn an_assumed_frequency_is_held_against_the_measured_one() {
+    let assuming = |hz: &str| report(&format!("calibrate --simulate true-time --assumed-hz {hz}"));
+    let (near, far) = (assuming("2.501GHz"), assuming("2.4GHz"));
+    assert_eq!((&near["verdict"], &far["verdict"]), (&"pass".into(), &"warn".into()));
+    assert!(near["summary"].as_str().unwrap().contains("400 ppm slow"), "{near}");
+    assert!(finding(&near, "wrong-rate").is_none() && finding(&far, "wrong-rate").is_some());
+    // 2.5 GHz is a twenty-fourth above 2.4 GHz, which is an hour a day.
+    let in_a_day = far["calibration"]["assumed"]["error_ns_per_day"].as_f64().unwrap();
+    assert!((in_a_day / 3_600e9 - 1.0).abs() < 1e-3, "{in_a_day}");
+}

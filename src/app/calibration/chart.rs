@@ -70,7 +70,7 @@ pub fn witnesses(snapshot: &Snapshot) -> Option<Chart> {
     let label = |ppm: f64| show::signed(centre + ppm);
     let ticks = [0.0, REACH_PPM, -REACH_PPM, 500.0, -500.0, 100.0, -100.0];
     let y = Axis::new(Scale::SignedLogBeyond(LINEAR_PPM), (-REACH_PPM, REACH_PPM), ticks, label)
-        .named("ppm fast");
+        .named("ppm fast, log scale");
     let spans = shown.iter().flat_map(|one| &one.history).map(|point| point.after as f64);
     let mut chart =
         Chart::new("The rate, by each witness", time_measured((100 * MILLISECOND) as f64, spans), y);

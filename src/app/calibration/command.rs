@@ -1,9 +1,13 @@
 //! `clockscope calibrate`
 
+use std::cmp::Reverse;
+
+use super::assumed::Assumption;
 use crate::app::base::id::Verdict;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::cli::args::Common;
 use crate::app::cli::{measure, values};
+use crate::app::report::Report;
 use crate::app::run::engine::BadInput;
 use crate::app::run::plan::Plan;
 use crate::app::run::settings::{Scope, Settings};
@@ -11,7 +15,7 @@ use crate::app::true_time::observation::WitnessKind;
 use crate::counter::methods::CalibrationMethod;
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, Nanos, SECOND};
-use crate::input::parse::ValueError;
+use crate::input::parse::{self, ValueError};
 
 /// Long enough for a clock that ticks once a second, or a server that is asked every other second, to give a rate.
 const WITNESS_DURATION: Nanos = 5 * SECOND;
@@ -40,6 +44,9 @@ pub struct Args {
     /// monotonic-raw]
     #[arg(long, value_name = "CLOCK", value_parser = reference)]
     reference: Option<Reference>,
+    /// Say how wrong a program is that believes this frequency, such as 2.6GHz. Over 500 ppm is a warning
+    #[arg(long, value_name = "F", value_parser = parse::hertz)]
+    assumed_hz: Option<u64>,
 }
 
 fn reference(text: &str) -> Result<Reference, ValueError> {
@@ -94,7 +101,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     let clock = if let Some(Reference::Clock(clock)) = args.reference { Some(clock) } else { None };
     let reference = clock.unwrap_or(SystemClock::MonotonicRaw);
     let plan = Plan::Calibrate { method, reference, duration, samples };
-    measure::and_report(
+    measure::and_then(
         common,
         &origin,
         plan,
@@ -104,5 +111,27 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
             calibration_witness: witness.or(usual.calibration_witness),
             ..usual
         },
+        |snapshot| {
+            let mut report = Report::of(snapshot);
+            args.assumed_hz.into_iter().for_each(|hz| add_assumption(&mut report, hz));
+            common.output.report(&report)
+        },
     )
+}
+
+/// Without a frequency there is nothing to add, and the report already says why.
+fn add_assumption(report: &mut Report, hz: u64) {
+    let Some(calibration) = &mut report.calibration else { return };
+    let assumption = Assumption::of(hz, calibration.hz, calibration.error_ppb);
+    calibration.assumed = Some(assumption.into());
+    match assumption.finding(&calibration.reference) {
+        Some(finding) => {
+            if finding.severity.verdict() > report.verdict {
+                (report.verdict, report.summary) = (finding.severity.verdict(), finding.summary.clone());
+            }
+            report.findings.push(finding);
+            report.findings.sort_by_key(|finding| (Reverse(finding.severity), finding.id));
+        }
+        None => report.summary += &format!(" {}", assumption.sentence(&calibration.reference)),
+    }
 }

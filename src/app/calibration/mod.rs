@@ -1,5 +1,6 @@
 //! The counter's frequency.
 
+pub mod assumed;
 pub mod chart;
 pub mod command;
 pub mod evidence;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::assumed::Assumption;
 use super::findings::CalibratedFrequency;
 use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, billionths};
@@ -28,6 +29,25 @@ pub struct CalibrationSection {
     pub span_ms: f64,
     /// Until the first counter wraps.
     pub wrap_after_s: Option<f64>,
+    /// Present only with `--assumed-hz`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assumed: Option<AssumedFrequency>,
+}
+
+/// The clock of a program that believes `hz`, against the reference. Above zero it runs fast.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct AssumedFrequency {
+    pub hz: u64,
+    pub low_ppm: f64,
+    pub high_ppm: f64,
+    pub error_ns_per_day: f64,
+}
+
+impl From<Assumption> for AssumedFrequency {
+    fn from(assumption: Assumption) -> Self {
+        let Assumption { hz, ppm } = assumption;
+        Self { hz, low_ppm: ppm.low, high_ppm: ppm.high, error_ns_per_day: assumption.ns_per_day().round() }
+    }
 }
 
 null_because!(CalibrationSection {
@@ -49,6 +69,7 @@ impl CalibrationSection {
             samples: calibration.samples,
             span_ms: outward(calibration.span / 1e6),
             wrap_after_s: seconds_to_wrap.map(f64::floor),
+            assumed: None,
         })
     }
 
@@ -76,6 +97,17 @@ impl CalibrationSection {
             ),
             ("Reference", Some(self.reference.clone())),
             ("Frequency", Some(self.line())),
+            (
+                "Assumed",
+                self.assumed.as_ref().map(|assumed| {
+                    let error = show::signed_rate(assumed.low_ppm.midpoint(assumed.high_ppm));
+                    let in_a_day = show::with_sign(assumed.error_ns_per_day, show::time);
+                    format!(
+                        "{}: its clock is off by {error}, {in_a_day} a day",
+                        show::hertz(assumed.hz as f64)
+                    )
+                }),
+            ),
             ("Counter wraps", self.wrap_after_s.map(|seconds| format!("in {}", show::time(seconds * 1e9)))),
         ])
     }

@@ -44,7 +44,10 @@ fn answer(snapshot: &Snapshot, width: u16) -> Vec<Line<'static>> {
         Some(false) => ("No:", theme::BAD),
         None => ("Unknown:", theme::STRONG),
     };
-    let frequency = true_time::wording::true_frequency(snapshot).map(|sentence| format!(" {sentence}"));
+    // Where one local clock alone disagrees with the counter, either may be wrong, and no frequency is known to be true.
+    let is_disputed = snapshot.true_time.rate.error.as_ref().is_some_and(|error| !error.is_firm);
+    let frequency = if is_disputed { None } else { true_time::wording::true_frequency(snapshot) };
+    let frequency = frequency.map(|sentence| format!(" {sentence}"));
     let text = true_time::wording::answer(snapshot) + &frequency.unwrap_or_default();
     hanging(Span::styled(word, style), word.len() as u16 + 1, &text, width)
 }

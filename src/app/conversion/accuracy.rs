@@ -30,6 +30,12 @@ impl Formula {
 }
 
 impl Converter {
+    /// Its shift, unless that is the one that its scheme takes for its modulus.
+    pub fn unusual_shift(&self) -> Option<u32> {
+        let (_, shift) = self.formula.mult_and_shift()?;
+        (Self::new(self.scheme, self.hz, self.modulus, None) != Ok(*self)).then_some(shift)
+    }
+
     /// Nanoseconds, or `None` if the scheme overflows.
     pub fn convert(&self, ticks: Ticks) -> Option<u64> {
         (!self.formula.overflows(ticks)).then(|| self.formula.wrapping(ticks))

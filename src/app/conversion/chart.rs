@@ -1,13 +1,14 @@
-//! The error of a conversion, against its modulus and against the interval converted.
+//! The error of a conversion, against its bit shift, its modulus and the interval converted.
 
 use super::budget::error_over;
 use super::overflow::Overflowing;
 use super::solve::ROUND_MODULI;
+use super::trade_off::AtShift;
 use crate::app::base::chart::axis::{Axis, Scale};
 use crate::app::base::chart::model::{Chart, Point, Role, Shape};
 use crate::app::base::show;
 use crate::counter::conversion::Converter;
-use crate::counter::units::{DAY, HOUR, MILLISECOND, MINUTE, Nanos, SECOND, YEAR};
+use crate::counter::units::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, Nanos, SECOND, YEAR};
 
 /// The wrapped result is plotted at this many intervals, up to twice the modulus.
 const WRAPPED_POINTS: i64 = 400;
@@ -20,8 +21,38 @@ fn time_axis(name: &str) -> Axis {
     .named(name)
 }
 
-/// `None` for a scheme that has no modulus.
-pub fn against_modulus(chosen: &Converter, calibration_ppb: Option<f64>) -> Option<Chart> {
+/// The error in a day and the time until a product overflows, which are both times and so share an axis.
+/// The lines are those of `like`'s scheme and modulus.
+pub fn against_shift(like: &Converter, chosen: AtShift) -> Chart {
+    const USUAL_LAST_SHIFT: u32 = 40;
+    const TIMES: (f64, f64) = (1.0, 1_000.0 * YEAR as f64);
+    let last = (chosen.shift + 8).clamp(USUAL_LAST_SHIFT, 64);
+    let ticks = [SECOND, YEAR, MICROSECOND, HOUR, MILLISECOND].map(|nanos| nanos as f64);
+    let mut chart = Chart::new(
+        "Error and range by bit shift",
+        Axis::new(Scale::Linear, (0.0, last.into()), (0..=64).step_by(8).map(f64::from), show::number)
+            .named("bit shift"),
+        Axis::new(Scale::Log, TIMES, ticks, show::time).named("time"),
+    );
+    let all: Vec<AtShift> = (0..=last).filter_map(|shift| AtShift::instead(like, shift)).collect();
+    let error = |at: &AtShift| Point { x: at.shift.into(), y: error_over(at.error_ppb, DAY as f64) };
+    let range = |at: &AtShift| Point { x: at.shift.into(), y: at.product_holds };
+    chart.line(Role::OtherData, all.iter().map(range));
+    chart.line(Role::Data, all.iter().map(error));
+    // Both lines fall, which leaves these two corners free.
+    chart.label(Role::OtherData, Point { x: last.into(), y: TIMES.1 }, "product holds");
+    chart.label(Role::Data, Point { x: 0.0, y: TIMES.0 }, "error a day");
+    chart.add(Role::OtherData, Shape::Dot(range(&chosen)));
+    chart.add(Role::Data, Shape::Dot(error(&chosen)));
+    chart
+}
+
+/// `None` for a scheme that has no modulus. With a `shift` that was set by hand, the line ends where that overflows.
+pub fn against_modulus(
+    chosen: &Converter,
+    shift: Option<u32>,
+    calibration_ppb: Option<f64>,
+) -> Option<Chart> {
     if !chosen.scheme.has_modulus() {
         return None;
     }
@@ -34,7 +65,7 @@ pub fn against_modulus(chosen: &Converter, calibration_ppb: Option<f64>) -> Opti
         chart.label(Role::OtherData, Point { x: YEAR as f64, y }, "calibration");
     }
     let point = |converter: Converter| Point { x: converter.modulus as f64, y: converter.error_ppb().abs() };
-    let with_modulus = |modulus| Converter::new(chosen.scheme, chosen.hz, modulus, None).ok();
+    let with_modulus = |modulus| Converter::new(chosen.scheme, chosen.hz, modulus, shift).ok();
     chart.line(Role::Data, ROUND_MODULI.into_iter().filter_map(with_modulus).map(point));
     chart.add(Role::Chosen, Shape::Dot(point(*chosen)));
     Some(chart)

@@ -1,5 +1,6 @@
 //! `clockscope convert`
 
+use super::audit::{self, Pair};
 use super::emit::{self, Language};
 use super::probe;
 use super::report::answer::Answer;
@@ -29,7 +30,10 @@ pub struct Args {
     /// The bit shift in `(ticks * mult) >> shift` [default: the largest that does not overflow]
     #[arg(long, value_name = "N", value_parser = values::count_within(0, 127))]
     shift: Option<u32>,
-    /// How to do the arithmetic; the report compares all schemes [default: split]
+    /// With --shift, audit a multiplier that someone else chose: its error, and its time to overflow
+    #[arg(long, value_name = "M", value_parser = audit::read_mult, requires = "shift", conflicts_with_all = ["modulus", "range"])]
+    mult: Option<u64>,
+    /// How to do the arithmetic; the report compares all schemes [default: split; single with --mult]
     #[arg(long, value_name = "NAME", ignore_case = true, value_parser = values::one_of(&Scheme::ALL, Scheme::name))]
     scheme: Option<Scheme>,
     /// A number of ticks to convert [default: those of one second]
@@ -99,6 +103,7 @@ fn emit_clock(args: &Args, common: &Common, language: Language) -> anyhow::Resul
     common.source.allow_only(&[], WHAT)?;
     let flags = [
         ("--hz", args.hz.is_some()),
+        ("--mult", args.mult.is_some()),
         ("--shift", args.shift.is_some()),
         ("--ticks", args.ticks.is_some()),
         ("--range", args.range.is_some()),
@@ -115,9 +120,10 @@ fn emit_clock(args: &Args, common: &Common, language: Language) -> anyhow::Resul
 }
 
 fn present(args: &Args, common: &Common, hz: u64, report: Report) -> anyhow::Result<Verdict> {
-    let goal = match args.range.zip(args.max_error) {
-        Some((range, max_error)) => Goal::Accuracy { range, max_error: max_error.over(range) },
-        None => Goal::Parameters { modulus: args.modulus.unwrap_or(DEFAULT_MODULUS), shift: args.shift },
+    let goal = match (args.range.zip(args.max_error), args.mult.zip(args.shift)) {
+        (Some((range, max_error)), _) => Goal::Accuracy { range, max_error: max_error.over(range) },
+        (_, Some((mult, shift))) => Goal::Audit(Pair { mult, shift }),
+        _ => Goal::Parameters { modulus: args.modulus.unwrap_or(DEFAULT_MODULUS), shift: args.shift },
     };
     let request = Request { hz, scheme: args.scheme, goal };
     let answer = Answer::to(request, report.calibration.clone()).map_err(BadInput::from)?;

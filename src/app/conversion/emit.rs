@@ -30,7 +30,8 @@ pub fn clock(scheme: Scheme, modulus: Nanos, language: Language) -> Option<Strin
         Scheme::Wide => part!("wide").to_owned(),
         _ => return None,
     };
-    Some(part!("clock").replace("@SCHEME@", scheme.name()) + &conversion)
+    let end_of_guard = if language == Language::C { "\n#endif // TICK_CLOCK_H\n" } else { "" };
+    Some(part!("clock").replace("@SCHEME@", scheme.name()) + &conversion + end_of_guard)
 }
 
 /// `note` goes into the comment, to say where the frequency came from.

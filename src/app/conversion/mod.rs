@@ -1,6 +1,7 @@
 //! Ticks to nanoseconds: the error, the limits and the cost of each scheme, and code to paste.
 
 pub mod accuracy;
+pub mod audit;
 pub mod budget;
 pub mod chart;
 pub mod command;
@@ -13,5 +14,7 @@ pub mod screen;
 pub mod solve;
 #[cfg(test)]
 pub mod tests;
+pub mod trade_off;
+pub mod typed;
 pub mod wording;
 pub mod workbench;

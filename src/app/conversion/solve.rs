@@ -1,7 +1,7 @@
 //! Parameters from requirements: the longest interval, and the error that can be borne.
 
 use crate::app::base::show;
-use crate::counter::conversion::{Converter, Formula, Scheme};
+use crate::counter::conversion::{Converter, Formula, NANOS_PER_SECOND, Refusal, Scheme};
 use crate::counter::units::{DAY, HOUR, MILLISECOND, MINUTE, Nanos, SECOND, YEAR};
 
 #[rustfmt::skip]
@@ -22,12 +22,27 @@ pub enum Unsolvable {
     TooStrict { scheme: Option<Scheme>, tolerated: Nanos, least: f64 },
 }
 
+/// With the largest shift that fits, which may be above the scheme's usual one. No smaller shift errs less.
+fn finest(scheme: Scheme, hz: u64, modulus: Nanos) -> Option<Converter> {
+    match Converter::new(scheme, hz, modulus, Some(u32::MAX)) {
+        Err(Refusal::ShiftTooLarge { largest, .. }) => {
+            Converter::new(scheme, hz, modulus, Some(largest)).ok()
+        }
+        _ => None,
+    }
+}
+
 /// The parameters with which `scheme` errs least on intervals up to `range`, and that error.
 pub fn best(scheme: Scheme, hz: u64, range: Nanos) -> Option<(Converter, f64)> {
-    let converters = ROUND_MODULI
-        .into_iter()
-        .chain([range])
-        .filter_map(|modulus| Converter::new(scheme, hz, modulus, None).ok());
+    // A modulus matters only by the bits of its ticks, or, where one product holds all, by being the range itself.
+    let of_each_size =
+        (0..64).filter_map(|bits| (NANOS_PER_SECOND << bits).div_ceil(hz.max(1).into()).try_into().ok());
+    // Of equally good ones the first is taken, so round moduli and usual shifts come first.
+    let moduli = ROUND_MODULI.into_iter().chain([range, range / 2]).chain(of_each_size);
+    let converters = moduli
+        .take(if scheme.has_modulus() { usize::MAX } else { 1 })
+        .flat_map(|modulus| [Converter::new(scheme, hz, modulus, None).ok(), finest(scheme, hz, modulus)])
+        .flatten();
     converters.filter_map(|found| Some((found, found.worst_error(range)?))).min_by(|a, b| a.1.total_cmp(&b.1))
 }
 

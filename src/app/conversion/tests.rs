@@ -1,7 +1,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::solve::{Unsolvable, solve};
+use super::audit::Pair;
+use super::request::{Goal, Request};
+use super::solve::{Unsolvable, best, solve};
+use super::trade_off::{AtShift, ProductBits};
 use crate::counter::conversion::*;
 use crate::counter::units::Nanos;
 use crate::counter::units::SECOND;
@@ -64,6 +67,52 @@ fn the_solver_takes_the_cheapest_scheme_that_will_do() {
     assert_eq!(solve(5_000_000_000, 200 * YEAR, DAY, None), Err(Unsolvable::TooLong(200 * YEAR)));
 }
 
+#[test]
+fn the_solver_uses_all_the_room_that_the_kernels_rule_leaves() {
+    let found = solve(19_200_000, HOUR, 10 * MICROSECOND, Some(Scheme::Kernel)).unwrap();
+    assert_eq!((found.modulus, found.formula.mult_and_shift()), (HOUR / 2, Some((218_453_333, 22))));
+    assert_eq!(found.worst_error(HOUR).map(f64::round), Some(5_494.0));
+}
+
+#[test]
+fn a_shift_is_refused_for_the_limit_that_it_passes() {
+    for (scheme, hz, modulus, shift, limit) in [
+        (Scheme::Kernel, 19_200_000, SECOND, 27, "more than the 32 bits"),
+        (Scheme::Kernel, 19_200_000, HOUR, 22, "Linux's rule"),
+        (Scheme::Kernel, 19_200_000, HOUR, 23, "would overflow the product"),
+        (Scheme::Kernel, 4_000_000_000, SECOND, 33, "above the 32"),
+        (Scheme::Wide, 24_000_000, SECOND, 60, "more than the 64 bits"),
+        (Scheme::Split, 2_000_000_000, SECOND, 40, "would overflow the product"),
+    ] {
+        let goal = Goal::Parameters { modulus, shift: Some(shift) };
+        let refusal = Request { hz, scheme: Some(scheme), goal }.converter().unwrap_err().to_string();
+        assert!(refusal.contains(limit), "{refusal}");
+    }
+}
+
+/// The least worst error over `range` of every shift, and of every size of block for a scheme that has blocks.
+/// The constants are worked out here, and not by the scheme's own rule.
+fn least_error_by_search(scheme: Scheme, hz: u64, range: Nanos) -> Option<f64> {
+    let at = |(shift, remainder_bits): (u32, u32)| {
+        let mult = u64::try_from(multiplier(scheme, hz, shift)).ok().filter(|&mult| mult > 0)?;
+        let formula = match scheme {
+            Scheme::Wide => Formula::Wide { mult, shift },
+            Scheme::Single if shift < 64 => Formula::Single { mult, shift },
+            Scheme::Kernel if shift <= 32 && mult <= u32::MAX.into() => Formula::Single { mult, shift },
+            Scheme::Split
+                if shift < 64 && (1_u128 << remainder_bits) * 1_000_000_000 / u128::from(hz) < 1 << 62 =>
+            {
+                let ns_per_modulus = mult.checked_mul(1 << remainder_bits)? >> shift;
+                Formula::Split { mult, shift, remainder_bits, ns_per_modulus }
+            }
+            _ => return None,
+        };
+        Converter { scheme, hz, modulus: range, formula }.worst_error(range)
+    };
+    let blocks = if scheme == Scheme::Split { 0..64 } else { 0..1 };
+    (0..=64).flat_map(|shift| blocks.clone().map(move |bits| (shift, bits))).filter_map(at).reduce(f64::min)
+}
+
 /// Every magnitude is as likely as any other.
 fn any_size() -> impl Strategy<Value = u64> {
     (any::<u64>(), 0..64_u32).prop_map(|(value, shift)| value >> shift)
@@ -71,6 +120,49 @@ fn any_size() -> impl Strategy<Value = u64> {
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 4_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn an_audit_agrees_with_exact_arithmetic(
+        is_wide in any::<bool>(),
+        hz in prop_oneof![1..30_000_000_u64, 1_000_000..6_000_000_000_u64],
+        any_mult in proptest::option::of(any_size()),
+        shift in 0..64_u32,
+        ticks in any_size(),
+    ) {
+        let ideal = ((1_000_000_000_u128 << shift) / u128::from(hz)) as u64;
+        let (mult, scheme) = (any_mult.unwrap_or(ideal).max(1), if is_wide { Scheme::Wide } else { Scheme::Single });
+        let audited = Pair { mult, shift }.converter(scheme, hz).unwrap();
+        let product = |ticks: u128| ticks * u128::from(mult);
+        let fits = |ticks: u128| product(ticks) >> if is_wide { shift } else { 0 } <= u64::MAX.into();
+        let last = u128::from(audited.last_ticks());
+        prop_assert!(fits(last) && (last == u64::MAX.into() || !fits(last + 1)));
+
+        let is_near = |figure: f64, numerator: i128, denominator: f64| {
+            (figure - numerator as f64 / denominator).abs() <= 1e-12 * figure.abs()
+        };
+        let in_a_second = product(hz.into()) as i128 - (1_000_000_000_i128 << shift);
+        prop_assert!(is_near(audited.error_ppb(), in_a_second, 2_f64.powi(shift as i32)));
+        prop_assert_eq!(audited.error_at(ticks).is_some(), fits(ticks.into()));
+        if let Some(error) = audited.error_at(ticks) {
+            let result = (product(ticks.into()) >> shift) as i128;
+            prop_assert!(is_near(error, result * i128::from(hz) - i128::from(ticks) * 1_000_000_000, hz as f64));
+        }
+    }
+
+    #[test]
+    fn a_converter_lies_on_its_chart_and_fills_no_more_bits_than_it_has(
+        scheme in proptest::sample::select(&[Scheme::Split, Scheme::PerMs, Scheme::Single, Scheme::Kernel][..]),
+        hz in 1_000_000..6_000_000_000_u64,
+        modulus in proptest::sample::select(&super::solve::ROUND_MODULI[..]),
+        shift in 0..50_u32,
+    ) {
+        if let Ok(converter) = Converter::new(scheme, hz, modulus, Some(shift)) {
+            let (own, on_line) = (AtShift::of(&converter).unwrap(), AtShift::instead(&converter, shift).unwrap());
+            prop_assert!((own.error_ppb - on_line.error_ppb).abs() <= 1e-12 * own.error_ppb);
+            let mult = multiplier(scheme, hz, shift);
+            prop_assert!(ProductBits::of(&converter, mult, modulus).in_all() <= 64);
+        }
+    }
 
     #[test]
     fn results_stay_within_the_stated_error_of_exact_division(
@@ -91,6 +183,25 @@ proptest! {
                 prop_assert!(exact.abs_diff(nanos.into()) as f64 <= worst * (1.0 + 1e-12));
                 prop_assert!(converter.convert(ticks.saturating_sub(1)).unwrap() <= nanos, "time went back");
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_shift_does_better_than_the_solver(
+        scheme in proptest::sample::select(&[Scheme::Single, Scheme::Kernel, Scheme::Wide, Scheme::Split][..]),
+        hz in prop_oneof![1_000..30_000_000_u64, 1_000_000..6_000_000_000_u64],
+        range in any_size().prop_map(|size| (size >> 1) as Nanos % (50 * YEAR) + 1_000_000),
+    ) {
+        let (found, least) = (best(scheme, hz, range), least_error_by_search(scheme, hz, range));
+        prop_assert_eq!(found.map(|(_, error)| error), least);
+        if let Some((found, error)) = found {
+            // Its modulus and its shift, given as flags, make the same converter.
+            prop_assert_eq!(Converter::new(scheme, hz, found.modulus, found.unusual_shift()), Ok(found));
+            prop_assert!(solve(hz, range, (error * (1.0 + 1e-12)).ceil() as Nanos, Some(scheme)).is_ok());
         }
     }
 }

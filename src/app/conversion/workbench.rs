@@ -1,15 +1,16 @@
 //! The parameters that the user tries on the Conversion screen.
 
+use super::audit::{self, Pair};
 use super::report::Conversion;
 use super::report::answer::Answer;
 use super::request::{Goal, Impossible, Request};
 use super::solve::ROUND_MODULI;
+use super::typed::{LARGEST_SHIFT, Typed};
 use crate::app::base::stepping::next_of;
 use crate::app::calibration::report::CalibrationSection;
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Scheme};
 use crate::counter::units::Nanos;
-use crate::input::parse;
 
 /// Counters in common use.
 const USUAL_HZ: [u64; 12] = [
@@ -26,8 +27,6 @@ const USUAL_HZ: [u64; 12] = [
     3_333_000_000,
     4_500_000_000,
 ];
-/// A typed whole number up to this is a bit shift, and a larger one a frequency.
-const LARGEST_SHIFT: u32 = 64;
 pub const NO_FREQUENCY: &str = "The frequency is not known yet. Press t to type one.";
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,6 +43,8 @@ pub struct Workbench {
     pub frequency: Frequency,
     scheme: Option<Scheme>,
     goal: Goal,
+    /// The last conversion before the present request, to show what a key changed.
+    pub previous: Option<Request>,
     /// Nanoseconds for each scheme, measured on this machine.
     pub costs: Vec<(Scheme, f64)>,
 }
@@ -54,6 +55,7 @@ impl Default for Workbench {
             frequency: Frequency::Following,
             scheme: None,
             goal: Goal::Parameters { modulus: DEFAULT_MODULUS, shift: None },
+            previous: None,
             costs: Vec::new(),
         }
     }
@@ -97,81 +99,109 @@ impl Workbench {
         }
     }
 
-    /// Takes over by hand from the solver, with the scheme that it found. Returns the modulus and the shift to go on from.
-    fn by_hand(&mut self, snapshot: &Snapshot) -> (Nanos, Option<u32>) {
+    /// Makes a change, and keeps the request that it replaces if that gave a conversion.
+    fn change<T>(&mut self, snapshot: &Snapshot, edit: impl FnOnce(&mut Self) -> T) -> T {
         self.hold_frequency(snapshot);
-        if let Goal::Parameters { modulus, shift } = self.goal {
-            return (modulus, shift);
+        let before = self.request(snapshot);
+        let outcome = edit(self);
+        if before != self.request(snapshot) && before.is_some_and(|before| before.converter().is_ok()) {
+            self.previous = before;
         }
-        let solved = self.request(snapshot).and_then(|request| request.converter().ok());
-        self.scheme = solved.map(|solved| solved.scheme).or(self.scheme);
-        (
-            solved
-                .filter(|solved| solved.scheme.has_modulus())
-                .map_or(DEFAULT_MODULUS, |solved| solved.modulus),
-            None,
-        )
+        outcome
     }
 
-    /// A range that was asked for still holds, and the solver keeps to this scheme.
-    pub fn choose_scheme(&mut self, scheme: Scheme, snapshot: &Snapshot) {
-        self.hold_frequency(snapshot);
+    fn converter(&self, snapshot: &Snapshot) -> Option<Converter> {
+        self.request(snapshot)?.converter().ok()
+    }
+
+    /// Takes over by hand from the solver or a given pair, with its scheme. Returns the modulus and the shift to go on from.
+    fn by_hand(&mut self, snapshot: &Snapshot) -> (Nanos, Option<u32>) {
+        let found = self.converter(snapshot);
+        let parameters = match (self.goal, found) {
+            (Goal::Parameters { modulus, shift }, _) => return (modulus, shift),
+            (Goal::Audit(pair), _) => (DEFAULT_MODULUS, Some(pair.shift)),
+            (_, Some(solved)) if solved.scheme.has_modulus() => (solved.modulus, solved.unusual_shift()),
+            _ => (DEFAULT_MODULUS, None),
+        };
+        self.scheme = found.map(|found| found.scheme).or(self.scheme);
+        parameters
+    }
+
+    /// A range that was asked for still holds, and so does a given pair if the scheme can take one.
+    fn set_scheme(&mut self, scheme: Scheme) {
         self.scheme = Some(scheme);
-        if let Goal::Parameters { shift, .. } = &mut self.goal {
-            *shift = None;
+        match &mut self.goal {
+            Goal::Parameters { shift, .. } => *shift = None,
+            Goal::Audit(_) if !audit::SCHEMES.contains(&scheme) => self.goal = Self::default().goal,
+            _ => {}
         }
+    }
+
+    pub fn choose_scheme(&mut self, scheme: Scheme, snapshot: &Snapshot) {
+        self.change(snapshot, |bench| bench.set_scheme(scheme));
     }
 
     pub fn step_scheme(&mut self, by: isize, snapshot: &Snapshot) {
-        let solved = || Some(self.request(snapshot)?.converter().ok()?.scheme);
-        self.choose_scheme(
-            next_of(&Scheme::ALL, self.scheme.or_else(solved).unwrap_or_default(), by),
-            snapshot,
-        );
+        let present = self.scheme.or_else(|| Some(self.converter(snapshot)?.scheme));
+        self.choose_scheme(next_of(&Scheme::ALL, present.unwrap_or_default(), by), snapshot);
     }
 
+    /// A shift that was set by hand stays.
     pub fn step_modulus(&mut self, by: isize, snapshot: &Snapshot) {
-        let (modulus, _) = self.by_hand(snapshot);
-        self.goal = Goal::Parameters { modulus: neighbour(&ROUND_MODULI, modulus, by > 0), shift: None };
+        self.change(snapshot, |bench| {
+            let (modulus, shift) = bench.by_hand(snapshot);
+            bench.goal = Goal::Parameters { modulus: neighbour(&ROUND_MODULI, modulus, by > 0), shift };
+        });
     }
 
     pub fn step_frequency(&mut self, by: i32, snapshot: &Snapshot) {
         let hz = self.request(snapshot).map_or(0, |request| request.hz);
-        self.frequency = Frequency::Typed(neighbour(&USUAL_HZ, hz, by > 0).max(USUAL_HZ[0]));
+        let next = neighbour(&USUAL_HZ, hz, by > 0).max(USUAL_HZ[0]);
+        self.change(snapshot, |bench| bench.frequency = Frequency::Typed(next));
     }
 
+    /// Back at the scheme's usual shift, the shift follows the modulus again.
     pub fn step_shift(&mut self, by: i32, snapshot: &Snapshot) {
-        let (modulus, shift) = self.by_hand(snapshot);
-        self.goal = Goal::Parameters { modulus, shift };
-        let largest =
-            || self.request(snapshot)?.converter().ok()?.formula.mult_and_shift().map(|(_, shift)| shift);
-        let shift = shift.or_else(largest).map(|shift| shift.saturating_add_signed(by).min(LARGEST_SHIFT));
-        self.goal = Goal::Parameters { modulus, shift };
+        self.change(snapshot, |bench| {
+            let (modulus, shift) = bench.by_hand(snapshot);
+            bench.goal = Goal::Parameters { modulus, shift: None };
+            let usual = bench.converter(snapshot).and_then(|usual| Some(usual.formula.mult_and_shift()?.1));
+            let next = shift.or(usual).map(|shift| shift.saturating_add_signed(by).min(LARGEST_SHIFT));
+            bench.goal = Goal::Parameters { modulus, shift: if next == usual { None } else { next } };
+        });
     }
 
-    /// Takes a typed value, and knows it by its unit: a frequency, a modulus, a shift, a scheme, or `RANGE within ERROR`.
+    /// Takes a typed value, and knows it by its unit or its first word.
     pub fn enter(&mut self, typed: &str, snapshot: &Snapshot) -> Result<(), String> {
-        let typed = typed.trim().to_lowercase();
-        let why = |error: parse::ValueError| error.to_string();
-        if let Some((range, max_error)) = typed.split_once("within") {
-            let (range, max_error) =
-                (parse::duration(range).map_err(why)?, parse::AllowedError::read(max_error).map_err(why)?);
-            let goal = Goal::Accuracy { range, max_error: max_error.over(range) };
-            let hz = self.request(snapshot).ok_or("Type a frequency first.")?.hz;
-            Request { hz, scheme: None, goal }.converter().map_err(|error| error.to_string())?;
-            self.hold_frequency(snapshot);
-            (self.scheme, self.goal) = (None, goal);
-        } else if let Some(scheme) = Scheme::ALL.into_iter().find(|scheme| scheme.name() == typed) {
-            self.choose_scheme(scheme, snapshot);
-        } else if let Ok(shift @ ..=LARGEST_SHIFT) = typed.parse::<u32>() {
-            let (modulus, _) = self.by_hand(snapshot);
-            self.goal = Goal::Parameters { modulus, shift: Some(shift) };
-        } else if typed.ends_with("hz") || typed.ends_with(|last: char| last.is_ascii_digit()) {
-            self.frequency = Frequency::Typed(parse::hertz(&typed).map_err(why)?);
-        } else {
-            let modulus = parse::duration(&typed).map_err(why)?;
-            self.by_hand(snapshot);
-            self.goal = Goal::Parameters { modulus, shift: None };
+        let typed = Typed::read(typed).map_err(|error| error.to_string())?;
+        self.change(snapshot, |bench| bench.take(typed, snapshot))
+    }
+
+    fn take(&mut self, typed: Typed, snapshot: &Snapshot) -> Result<(), String> {
+        let hz = self.request(snapshot).map(|request| request.hz).ok_or("Type a frequency first.");
+        match (typed, self.goal) {
+            (Typed::Frequency(hz), _) => self.frequency = Frequency::Typed(hz),
+            (Typed::Scheme(scheme), _) => self.set_scheme(scheme),
+            (Typed::Shift(Some(shift)), Goal::Audit(pair)) => self.goal = Goal::Audit(Pair { shift, ..pair }),
+            (Typed::Shift(shift), _) => {
+                self.goal = Goal::Parameters { modulus: self.by_hand(snapshot).0, shift }
+            }
+            (Typed::Modulus(modulus), _) => {
+                self.goal = Goal::Parameters { modulus, shift: self.by_hand(snapshot).1 }
+            }
+            (Typed::Accuracy { range, max_error }, _) => {
+                let goal = Goal::Accuracy { range, max_error };
+                Request { hz: hz?, scheme: None, goal }.converter().map_err(|error| error.to_string())?;
+                (self.scheme, self.goal) = (None, goal);
+            }
+            (Typed::Mult { mult, shift }, _) => {
+                let pair = match shift {
+                    Some(shift) => Pair { mult, shift },
+                    None => Pair::with_likeliest_shift(mult, hz?),
+                };
+                self.scheme.take_if(|scheme| !audit::SCHEMES.contains(scheme));
+                self.goal = Goal::Audit(pair);
+            }
         }
         Ok(())
     }

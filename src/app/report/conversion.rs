@@ -3,7 +3,7 @@
 use super::{Focus, Report};
 use crate::app::base::figure::Figure;
 use crate::app::base::id::Verdict;
-use crate::app::conversion::chart::{against_interval, against_modulus, schemes_against_interval};
+use crate::app::conversion::chart::{against_interval, schemes_against_interval};
 use crate::app::conversion::report::Conversion;
 use crate::app::conversion::report::answer::Answer;
 use crate::app::conversion::workbench::{Frequency, NO_FREQUENCY, Workbench};
@@ -15,7 +15,7 @@ impl Answer {
     pub fn into_report(self, report: Report, section: Conversion) -> Report {
         let summary = if report.verdict == Verdict::Pass { self.summary() } else { report.summary };
         let ppb = self.calibration_ppb();
-        let charts = against_modulus(&self.converter, ppb).into_iter().chain([
+        let charts = self.against_shift().into_iter().chain(self.against_modulus(ppb)).chain([
             against_interval(&self.converter, ppb),
             schemes_against_interval(&self.converter, &self.every_scheme),
         ]);

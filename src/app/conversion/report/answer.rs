@@ -1,12 +1,14 @@
 //! The answer to a request for a conversion, in the figures and sentences that `convert` and its screen share.
 
 use super::{Conversion, SchemeSummary, Solved, budget};
+use crate::app::base::chart::Chart;
 use crate::app::base::show;
 use crate::app::calibration::report::CalibrationSection;
 use crate::app::conversion::budget::{ErrorBudget, ErrorSource, error_over};
 use crate::app::conversion::request::{Goal, Impossible, Request};
-use crate::app::conversion::solve;
-use crate::counter::conversion::{Converter, DEFAULT_MODULUS};
+use crate::app::conversion::trade_off::AtShift;
+use crate::app::conversion::{chart, solve};
+use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Scheme, multiplier};
 use crate::counter::units::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, Nanos, SECOND, Ticks, YEAR};
 
 pub struct Answer {
@@ -39,16 +41,36 @@ impl Answer {
 
     /// `cost` gives the nanoseconds that a converter takes on this machine.
     pub fn section(&self, ticks: Option<Ticks>, cost: impl Fn(&Converter) -> Option<f64>) -> Conversion {
+        let section = Conversion::of(&self.converter, ticks, self.calibration.as_ref());
+        let audited = if let Goal::Audit(pair) = self.request.goal { Some(pair) } else { None };
         Conversion {
+            modulus_ns: if audited.is_some() { None } else { section.modulus_ns },
+            exact_at_hz: audited.map(|pair| pair.exact_at_hz()),
             schemes: self.every_scheme.iter().map(|other| SchemeSummary::of(other, cost(other))).collect(),
             solved: self.solved(),
-            ..Conversion::of(&self.converter, ticks, self.calibration.as_ref())
+            ..section
+        }
+    }
+
+    pub fn against_shift(&self) -> Option<Chart> {
+        Some(chart::against_shift(&self.converter, AtShift::of(&self.converter)?))
+    }
+
+    /// `None` without a modulus to choose.
+    pub fn against_modulus(&self, calibration_ppb: Option<f64>) -> Option<Chart> {
+        match self.request.goal {
+            Goal::Parameters { shift, .. } => chart::against_modulus(&self.converter, shift, calibration_ppb),
+            Goal::Accuracy { .. } => {
+                chart::against_modulus(&self.converter, self.converter.unusual_shift(), calibration_ppb)
+            }
+            Goal::Audit(_) => None,
         }
     }
 
     /// How well it converts, which error is the larger, and what would lessen it.
     pub fn summary(&self) -> String {
-        let sentences = [Some(self.accuracy()), Some(self.larger_error()), self.better_modulus()];
+        let sentences =
+            [Some(self.accuracy()), Some(self.larger_error()), self.better_modulus(), self.better_mult()];
         sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
@@ -68,12 +90,32 @@ impl Answer {
                 show::number(converter.error_ppb().abs())
             ),
         };
-        format!("At {}, {} {claim}.", exact_frequency(converter.hz), converter.scheme.name())
+        let subject = match self.request.goal {
+            Goal::Audit(_) => "this pair",
+            _ => converter.scheme.name(),
+        };
+        format!("At {}, {subject} {claim}.", exact_frequency(converter.hz))
+    }
+
+    /// Of a given pair: whether rounding explains its error, or else which frequency it was made for.
+    fn better_mult(&self) -> Option<String> {
+        let Goal::Audit(pair) = self.request.goal else { return None };
+        let [down, nearest, up] = [Scheme::Single, Scheme::Kernel, Scheme::Wide]
+            .map(|rounding| multiplier(rounding, self.request.hz, pair.shift));
+        Some(match u128::from(pair.mult) {
+            mult if mult == nearest => "No other mult does better at this shift.".into(),
+            mult if mult == down || mult == up => format!("Rounded to nearest, mult would be {nearest}."),
+            _ => format!(
+                "It suits {}; for this frequency and shift, mult would be {nearest}.",
+                show::frequency(pair.exact_at_hz())
+            ),
+        })
     }
 
     fn larger_error(&self) -> String {
         let Some(budget) = self.budget_of(&self.converter) else {
-            return "Nothing was calibrated, so that is rounding alone.".into();
+            let cause = if let Goal::Audit(_) = self.request.goal { "the pair's" } else { "rounding" };
+            return format!("Nothing was calibrated, so that is {cause} alone.");
         };
         let calibration = match self.solved() {
             Some(solved) => {
@@ -117,6 +159,7 @@ pub fn command(request: &Request) -> String {
             (modulus != DEFAULT_MODULUS).then(|| format!("--modulus {}", exact_duration(modulus))),
             shift.map(|shift| format!("--shift {shift}")),
         ],
+        Goal::Audit(pair) => [Some(format!("--mult {}", pair.mult)), Some(format!("--shift {}", pair.shift))],
         Goal::Accuracy { range, max_error } => [
             Some(format!("--range {}", exact_duration(range))),
             Some(format!("--max-error {}", exact_duration(max_error))),

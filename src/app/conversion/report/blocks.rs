@@ -46,6 +46,7 @@ impl Conversion {
                     format!("±{} ns a second on top; {dominant} dominates", show::number(ppb))
                 }),
             ),
+            ("No error at", self.exact_at_hz.map(|hz| format!("{hz:.3} Hz"))),
             ("Overflows after", Some(show::time(self.overflow_after_s * 1e9))),
             ("Counter wraps", self.wrap_after_s.map(|seconds| format!("in {}", show::time(seconds * 1e9)))),
         ]);
@@ -61,6 +62,12 @@ impl Conversion {
         let note = self.solved.as_ref().map(|_| {
             Block::Paragraph("In this table, each scheme has its own parameters for the range.".into())
         });
-        [parameters, errors, table].into_iter().chain(note).collect()
+        let of_pair = self.exact_at_hz.map(|_| {
+            let scheme = self.scheme.name();
+            Block::Paragraph(format!(
+                "In this table, {scheme} has the given pair, and the others their usual ones."
+            ))
+        });
+        [parameters, errors, table].into_iter().chain(note).chain(of_pair).collect()
     }
 }

@@ -52,6 +52,9 @@ pub struct Conversion {
     /// What `--range` asked for, and the most that any interval within it errs by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub solved: Option<Solved>,
+    /// The frequency at which the pair of `--mult` and `--shift` has no error.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exact_at_hz: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,6 +126,7 @@ impl Conversion {
             wrap_after_s: calibration.and_then(|found| found.wrap_after_s),
             schemes: Vec::new(),
             solved: None,
+            exact_at_hz: None,
         }
     }
 

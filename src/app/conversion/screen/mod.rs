@@ -1,30 +1,33 @@
-//! The parameters of one scheme, its error against the modulus and against the interval, and its command and code.
+//! The parameters of one scheme, charts of its error, and its command and code.
 
+pub mod parameters;
 pub mod schemes;
 
 use ratatui::layout::Constraint::{Fill, Length};
-use ratatui::layout::Rect;
+use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::chart::{against_interval, against_modulus, wrapped_result};
+use super::chart::{against_interval, against_shift, wrapped_result};
 use super::emit::{self, Language};
 use super::overflow::Overflowing;
 use super::report::answer::{self, Answer};
 use super::request::{Goal, Impossible, Request};
+use super::trade_off::{AtShift, ProductBits};
 use super::workbench::{Frequency, NO_FREQUENCY};
+use crate::app::base::chart::Chart;
 use crate::app::base::widgets::table::{Column, Table};
-use crate::app::base::widgets::{columns, empty_panel, facts, lines, note, panel, plot, rows, wrapped};
+use crate::app::base::widgets::{empty_panel, lines, note, panel, plot, rows, wrapped};
 use crate::app::base::{show, theme};
 use crate::app::tui::state::{Action, State};
 use crate::app::tui::surface::Surface;
+use crate::counter::conversion::Converter;
 
-/// The rows of constants and of errors.
-const FACT_ROWS: u16 = 5;
+/// A chart is not given fewer columns. Those that do not fit are left out.
+const LEAST_CHART_WIDTH: u16 = 38;
 /// Below this height, a plot has no room for a second line.
 const LEAST_HEIGHT_FOR_CALIBRATION: u16 = 5;
 /// From this height on, the code stands under the plots.
 const LEAST_HEIGHT_FOR_CODE: u16 = 30;
-const NO_MODULUS: &str = "This scheme has no modulus.";
 
 /// The answer to what the user has chosen. Without one, a panel says why.
 pub fn answer_or_refusal(surface: &mut Surface, area: Rect, state: &State) -> Option<Answer> {
@@ -47,19 +50,23 @@ fn title(state: &State, scheme: &str, hz: u64) -> String {
 }
 
 fn refusal(surface: &mut Surface, area: Rect, state: &State, request: &Request, why: &Impossible) {
-    let words = wrapped(&format!("Refused: {why}."), area.width.saturating_sub(4), theme::BAD);
-    let (Goal::Parameters { modulus: span, .. } | Goal::Accuracy { range: span, .. }) = request.goal;
-    let title = format!(
-        "{}, for {}",
-        title(state, request.scheme.unwrap_or_default().name(), request.hz),
-        show::time(span as f64)
-    );
+    let width = area.width.saturating_sub(4);
+    let mut words = wrapped(&format!("Refused: {why}."), width, theme::BAD);
+    let mut title = title(state, request.scheme_or_usual().name(), request.hz);
+    if let Goal::Parameters { modulus: span, .. } | Goal::Accuracy { range: span, .. } = request.goal {
+        title += &format!(", for {}", show::time(span as f64));
+    }
+    if let Goal::Parameters { shift: Some(_), .. } = request.goal {
+        let advice = "The bit shift was set by hand. Type auto, and it follows the modulus again.";
+        words.extend(wrapped(advice, width, theme::PLAIN));
+    }
     let Some(overflowing) = Overflowing::of(request) else {
         let inner = panel(surface, area, &title);
         lines(surface, inner, words);
         return;
     };
     let modulus = overflowing.sound.modulus;
+    words.push(parameters::gauge(ProductBits::of(&overflowing.sound, overflowing.mult, modulus), width));
     let mut table =
         Table::new(["true interval", "true, ns", "with this bit shift, ns", ""].map(Column::number));
     let mut intervals =
@@ -79,7 +86,16 @@ fn refusal(surface: &mut Surface, area: Rect, state: &State, request: &Request, 
     let inner = panel(surface, top, &format!("{title}: mult {}", overflowing.mult));
     let below = lines(surface, inner, words);
     table.draw(surface, below);
-    plot::framed(surface, bottom, wrapped_result(&overflowing));
+    let trade_off = AtShift::instead(&overflowing.sound, overflowing.shift)
+        .map(|at| against_shift(&overflowing.sound, at));
+    side_by_side(surface, bottom, [trade_off, Some(wrapped_result(&overflowing))]);
+}
+
+fn side_by_side(surface: &mut Surface, area: Rect, charts: impl IntoIterator<Item = Option<Chart>>) {
+    let charts: Vec<Chart> =
+        charts.into_iter().flatten().take((area.width / LEAST_CHART_WIDTH).max(1).into()).collect();
+    let areas = Layout::horizontal(vec![Fill(1); charts.len()]).split(area);
+    charts.into_iter().zip(areas.iter()).for_each(|(chart, &area)| plot::framed(surface, area, chart));
 }
 
 pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
@@ -99,57 +115,30 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         Vec::new()
     };
     let code_rows = if code.is_empty() { 0 } else { code.len() as u16 + 2 };
-    let [top, plots, bottom] =
-        rows(area, [Length(FACT_ROWS + words.len() as u16 + 2), Fill(1), Length(code_rows)]);
+    let previous = state.workbench.previous.and_then(|request| Answer::to(request, None).ok());
+    let words = [parameters::lines(&answer, previous.as_ref(), width), words].concat();
+    let [top, plots, bottom] = rows(area, [Length(words.len() as u16 + 2), Fill(1), Length(code_rows)]);
 
-    let inner = panel(surface, top, &title(state, answer.converter.scheme.name(), answer.converter.hz));
-    let below = parameters(surface, inner, state, &answer);
-    lines(surface, below, words);
+    let Converter { scheme, hz, .. } = answer.converter;
+    let was = match previous.map(|previous| previous.converter) {
+        Some(before) if before.hz != hz => format!("; was at {}", show::hertz(before.hz as f64)),
+        Some(before) if before.scheme != scheme => format!("; was {}", before.scheme.name()),
+        _ => String::new(),
+    };
+    let inner = panel(surface, top, &(title(state, scheme.name(), hz) + &was));
+    lines(surface, inner, words);
 
-    let [left, right] = columns(plots, [Fill(1); 2]);
     let calibration = answer.calibration_ppb();
-    let by_modulus = against_modulus(&answer.converter, calibration);
-    plot::framed_or_empty(surface, left, by_modulus, "Error against modulus", NO_MODULUS);
-    plot::framed(surface, right, against_interval(&answer.converter, calibration));
+    let by_interval = against_interval(&answer.converter, calibration);
+    side_by_side(
+        surface,
+        plots,
+        [answer.against_shift(), answer.against_modulus(calibration), Some(by_interval)],
+    );
 
     let inner = panel(surface, bottom, "In Rust; c shows it with its limits, and in C");
     lines(surface, inner, code.into_iter().map(Line::raw));
     surface.on_click(bottom, Action::Code);
-}
-
-fn parameters(surface: &mut Surface, area: Rect, state: &State, answer: &Answer) -> Rect {
-    let found = state.workbench.section(answer);
-    let is_by_hand = matches!(answer.request.goal, Goal::Parameters { shift: Some(_), .. });
-    let constants = [
-        ("modulus", found.modulus_ns.map(|nanos| show::time(nanos as f64))),
-        ("mult", found.mult_exact.clone()),
-        (
-            "bit shift",
-            found.shift.map(|shift| format!("{shift}{}", if is_by_hand { ", by hand" } else { "" })),
-        ),
-        (
-            "remainder_bits",
-            found.remainder_bits.zip(found.mask.as_ref()).map(|(bits, mask)| format!("{bits}, mask {mask}")),
-        ),
-        ("ns_per_modulus", found.ns_per_modulus_in_words()),
-    ];
-    let error = |nanos: Option<f64>| nanos.map_or("overflows".into(), show::time);
-    let results = vec![
-        ("error a second", show::time(found.error_ns_per_second)),
-        ("after an hour", error(found.error_ns_per_hour)),
-        ("after a year", error(found.error_ns_per_year)),
-        ("overflows after", show::time(found.overflow_after_s * 1e9)),
-        (
-            "counter wraps",
-            found.wrap_after_s.map_or("-".into(), |seconds| format!("in {}", show::time(seconds * 1e9))),
-        ),
-    ];
-    facts::side_by_side(
-        surface,
-        area,
-        constants.map(|(name, value)| (name, value.unwrap_or("-".into()))).into(),
-        results,
-    )
 }
 
 pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
@@ -167,7 +156,7 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
     let below = lines(surface, inner, wrapped(&words, inner.width, theme::PLAIN));
     let calibration =
         if below.height >= LEAST_HEIGHT_FOR_CALIBRATION { answer.calibration_ppb() } else { None };
-    if let Some(chart) = against_modulus(converter, calibration) {
+    if let Some(chart) = answer.against_modulus(calibration) {
         plot::unframed(surface, below, chart);
     }
 }

@@ -19,6 +19,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     let Some(answer) = answer_or_refusal(surface, area, state) else { return };
     let setting = match answer.request.goal {
         Goal::Parameters { modulus, .. } => format!("modulus {}", show::time(modulus as f64)),
+        Goal::Audit(_) => format!("{} with the given pair", answer.converter.scheme.name()),
         Goal::Accuracy { range, .. } => format!("each at its best for {}", show::time(range as f64)),
     };
     let [top, bottom] = rows(area, [Length(Scheme::ALL.len() as u16 + 3), Fill(1)]);
