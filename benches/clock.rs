@@ -1,134 +1,216 @@
 //! The clock's cost, start-up time and drift, beside std and quanta.
 //!
-//! `costs` runs only the first part. `soak` instead follows `CLOCK_MONOTONIC_RAW` for ten minutes.
+//! `loops`, `rates` and `starts` each run one part alone, and `costs` the first two. `order` instead hands 100 million
+//! instants between two threads, and `soak` follows `CLOCK_MONOTONIC` for ten minutes.
 
 mod common;
 
 use std::hint::black_box;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use clockscope::{Clock, Reason, Source};
-use common::{bare_read, contender, counter, drifts, is_asked, median, print, race};
+use clockscope::{Clock, Source};
+use common::{bare_read, contender, counter, is_asked, median, print, race};
 
 const STARTS: usize = 20;
 const SOAK_TIME: Duration = Duration::from_secs(600);
 
 fn main() {
     if is_asked("first-call") {
+        black_box(Instant::now());
         let start = Instant::now();
         black_box(clockscope::Instant::now());
         return println!("{}", start.elapsed().as_nanos());
-    }
-    while Clock::global().reason() == &Reason::Checking {
-        thread::sleep(Duration::from_millis(10));
     }
     println!("global clock: {}", Clock::global());
     if is_asked("soak") {
         return soak();
     }
-    let (clock, system, peer, epoch) = (Clock::new(), Clock::system(), quanta::Clock::new(), Instant::now());
-    let peer_epoch = peer.now();
-    println!("{clock}");
-    let contenders = [
-        bare_read(),
-        contender!("clockscope: now().as_nanos()", clock.now().as_nanos()),
-        contender!("clockscope: now_ordered().as_nanos()", clock.now_ordered().as_nanos()),
-        contender!("clockscope: ticks()", clock.ticks()),
-        contender!("clockscope: system_time(now())", clock.system_time(clock.now())),
-        contender!("clockscope: now().as_nanos() after a fallback", system.now().as_nanos()),
-        contender!("quanta: now()", peer.now()),
-        contender!("quanta: delta_as_nanos(0, raw())", peer.delta_as_nanos(0, peer.raw())),
-        contender!("quanta: (now() - epoch).as_nanos()", (peer.now() - peer_epoch).as_nanos() as u64),
-        contender!("std: elapsed().as_nanos()", epoch.elapsed().as_nanos() as u64),
-    ];
-    print("Reading the time", &contenders, &race(&contenders, 1000, || ()));
-    [1, 2].into_iter().for_each(global_clocks);
-    reads_after_idle();
-    first_calls();
-    if is_asked("costs") {
-        return;
+    if is_asked("order") {
+        return hand_overs();
     }
-
-    let started = starts("Clock::new()", Clock::new);
-    if let Some(saved) = clock.calibration() {
-        starts("with a saved calibration", || Clock::builder().reuse(saved).build());
+    let is_wanted = |parts: &[&str]| {
+        parts.iter().any(|part| is_asked(part))
+            || !["loops", "rates", "starts", "costs"].into_iter().any(is_asked)
+    };
+    if is_wanted(&["loops", "costs"]) {
+        own_clocks();
+        [1, 2].into_iter().for_each(global_clocks);
     }
-    let on_counter: Vec<&Clock> = started.iter().filter(|clock| clock.source() == Source::Counter).collect();
-    let mut readers: Vec<Box<dyn Fn() -> u64>> =
-        vec![Box::new(|| (peer.now() - peer_epoch).as_nanos() as u64)];
-    readers.extend(on_counter.iter().map(|clock| Box::new(|| clock.now().as_nanos()) as _));
-    let drifts: Vec<f64> = drifts(&readers).into_iter().map(f64::abs).collect();
-    println!("\nDrift from CLOCK_MONOTONIC_RAW, ns a second\n  quanta, one start: {:.1}", drifts[0]);
-    if !on_counter.is_empty() {
-        let ours = || drifts[1..].iter().copied();
-        println!("  clockscope: median {:.1}, worst {:.1}", median(ours()), ours().fold(0.0, f64::max));
+    if is_wanted(&["rates", "costs"]) {
+        reads_at_rates();
+    }
+    if is_wanted(&["starts"]) {
+        first_calls();
+        starts("Clock::new()", Clock::new);
+        if let Some(saved) = Clock::new().calibration() {
+            starts("with a saved calibration", || Clock::builder().reuse(saved).build());
+        }
     }
 }
 
-fn global_clocks(threads: usize) {
+fn print_ratio(title: &str, rounds: &[Vec<f64>], ours: usize, theirs: usize) {
+    println!("  {title}: {:.2}", median(rounds.iter().map(|round| round[ours] / round[theirs])));
+}
+
+fn own_clocks() {
+    let (clock, system, peer) = (Clock::new(), Clock::system(), quanta::Clock::new());
+    println!("{clock}");
     let contenders = [
         bare_read(),
-        contender!("clockscope::Instant::now()", clockscope::Instant::now()),
-        contender!("quanta::Instant::now()", quanta::Instant::now()),
-        contender!("std::time::Instant::now()", Instant::now()),
+        contender!("clockscope: now()", clock.now()),
+        contender!("clockscope: now_ordered()", clock.now_ordered()),
+        contender!("clockscope: now_relaxed()", clock.now_relaxed()),
+        contender!("clockscope: now() after a fallback", system.now()),
+        contender!("quanta: now()", peer.now()),
+        contender!("std: Instant::now()", Instant::now()),
+    ];
+    let rounds = race(&contenders, 1000, || ());
+    print("A clock of one's own", &contenders, &rounds);
+    print_ratio("now() over std", &rounds, 1, 6);
+    print_ratio("now_relaxed() over quanta", &rounds, 3, 5);
+}
+
+fn global_clocks(threads: usize) {
+    use clockscope::Instant as Ours;
+
+    let contenders = [
+        bare_read(),
+        contender!("clockscope: Instant::now()", Ours::now()),
+        contender!("clockscope: system_time(now())", Clock::global().system_time(Ours::now())),
+        contender!("clockscope: wall_time()", Clock::global().wall_time()),
+        contender!("clockscope: now_relaxed()", Clock::global().now_relaxed()),
+        contender!("quanta: Instant::now()", quanta::Instant::now()),
+        contender!("std: Instant::now()", Instant::now()),
+        contender!("std: SystemTime::now()", SystemTime::now()),
+        contender!("clockscope: wall_nanos()", Clock::global().wall_nanos()),
     ];
     let rounds: Vec<_> = thread::scope(|scope| {
         let racers: Vec<_> = (0..threads).map(|_| scope.spawn(|| race(&contenders, 1000, || ()))).collect();
         racers.into_iter().flat_map(|racer| racer.join().unwrap()).collect()
     });
     print(&format!("The global clock, {threads} reading"), &contenders, &rounds);
-    println!("  clockscope over quanta: {:.2}", median(rounds.iter().map(|round| round[1] / round[2])));
+    print_ratio("Instant::now() over std", &rounds, 1, 6);
+    print_ratio("system_time(now()) over std", &rounds, 2, 7);
+    print_ratio("wall_time() over std", &rounds, 3, 7);
+    print_ratio("wall_nanos() over std", &rounds, 8, 7);
+    print_ratio("now_relaxed() over quanta", &rounds, 4, 5);
 }
 
-/// One read, timed by the counter, when the last was so long ago that the window is over. A sleep leaves the caches cold.
-fn reads_after_idle() {
-    let Some(hz) = Clock::global().calibration().map(|calibration| calibration.hz()) else { return };
-    let readers: [fn(); 3] =
-        [|| (), || _ = black_box(clockscope::Instant::now()), || _ = black_box(Instant::now())];
-    println!("\nOne read after idling, ns {:>14}{:>8}{:>8}", "clockscope", "std", "ratio");
-    // By the counter, so that std's clock is as idle as ours.
+/// Single reads, timed by the counter, with a pause before each. A sleep leaves the caches cold, and a spin does not.
+fn reads_at_rates() {
+    /// A read that takes longer was interrupted. It counts towards the percentile, but not the mean.
+    const INTERRUPTED_NANOS: f64 = 10_000.0;
+    const ROUNDS: usize = 40;
+    let Some(hz) = Clock::new().calibration().map(|calibration| calibration.hz()) else { return };
+    let readers: [fn(); 6] = [
+        || (),
+        || _ = black_box(clockscope::Instant::now()),
+        || _ = black_box(Instant::now()),
+        || _ = black_box(Clock::global().wall_time()),
+        || _ = black_box(Clock::global().system_time(clockscope::Instant::now())),
+        || _ = black_box(SystemTime::now()),
+    ];
     let spin = |time: Duration| {
         let end = counter::read() + (time.as_secs_f64() * hz) as u64;
         while counter::read() < end {}
     };
-    let idles: [(_, &dyn Fn(Duration), _, _); 4] = [
-        ("spin", &spin, 2, 400),
-        ("sleep", &thread::sleep, 2, 200),
-        ("sleep", &thread::sleep, 50, 40),
-        ("sleep", &thread::sleep, 1100, 7),
-    ];
-    for (name, idle, milliseconds, count) in idles {
-        let round = |_| {
-            readers.map(|read| {
-                idle(Duration::from_millis(milliseconds));
-                let start = counter::read_ordered();
-                black_box(read)();
-                (counter::read_ordered() - start) as f64 / hz * 1e9
-            })
+    println!(
+        "
+One read at a time. Over std's: the middle half, and the mean. Then p99.9 in ns, and std's"
+    );
+    println!(
+        "  {:<24}{:>6}{:>26}{:>26}{:>26}",
+        "reads a second", "std ns", "Instant::now()", "wall_time()", "system_time(now())"
+    );
+    let spins =
+        [100, 1_000, 10_000, 100_000, 300_000, 1_000_000, 10_000_000].map(|rate| ("spin", &spin as _, rate));
+    let sleeps = [100, 1_000, 10_000].map(|rate| ("sleep", &thread::sleep as &dyn Fn(Duration), rate));
+    for (name, idle, rate) in spins.into_iter().chain(sleeps) {
+        let (pause, mut times) = (Duration::from_secs(1) / rate, [(); 6].map(|()| Vec::new()));
+        for _ in 0..ROUNDS {
+            for (read, times) in readers.iter().zip(&mut times) {
+                times.extend((0..(rate / 200).clamp(5, 20_000)).map(|_| {
+                    idle(pause);
+                    let (read, start) = (black_box(*read), counter::read_ordered());
+                    read();
+                    (counter::read_ordered() - start) as f64 / hz * 1e9
+                }));
+            }
+        }
+        let figures = times.map(|mut times| {
+            times.sort_by(f64::total_cmp);
+            let mean = |times: &[f64]| times.iter().sum::<f64>() / times.len() as f64;
+            let usual = &times[..times.partition_point(|&time| time < INTERRUPTED_NANOS)];
+            [mean(&times[times.len() / 4..times.len() * 3 / 4]), mean(usual), times[times.len() * 999 / 1000]]
+        });
+        let net = |reader: usize| {
+            let ([middle, mean, tail], [timing_middle, timing_mean, _]) = (figures[reader], figures[0]);
+            [middle - timing_middle, mean - timing_mean, tail - timing_middle]
         };
-        let rounds: Vec<_> = (0..count).map(round).collect();
-        let [timing, ours, theirs] = [0, 1, 2].map(|index| median(rounds.iter().map(|round| round[index])));
-        let (ours, theirs) = (ours - timing, theirs - timing);
-        println!(
-            "  {:<24}{ours:>14.0}{theirs:>8.0}{:>8.2}",
-            format!("{milliseconds} ms of {name}"),
-            ours / theirs
-        );
+        print!("  {:<24}{:>6.0}", format!("{rate}, after a {name}"), net(2)[0]);
+        for (ours, theirs) in [(1, 2), (3, 5), (4, 5)].map(|(ours, theirs)| (net(ours), net(theirs))) {
+            print!(
+                "{:>7.2}{:>5.2}{:>7.0}{:>7.0}",
+                ours[0] / theirs[0],
+                ours[1] / theirs[1],
+                ours[2],
+                theirs[2]
+            );
+        }
+        println!();
     }
+}
+
+/// Each thread publishes its instants, and compares the other's latest with its own next one.
+fn hand_overs() {
+    const EACH: u64 = 50_000_000;
+    /// Far larger than the caches.
+    const CHAIN_LENGTH: usize = 1 << 25;
+    #[repr(align(128))]
+    struct Published(AtomicU64);
+
+    // One cycle through all places, in an order that no prefetcher follows.
+    let chain: Vec<u32> =
+        (0..CHAIN_LENGTH).map(|place| ((place * 1_664_525 + 12_345) % CHAIN_LENGTH) as u32).collect();
+    let (published, is_done) = ([0, 0].map(|nanos| Published(nanos.into())), [false; 2].map(AtomicBool::new));
+    let take_turns = |own: usize| {
+        let (mut place, mut seen, mut count, mut inversions) = (own as u32, 0, 0, 0_u64);
+        while !is_done.iter().all(|is_done| is_done.load(Ordering::Relaxed)) {
+            // For the second half, the address of the other's instant comes only after a cache miss.
+            if count >= EACH / 2 {
+                place = chain[place as usize];
+            }
+            let theirs = published[(1 - own) + place as usize / CHAIN_LENGTH].0.load(Ordering::Acquire);
+            let ours = clockscope::Instant::now().as_nanos();
+            published[own].0.store(ours, Ordering::Release);
+            inversions += u64::from(ours < theirs);
+            count += u64::from(std::mem::replace(&mut seen, theirs) != theirs);
+            if count == EACH {
+                is_done[own].store(true, Ordering::Relaxed);
+            }
+        }
+        (count, inversions)
+    };
+    let (other, own) = thread::scope(|scope| {
+        let (other, own) = (scope.spawn(|| take_turns(1)), take_turns(0));
+        (other.join().unwrap(), own)
+    });
+    println!("{} hand-overs, {} inversions\n{}", own.0 + other.0, own.1 + other.1, Clock::global().health());
 }
 
 /// Each in a new process.
 fn first_calls() {
     let micros = |_| {
         let output = Command::new(std::env::current_exe().unwrap()).arg("first-call").output().unwrap();
-        String::from_utf8(output.stdout).unwrap().trim().parse::<f64>().unwrap() / 1e3
+        String::from_utf8(output.stdout).unwrap().trim().parse::<f64>().unwrap()
     };
     let times: Vec<f64> = (0..STARTS).map(micros).collect();
     let slowest = times.iter().copied().fold(0.0, f64::max);
     println!(
-        "\n{STARTS} first calls of Instant::now(): median {:.0} µs, slowest {slowest:.0} µs",
+        "\n{STARTS} first calls of Instant::now(): median {:.0} ns, slowest {slowest:.0} ns",
         median(times)
     );
 }
@@ -136,24 +218,24 @@ fn first_calls() {
 /// Bursts of reads that span several windows, with ever longer pauses between them.
 fn soak() {
     let (reference, start) = (Clock::system(), Instant::now());
-    let raw = || reference.now().as_nanos() as i64;
+    let system = || reference.now().as_nanos() as i64;
     let (mut readings, mut steps_back, mut furthest, mut latest) = (0_u64, 0, 0, 0);
     for pause_ms in [1, 10, 100, 1000, 10_000].into_iter().cycle().take_while(|_| start.elapsed() < SOAK_TIME)
     {
         thread::sleep(Duration::from_millis(pause_ms));
         for _ in 0..100_000 {
-            let (before, now, after) = (raw(), clockscope::Instant::now().as_nanos() as i64, raw());
+            let (before, now, after) = (system(), clockscope::Instant::now().as_nanos() as i64, system());
             furthest = furthest.max(before - now).max(now - after);
             steps_back += u64::from(now < std::mem::replace(&mut latest, now));
             readings += 1;
         }
     }
-    println!("{readings} readings in {:.0?}, each between two of CLOCK_MONOTONIC_RAW", start.elapsed());
+    println!("{readings} readings in {:.0?}, each between two of CLOCK_MONOTONIC", start.elapsed());
     println!("  furthest outside them: {furthest} ns\n  steps back: {steps_back}");
     println!("  {}\n  {:?}", Clock::global().health(), Clock::global().uncertainty());
 }
 
-fn starts(title: &str, start: impl Fn() -> Clock) -> Vec<Clock> {
+fn starts(title: &str, start: impl Fn() -> Clock) {
     let timed = |_| {
         let began = Instant::now();
         (start(), began.elapsed().as_secs_f64() * 1e3)
@@ -162,5 +244,4 @@ fn starts(title: &str, start: impl Fn() -> Clock) -> Vec<Clock> {
     let slowest = times.iter().copied().fold(0.0, f64::max);
     println!("\n{STARTS} starts, {title}: median {:.1} ms, slowest {slowest:.1} ms", median(times));
     clocks.iter().filter(|clock| clock.source() != Source::Counter).for_each(|clock| println!("  {clock}"));
-    clocks
 }

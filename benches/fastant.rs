@@ -13,6 +13,7 @@ fn main() {
     let contenders = [
         bare_read(),
         contender!("clockscope: now().as_nanos()", clock.now().as_nanos()),
+        contender!("clockscope: now_relaxed().as_nanos()", clock.now_relaxed().as_nanos()),
         contender!("fastant: now(), which gives only ticks", fastant::Instant::now()),
         contender!("fastant: now().as_unix_nanos()", fastant::Instant::now().as_unix_nanos(&anchor)),
         contender!("fastant: elapsed().as_nanos()", epoch.elapsed().as_nanos() as u64),
@@ -23,6 +24,6 @@ fn main() {
     }
 
     let drifts = drifts(&[&ours as &dyn Fn() -> u64, &theirs]);
-    println!("\nDrift from CLOCK_MONOTONIC_RAW, ns a second, one start");
+    println!("\nDrift from CLOCK_MONOTONIC, ns a second, one start");
     println!("  clockscope: {:.1}\n  fastant: {:.1}", drifts[0].abs(), drifts[1].abs());
 }

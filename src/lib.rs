@@ -8,9 +8,10 @@
 //! println!("{:?}", start.elapsed());
 //! ```
 //!
-//! A [`Clock`] tests whether the counters of the allowed CPUs agree, and calibrates them. If they are fit, reading the
-//! time costs little more than one counter read. If not, it uses the system clock and says why. It corrects for a
-//! counter that later jumps, restarts or changes its rate, and [`Clock::health`] tells of it.
+//! It is ordered and follows `CLOCK_MONOTONIC` as that does, and starts no thread. It reads the processor's counter
+//! where that has just agreed with the system clock, and otherwise that clock. A [`Clock`] of your own checks all CPUs
+//! against each other first. Both correct for a counter that later jumps, restarts or changes its rate, and
+//! [`Clock::health`] tells of it.
 //!
 //! ```
 //! # #[cfg(feature = "metrics")] {
@@ -36,7 +37,7 @@
 //! - [`Clock::mock`]: a clock for your tests.
 //!
 //! The default features build the `clockscope` program, which shows the same measurements in a terminal. For the
-//! clock alone, set `default-features = false`; the features `serde` and `metrics` add the rest of the library.
+//! clock alone, set `default-features = false`; the features `serde`, `metrics` and `ffi` add the rest of the library.
 //! The counter is used on 64-bit Linux, on x86-64, aarch64 and ppc64.
 //! Anywhere else the library uses the standard library's clock, and the program does not run.
 
@@ -47,6 +48,8 @@
 mod app;
 mod clock;
 mod counter;
+#[cfg(feature = "ffi")]
+mod ffi;
 #[cfg(feature = "metrics")]
 mod input;
 #[cfg(feature = "metrics")]
@@ -55,8 +58,8 @@ pub mod metrics;
 mod stored;
 
 pub use clock::{
-    Builder, Calibration, Clock, Health, Incident, IncidentKind, Instant, Mock, Reason, Source, Uncertainty,
-    Upkeep, UpkeepHandle, conversion, reliability,
+    Anchor, Builder, Calibration, Clock, Health, Incident, IncidentKind, Instant, Mock, Reason, Source,
+    Uncertainty, Upkeep, UpkeepHandle, conversion, reliability,
 };
 
 /// The body of the `clockscope` program. It is no part of the library's interface.
@@ -75,13 +78,9 @@ pub fn run_program() -> std::process::ExitCode {
 }
 
 /// Runs the examples in the library's manual.
-#[cfg(all(doctest, feature = "serde", feature = "metrics"))]
+#[cfg(all(doctest, feature = "recorder"))]
 #[doc = concat!(include_str!("../docs/library.md"), include_str!("../docs/metrics.md"))]
 struct Manual;
-
-#[cfg(all(doctest, feature = "recorder"))]
-#[doc = include_str!("../docs/switching.md")]
-struct SwitchingManual;
 
 #[cfg(test)]
 #[path = "../tests/skip/mod.rs"]

@@ -67,20 +67,20 @@ pub fn print(title: &str, contenders: &[Contender], rounds: &[Vec<f64>]) {
     }
 }
 
-/// How many nanoseconds a second each clock gains on CLOCK_MONOTONIC_RAW.
+/// How many nanoseconds a second each clock gains on CLOCK_MONOTONIC.
 pub fn drifts(clocks: &[impl Fn() -> u64]) -> Vec<f64> {
     const BASELINE: Duration = Duration::from_secs(4);
     let reference = Clock::system();
-    let raw = || reference.now().as_nanos() as i64;
+    let system = || reference.now().as_nanos() as i64;
     let tie = |clock: &dyn Fn() -> u64| {
         let bracket = |_| {
             let (before, _, read, _, after) =
-                (raw(), counter::read_ordered(), clock() as i64, counter::read_ordered(), raw());
+                (system(), counter::read_ordered(), clock() as i64, counter::read_ordered(), system());
             (after - before, read - before.midpoint(after))
         };
         let mut brackets: Vec<_> = (0..2000).map(bracket).collect();
         brackets.sort_by_key(|bracket| bracket.0);
-        (raw(), median(brackets[..500].iter().map(|bracket| bracket.1 as f64)))
+        (system(), median(brackets[..500].iter().map(|bracket| bracket.1 as f64)))
     };
     let starts: Vec<_> = clocks.iter().map(|clock| tie(clock)).collect();
     std::thread::sleep(BASELINE);

@@ -1,22 +1,20 @@
 //! Sets a clock up: checks the CPUs, calibrates, and chooses the source.
 
-use std::thread;
+use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use super::calibration::Calibration;
 use super::check_result::Error;
 use super::choice::Reason;
+use super::comparer::Trust;
 use super::hardware::{Hardware, RealHardware};
 use super::options::{ClockOptions, Examined};
-use super::tracker::{Precision, Tracker};
+use super::tracker::Precision;
 use super::{Clock, checks};
-use crate::counter::sys::{clocks, counter};
+use crate::counter::sys::clocks;
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{self, MILLISECOND, Nanos, SECOND, saturating_nanos};
-
-/// A check in the background waits this long before each try. The first wait lets the caller's first read return,
-/// even on the same CPU. The later ones let a machine that was too busy for a verdict calm down.
-const WAITS_BEFORE_TRIES: [Nanos; 5] = [MILLISECOND, 100 * MILLISECOND, SECOND, 10 * SECOND, 60 * SECOND];
+use crate::counter::units::saturating_nanos;
 
 /// Sets up a [`Clock`].
 ///
@@ -51,12 +49,13 @@ impl Builder {
 
     /// Checks these CPUs, instead of those allowed to the calling thread or to the process's first thread.
     ///
-    /// Name here any others, such as isolated ones, to which you will pin threads that read the clock.
+    /// Any other CPU is checked against the system clock when it first reads this one. Where that clock is slow, as on
+    /// `hpet`, name here all CPUs to which you will pin readers, since others cannot use the counter.
     pub fn cpus(self, cpus: impl IntoIterator<Item = u32>) -> Self {
         Self(ClockOptions { cpus: Some(cpus.into_iter().collect()), ..self.0 })
     }
 
-    /// Trusts the counter without comparing the CPUs. If they disagree, time will jump until the clock notices.
+    /// Trusts the counter without comparing the CPUs. A shift that is too small for the system clock to show can hide.
     pub fn skip_check(self) -> Self {
         Self(ClockOptions { skips_check: true, ..self.0 })
     }
@@ -73,49 +72,37 @@ impl Builder {
         self.build_from(checks::examine(&self.0), RealHardware)
     }
 
-    pub(super) fn build_from(&self, examined: Result<Examined, Error>, hardware: impl Hardware) -> Clock {
-        match examined {
-            Ok(Examined::Shifted(found)) => Clock::on_system(Reason::Shifted(found)),
-            Err(error) => Clock::on_system(Reason::Unproven(error)),
-            Ok(Examined::Fit(..)) => {
-                let clock = Clock::unchecked_yet();
-                self.conclude(&clock, examined, hardware);
-                clock
-            }
+    /// As [`build`](Self::build), for the [global clock](Clock::global), at any time in the program's life.
+    ///
+    /// That lets [`Instant::now`](crate::Instant::now) use the counter where the system clock is slow, as on `hpet`.
+    /// Instants from before and after are in order.
+    ///
+    /// ```standalone_crate
+    /// let clock = clockscope::Clock::builder().install()?;
+    /// println!("{clock}"); // counter: CPUs 0-7 agree within 61 ns
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A clock has been installed already.
+    pub fn install(&self) -> io::Result<&'static Clock> {
+        static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+        if IS_INSTALLED.swap(true, Ordering::Relaxed) {
+            return Err(io::Error::new(io::ErrorKind::AlreadyExists, "a global clock is installed already"));
         }
+        self.conclude(Clock::global(), checks::examine(&self.0), RealHardware);
+        Ok(Clock::global())
     }
 
-    /// A clock that is on the system clock until a thread of its own has checked the counter.
-    pub(super) fn build_in_background(self) -> Clock {
-        if !counter::is_readable() {
-            return Clock::on_system(Reason::Unproven(Error::CounterUnavailable));
-        }
-        let clock = Clock::unchecked_yet();
-        clock.0.counter.count_ticks_in_nanoseconds(RealHardware.reference());
-        let (builder, shared) = (self.clone(), clock.clone());
-        let check = move || builder.conclude(&shared, builder.examine_patiently(), RealHardware);
-        if thread::Builder::new().name("clock-check".into()).spawn(check).is_err() {
-            let refusal = Error::lacking("the system refused a thread for the check".into());
-            self.conclude(&clock, Err(refusal), RealHardware);
-        }
+    pub(super) fn build_from(&self, examined: Result<Examined, Error>, hardware: impl Hardware) -> Clock {
+        let clock = Clock::unaided();
+        self.conclude(&clock, examined, hardware);
         clock
     }
 
-    fn examine_patiently(&self) -> Result<Examined, Error> {
-        let mut options = self.0.clone();
-        let mut waits = WAITS_BEFORE_TRIES.into_iter();
-        loop {
-            thread::sleep(units::duration(waits.next().unwrap_or_default()));
-            match checks::examine(&options) {
-                Err(Error::TooLittleEvidence { .. }) if waits.len() > 0 => options.is_retry = true,
-                outcome => return outcome,
-            }
-        }
-    }
-
-    /// Moves `clock` to the counter, or leaves it on the system clock for good.
+    /// Vouches for the counter, or leaves `clock` on the system clock for good.
     pub(super) fn conclude(&self, clock: &Clock, examined: Result<Examined, Error>, hardware: impl Hardware) {
-        let shared = &clock.0;
         match examined {
             Ok(Examined::Fit(calibration, reason)) => {
                 let precision = Precision {
@@ -123,13 +110,12 @@ impl Builder {
                     tolerance: self.0.tolerance,
                     reference_step: clocks::resolution(SystemClock::MonotonicRaw).unwrap_or(1),
                 };
-                _ = shared.reason.set(reason);
-                shared.counter.start(Tracker::new(calibration, precision, hardware));
-                // This opens the first window, so that the first reader does not have to.
-                shared.counter.now_slowly(hardware);
+                let cpus =
+                    if let Reason::Passed(found) = &reason { Some(found.cpus.clone().into()) } else { None };
+                clock.shared().counter.vouch(Trust { reason, cpus, precision }, calibration, hardware);
             }
-            Ok(Examined::Shifted(found)) => shared.counter.leave(Reason::Shifted(found)),
-            Err(error) => shared.counter.leave(Reason::Unproven(error)),
+            Ok(Examined::Shifted(found)) => clock.stay_on_system(Reason::Shifted(found)),
+            Err(error) => clock.stay_on_system(Reason::Unproven(error)),
         }
     }
 }

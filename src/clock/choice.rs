@@ -11,9 +11,9 @@ use crate::counter::units::{Nanos, saturating_nanos};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Source {
-    /// The processor's counter: the TSC, `cntvct_el0` or the time base.
+    /// The processor's counter (the TSC, `cntvct_el0` or the time base), whenever reads come often enough to gain by it.
     Counter,
-    /// `CLOCK_MONOTONIC_RAW`, or the standard library's clock on a system whose counter the library does not read.
+    /// `CLOCK_MONOTONIC`, or the standard library's clock on a system whose counter the library does not read.
     System,
     /// A [`Mock`](crate::Mock).
     Mock,
@@ -33,13 +33,22 @@ pub enum Reason {
     Unproven(Error),
     /// The system clock or a mock was asked for.
     Requested,
-    /// The [global clock](crate::Clock::global) is on the system clock until its check ends.
+    /// The [global clock](crate::Clock::global) compares each CPU's counter with the system clock before it uses it.
+    Compared,
+    /// The global clock cannot check the counter by itself: the system clock is too slow, as on `hpet`, or a thread
+    /// cannot tell its CPU cheaply. [`Builder::install`](crate::Builder::install) can.
+    NotComparable,
+    /// The global clock's first comparisons were disturbed, and have given no rate yet.
     Checking,
     /// The clock was on the counter, and has left it for good after this incident.
     Abandoned(IncidentKind),
 }
 
 impl Reason {
+    pub(super) fn is_for_counter(&self) -> bool {
+        matches!(self, Self::Passed(_) | Self::Unchecked | Self::Compared)
+    }
+
     /// The bound between CPUs that the check proved.
     pub(super) fn between_cpus(&self) -> Option<Nanos> {
         if let Self::Passed(found) = self { found.max_shift.map(saturating_nanos) } else { None }
@@ -54,10 +63,10 @@ pub struct Uncertainty {
     pub between_cpus: Option<Duration>,
     /// The error of the rate, in nanoseconds a second. It holds in 95% of runs.
     pub rate_ppb: f64,
-    /// How far the clock, and the readings just taken from it, may be from `CLOCK_MONOTONIC_RAW`.
+    /// How far the clock, and the readings just taken from it, may be from `CLOCK_MONOTONIC`.
     pub from_reference: Duration,
     /// The most that a later fault can move a reading, either way, before the clock notices: one window and
-    /// `between_cpus`. Time never goes back by more. Only a counter that stands still can make a reading older.
+    /// what the CPUs may differ by. Time never goes back by more. Only a counter that stands still can make a reading older.
     pub unnoticed_fault: Duration,
 }
 
@@ -78,6 +87,12 @@ impl fmt::Display for Reason {
             Self::Unchecked => f.write_str("the check was skipped"),
             Self::Unproven(error) => error.fmt(f),
             Self::Requested => f.write_str("it was asked for"),
+            Self::Compared => {
+                f.write_str("each CPU's counter is compared with the system clock before it is used")
+            }
+            Self::NotComparable => {
+                f.write_str("the counter cannot be checked here without a check of all CPUs")
+            }
             Self::Checking => f.write_str("the counter is still being checked"),
             Self::Abandoned(cause) => cause.fmt(f),
         }

@@ -10,6 +10,7 @@
 //! # Ok::<(), clockscope::conversion::ConversionError>(())
 //! ```
 
+use std::fmt;
 use std::time::Duration;
 
 use super::calibration::Calibration;
@@ -17,8 +18,8 @@ use super::check_result::Error;
 use super::checks;
 pub use crate::counter::conversion::ConversionError;
 use crate::counter::conversion::{Converter, Formula, Refusal, Scheme, seconds_to_wrap};
+use crate::counter::sys::counter;
 use crate::counter::units::saturating_nanos;
-use std::fmt;
 
 /// The constants of this formula, in which all quotients round down:
 ///
@@ -67,6 +68,12 @@ impl Parameters {
         let Self { mult, shift, remainder_bits, ns_per_modulus, .. } = *self;
         Formula::Split { mult, shift, remainder_bits, ns_per_modulus }.wrapping(ticks)
     }
+}
+
+/// The counter itself, with no order and no check. Elsewhere than [where it is used](crate), it counts nanoseconds.
+#[inline(always)]
+pub fn raw_ticks() -> u64 {
+    counter::read()
 }
 
 /// The time until the first counter among the allowed CPUs wraps to zero. A [`Clock`](crate::Clock) is not affected by it.

@@ -1,286 +1,387 @@
-//! The clock on the counter: whichever reader finds the window over compares the counter with the reference, and opens
-//! the next one.
+//! Decides when the counter is worth using, and has it compared with the system clock before each use.
+//!
+//! All of the work is done by readers, with no thread, no allocation and no wait. A clock that is seldom read stays on
+//! the system clock, and costs what that does. When reads come often enough to repay it, one of them judges the counter
+//! by `CLOCK_MONOTONIC_RAW`, fits it to `CLOCK_MONOTONIC`, and opens the timeline for a millisecond.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
+use std::time::Duration;
 
+use super::bracket::CpuBracket;
 use super::calibration::Calibration;
 use super::check_result::Error;
 use super::choice::{Reason, Uncertainty};
-use super::diagnosis::Diagnosis;
-use super::hardware::Hardware;
-use super::timeline::{Segment, Timeline, WINDOW_NANOS};
-use super::tracker::{Agreement, Bracket, Line, Tracker};
-use crate::counter::sys::atomic::AtomicI64;
-use crate::counter::sys::process::ProcessId;
-use crate::counter::units::{self, MILLISECOND, Nanos, Ticks};
+use super::comparer::{Comparer, NARROW_BRACKET, Outcome, Trust};
+use super::hardware::{CpuReading, Hardware, Order};
+use super::incident::Incident;
+use super::slew::SHORTEST_CHORD;
+use super::timeline::{Projection, Timeline, WINDOW, Witness};
+use super::wall::WallOffset;
+use crate::counter::sys::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+use crate::counter::sys::cpu_reading::UNKNOWN_CPU;
+use crate::counter::system_clock::SystemClock::{Monotonic, MonotonicRaw};
+use crate::counter::units::{self, MICROSECOND, MILLISECOND, Nanos};
 
-/// Values of `compare_at` that are no time.
-const WHEN_NEEDED: Nanos = 0;
-const AFTER_THE_CHECK: Nanos = Nanos::MAX - 1;
-const NEVER: Nanos = Nanos::MAX;
+/// The rate of reads is estimated from a sample of them, picked by bits of the time, so that the others write nothing.
+/// Opening the timeline costs about 20 reads of a fast system clock, and saves a fifth of each: take 64 ns in every 16 µs.
+const SAMPLED_IF_FAST: u64 = 0xff << 6;
+/// It costs about 10 reads of a slow one, and saves nearly all of each: take a quarter.
+const SAMPLED_IF_SLOW: u64 = 0b11 << 6;
+const SAMPLED_NEVER: u64 = u64::MAX;
+/// Reads come often enough if two of the sample are this far apart. Closer ones may be no more than a pair.
+const BUSY_GAPS: std::ops::Range<Nanos> = 64..128 * MICROSECOND;
 
-/// A few microseconds, in which another reader's comparison ends unless it was preempted.
-const SPINS: usize = 64;
-/// A comparison that is older than this cannot open a window, which would then reach too far beyond it.
-const OLDEST_COMPARISON: Nanos = WINDOW_NANOS / 16;
-/// A change of rate takes three comparisons to prove, and more where the reference is slow to read.
+/// Enough for one bracket to escape cold caches and an interrupt.
+const TRIES: usize = 3;
+/// A change of rate takes three comparisons to prove, and more where the system clock is slow to read.
 const MOST_WAITS: usize = 8;
-/// Enough tries for one to escape an interrupt.
-const DISTANCE_TRIES: usize = 3;
-/// In the child of a `fork`, a lock that is held for this many milliseconds belongs to a thread that is gone.
-const ORPHANED_AFTER_MILLISECONDS: usize = 500;
+/// A comparison takes a microsecond. One that lasts this many milliseconds belongs to a thread that a `fork` left behind.
+const ORPHANED_AFTER_MILLISECONDS: usize = 2_000;
 
-/// The timeline comes first, where the shortest instructions reach it.
+const WINDOWS: usize = UNKNOWN_CPU as usize + 1;
+
+/// What a read needs comes first.
 #[derive(Debug)]
 #[repr(C)]
 pub struct CounterClock {
-    pub timeline: Timeline,
-    /// Readers take the reference's time until this one, and leave the lock alone.
+    /// A read is of the sample if its time has none of these bits set.
+    sample_mask: AtomicU64,
+    pub wall: WallOffset,
+    pub timeline: Timeline<WINDOWS>,
+    latest_sample: AtomicI64,
+    /// No read compares the counter before this time.
     compare_at: AtomicI64,
-    /// The lock makes the timeline's writers take turns. A read of the time never waits for it.
-    writer: Mutex<Option<Writer>>,
-    /// What `ticks` counts once the counter's own values no longer lie on one line.
-    tick_scale: OnceLock<Line>,
-    /// Why the counter was left.
-    pub end: OnceLock<Reason>,
-    process: ProcessId,
-}
-
-#[derive(Debug)]
-struct Writer {
-    /// How far the latest comparison found recent readings from the reference.
-    latest_error: Nanos,
-    tracker: Tracker,
+    /// How far the latest projection was from the system clock when it went out of use.
+    latest_error: AtomicI64,
+    /// Only ever tried, so that no reader waits for it, or has to wake somebody who does.
+    comparer: Mutex<Comparer>,
+    /// Set if a check of all CPUs vouches for the counter.
+    trust: OnceLock<Trust>,
+    /// The outcome of the latest comparison that had one. Neither is set before that.
+    has_agreed: AtomicBool,
+    cannot_compare: AtomicBool,
+    /// Why the counter was left. Readers set the first, and only while they hold the comparer.
+    abandoned: OnceLock<Reason>,
+    refused: OnceLock<Reason>,
 }
 
 impl CounterClock {
-    /// On the reference until [`start`](Self::start) or [`leave`](Self::leave) is called.
-    pub fn unstarted() -> Self {
+    pub const fn new() -> Self {
         Self {
-            timeline: Timeline::new(),
-            compare_at: AtomicI64::new(AFTER_THE_CHECK),
-            writer: Mutex::new(None),
-            tick_scale: OnceLock::new(),
-            end: OnceLock::new(),
-            process: ProcessId::current(),
+            sample_mask: AtomicU64::new(if cfg!(has_counter) { SAMPLED_IF_FAST } else { SAMPLED_NEVER }),
+            timeline: Timeline {
+                state: AtomicI64::new(0),
+                first_tick: AtomicU64::new(0),
+                length_ticks: AtomicU64::new(0),
+                mult: AtomicU64::new(0),
+                raw_start: AtomicI64::new(0),
+                raw_length: AtomicI64::new(0),
+                windows: [const { AtomicI64::new(0) }; WINDOWS],
+            },
+            wall: WallOffset {
+                offset: AtomicI64::new(0),
+                good_until: AtomicI64::new(Nanos::MIN),
+                second: AtomicU32::new(0),
+            },
+            latest_sample: AtomicI64::new(0),
+            compare_at: AtomicI64::new(0),
+            latest_error: AtomicI64::new(0),
+            comparer: Mutex::new(Comparer::new()),
+            trust: OnceLock::new(),
+            has_agreed: AtomicBool::new(false),
+            cannot_compare: AtomicBool::new(false),
+            abandoned: OnceLock::new(),
+            refused: OnceLock::new(),
         }
     }
 
-    /// Makes `ticks` count nanoseconds for good, for a clock that is read before it is started.
-    pub fn count_ticks_in_nanoseconds(&self, now: Nanos) {
-        _ = self.tick_scale.set(Line { ticks: now as Ticks, nanos: now, nanos_per_tick: 1.0 });
+    /// Takes the word of a check of all CPUs, which lets the counter be used where the system clock is slow.
+    pub fn vouch(&self, trust: Trust, calibration: Calibration, hardware: impl Hardware) {
+        self.with_comparer(hardware, |comparer| {
+            comparer.start_from(calibration, self.trust.get_or_init(|| trust), hardware);
+            self.choose_sample(comparer.is_system_clock_slow);
+            self.compare_at.store(0, Relaxed);
+        });
     }
 
-    pub fn start(&self, tracker: Tracker) {
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
-        *writer = Some(Writer { latest_error: 0, tracker });
-        self.compare_at.store(WHEN_NEEDED, Release);
+    /// Leaves the counter for good.
+    pub fn refuse(&self, reason: Reason) {
+        _ = self.refused.set(reason);
+        self.sample_mask.store(SAMPLED_NEVER, Relaxed);
     }
 
-    pub fn leave(&self, reason: Reason) {
-        _ = self.end.set(reason);
-        self.compare_at.store(NEVER, Release);
+    fn end(&self) -> Option<&Reason> {
+        self.abandoned.get().or(self.refused.get())
     }
 
-    pub fn is_on_counter(&self) -> bool {
-        self.compare_at.load(Acquire) < AFTER_THE_CHECK
-    }
-
-    /// The time, when the timeline's quick path has declined.
-    #[inline]
-    pub fn now_slowly(&self, hardware: impl Hardware) -> Nanos {
-        let compare_at = self.compare_at.load(Acquire);
-        if compare_at != WHEN_NEEDED {
-            // No segment will follow, so readers need not tell each other how far time has come.
-            if let (NEVER, Some(floor)) = (compare_at, self.timeline.floor()) {
-                return hardware.reference().max(floor);
-            }
-            let now = self.now_without_comparing(hardware);
-            if now < compare_at {
-                return now;
-            }
+    /// Why the counter is used or not. A clock that has yet to compare it does so now, which takes a millisecond.
+    pub fn reason(&self, hardware: impl Hardware) -> &Reason {
+        if !cfg!(has_counter) {
+            return self.end().unwrap_or(&Reason::Unproven(Error::CounterUnavailable));
         }
-        for _ in 0..SPINS {
-            if let Some(mut writer) = self.try_lock() {
-                match writer.as_mut().and_then(|writer| self.compare(writer, false, hardware)) {
-                    Some(now) => return now,
-                    None => break,
-                }
-            }
-            std::hint::spin_loop();
-            if let Some(now) = self.timeline.try_now(|| hardware.counter_after_loads()) {
-                return now;
-            }
-        }
-        self.now_without_comparing(hardware)
-    }
-
-    #[inline(never)]
-    fn now_without_comparing(&self, hardware: impl Hardware) -> Nanos {
-        self.timeline.now(|| hardware.counter_after_loads(), || hardware.reference())
-    }
-
-    /// Compares the counter with the reference, and acts on the outcome. Gives the time if the counter can be used.
-    #[inline]
-    fn compare(&self, writer: &mut Writer, refines_now: bool, hardware: impl Hardware) -> Option<Nanos> {
-        let compare_at = self.compare_at.load(Acquire);
-        if compare_at == NEVER {
-            return None;
-        }
-        let (segment, line) = (self.timeline.segment(), writer.tracker.line);
-        let bracket = writer.tracker.take_bracket(hardware);
-        let comparison = writer.tracker.compare(&bracket, refines_now, hardware);
-        if comparison == Agreement::Inconclusive {
-            return None;
-        }
-        writer.latest_error = segment.map_or(0, |segment| recent_error(&segment, &bracket, &writer.tracker));
-        if let Some(segment) = segment {
-            match segment.at_or_just_before(bracket.after) {
-                Some(now) if comparison == Agreement::Agrees => return Some(now),
-                _ => self.timeline.close(&segment, bracket.after, bracket.reference),
-            }
-        }
-        if comparison != Agreement::Agrees {
-            let lead = self.timeline.floor().map_or(0, |floor| floor - bracket.reference);
-            writer.latest_error = writer.latest_error.max(lead);
-            self.stop_using_counter(comparison, line);
-            return None;
-        }
-        if compare_at != WHEN_NEEDED {
-            self.compare_at.store(WHEN_NEEDED, Release);
-        }
-        let line = &writer.tracker.line;
-        let compared_at = line.at(bracket.after);
-        let segment_from = |ticks| {
-            let start = line.at(ticks);
-            let is_fresh = (0..OLDEST_COMPARISON).contains(&start.wrapping_sub(compared_at));
-            is_fresh.then(|| Segment::new(ticks, start, line.nanos_per_tick))
+        let known = || match self.end().or(self.trust.get().map(|trust| &trust.reason)) {
+            None if self.cannot_compare.load(Acquire) => Some(&Reason::NotComparable),
+            None if self.has_agreed.load(Acquire) => Some(&Reason::Compared),
+            settled => settled,
         };
-        self.timeline.open(bracket.after, segment_from, || hardware.counter_after_loads())
+        if known().is_none() {
+            self.settle(false, hardware);
+        }
+        known().unwrap_or(&Reason::Checking)
+    }
+
+    /// The quick path.
+    #[inline(always)]
+    pub fn try_counter(&self, order: Order, hardware: impl Hardware) -> Option<Nanos> {
+        self.timeline.try_counter(
+            #[inline(always)]
+            |start| {
+                hardware.counter_beside(
+                    order,
+                    #[inline(always)]
+                    |cpu| self.timeline.window_in(start, cpu),
+                )
+            },
+        )
+    }
+
+    /// The time, when the counter's quick path has declined.
+    #[inline(always)]
+    pub fn now_slowly(&self, hardware: impl Hardware) -> Nanos {
+        let Some(now) = self.timeline.try_system(|| hardware.system(Monotonic)) else {
+            return self.now_outside_window(hardware);
+        };
+        if now as u64 & self.sample_mask.load(Relaxed) == 0 {
+            self.take_sample(now, hardware);
+        }
+        now
+    }
+
+    /// Unix time, when the counter's quick path has declined. `None` unless `CLOCK_REALTIME` can give it as it is.
+    #[inline(always)]
+    pub fn unix_time_slowly(&self, hardware: impl Hardware) -> Option<Duration> {
+        let (Some(wall), floor) = self.timeline.read_while_closed(|| hardware.unix_time())? else {
+            return None;
+        };
+        // A wall clock that is further below the floor than this has been set back.
+        if (1..=2 * WINDOW)
+            .contains(&floor.wrapping_add(self.wall.latest()).wrapping_sub(wall.as_nanos() as Nanos))
+        {
+            return None;
+        }
+        if u64::from(wall.subsec_nanos()) & self.sample_mask.load(Relaxed) == 0 {
+            self.take_sample(hardware.system(Monotonic), hardware);
+        }
+        Some(wall)
     }
 
     #[cold]
-    fn stop_using_counter(&self, comparison: Agreement, last_true_line: Line) {
-        _ = self.tick_scale.set(last_true_line);
-        match comparison {
-            Agreement::Disagrees { retry_at } => self.compare_at.store(retry_at, Release),
-            Agreement::Unfit(cause) => self.leave(Reason::Abandoned(cause)),
-            Agreement::Agrees | Agreement::Inconclusive => {}
+    #[inline(never)]
+    fn take_sample(&self, now: Nanos, hardware: impl Hardware) {
+        // Reads that fill a projection to its end count as well.
+        let former = self.latest_sample.load(Relaxed).max(self.timeline.floor().unwrap_or(0));
+        self.latest_sample.store(now, Relaxed);
+        if BUSY_GAPS.contains(&now.wrapping_sub(former)) && now >= self.compare_at.load(Relaxed) {
+            self.try_to_open(now, hardware);
         }
     }
 
-    #[inline]
-    fn try_lock(&self) -> Option<MutexGuard<'_, Option<Writer>>> {
-        match self.writer.try_lock() {
+    #[cold]
+    #[inline(never)]
+    fn now_outside_window(&self, hardware: impl Hardware) -> Nanos {
+        let witness = self.witness(hardware);
+        let now = self.timeline.now(&witness);
+        // A projection that ended early may have met a fault, which only this CPU can show.
+        if witness.finish().is_some_and(|end| end > now) && now >= self.compare_at.load(Relaxed) {
+            self.try_to_open(now, hardware);
+        }
+        now
+    }
+
+    fn try_to_open(&self, now: Nanos, hardware: impl Hardware) {
+        let Some(mut comparer) = self.try_lock() else { return };
+        let trust = self.trust.get();
+        if let Outcome::Agrees(raw) = self.compare(&mut comparer, false, hardware)
+            && let Some(projection) = comparer.project(&raw, trust, hardware)
+        {
+            // So wall time needs no look at the offset's age while the timeline is open.
+            self.wall.renew(now, |clock| hardware.system(clock));
+            self.timeline.open(&projection);
+        }
+        if self.end().is_none() {
+            self.choose_sample(trust.is_some() && comparer.is_system_clock_slow);
+        }
+        self.compare_at.store(now.saturating_add(comparer.pause.max(SHORTEST_CHORD)), Relaxed);
+    }
+
+    fn choose_sample(&self, gains_much: bool) {
+        let mask = if gains_much { SAMPLED_IF_SLOW } else { SAMPLED_IF_FAST };
+        // A store would take the line of the quick path from every reader.
+        if self.sample_mask.load(Relaxed) != mask {
+            self.sample_mask.store(mask, Relaxed);
+        }
+    }
+
+    /// Judges the counter, and acts on a fault.
+    fn compare(&self, comparer: &mut Comparer, refines_now: bool, hardware: impl Hardware) -> Outcome {
+        if self.end().is_some() {
+            return Outcome::NotComparable;
+        }
+        let outcome = comparer.compare(self.trust.get(), refines_now, hardware);
+        match outcome {
+            Outcome::Agrees(_) => {
+                self.has_agreed.store(true, Release);
+                self.cannot_compare.store(false, Release);
+            }
+            Outcome::NotComparable => self.cannot_compare.store(true, Release),
+            Outcome::Undecided => {}
+            Outcome::Disagrees => self.close(hardware),
+            Outcome::Unfit(cause) => {
+                _ = self.abandoned.set(Reason::Abandoned(cause));
+                self.sample_mask.store(SAMPLED_NEVER, Relaxed);
+                self.close(hardware);
+            }
+        }
+        outcome
+    }
+
+    pub fn close(&self, hardware: impl Hardware) {
+        let witness = self.witness(hardware);
+        self.timeline.close(&witness);
+        witness.finish();
+    }
+
+    fn witness<H>(&self, hardware: H) -> Reader<'_, H> {
+        Reader { clock: self, hardware, closed: Cell::new(None) }
+    }
+
+    fn try_lock(&self) -> Option<MutexGuard<'_, Comparer>> {
+        match self.comparer.try_lock() {
             Ok(guard) => Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
+            Err(TryLockError::Poisoned(poisoned)) => Some(PoisonError::into_inner(poisoned)),
             Err(TryLockError::WouldBlock) => None,
         }
     }
 
-    /// Waits for the lock. `None` before the start, or if a `fork` has left the lock held for ever.
-    fn with_writer<T>(&self, hardware: impl Hardware, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
+    /// Waits its turn. `None` if a `fork` has left the comparer taken for ever.
+    pub fn with_comparer<T>(
+        &self,
+        hardware: impl Hardware,
+        work: impl FnOnce(&mut Comparer) -> T,
+    ) -> Option<T> {
         for _ in 0..ORPHANED_AFTER_MILLISECONDS {
-            if let Some(mut writer) = self.try_lock() {
-                return writer.as_mut().map(work);
+            if let Some(mut comparer) = self.try_lock() {
+                return Some(work(&mut comparer));
             }
-            if self.process.is_current() {
-                return self.writer.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(work);
+            if self.refused.get().is_some() {
+                return None;
             }
             hardware.sleep(MILLISECOND);
         }
-        self.leave(Reason::Unproven(Error::lacking("a fork interrupted a comparison of the counter".into())));
+        let why = "a comparison of the counter never ended, as when a fork interrupts one";
+        self.refuse(Reason::Unproven(Error::lacking(why.into())));
         None
     }
 
-    /// Compares the counter now. After a fault, it waits for the comparisons that explain it.
+    /// Compares the counter now, and waits for any further comparisons that it takes to tell the outcome.
     /// False if they did not come to an end.
     pub fn settle(&self, refines_now: bool, hardware: impl Hardware) -> bool {
         for _ in 0..MOST_WAITS {
-            let retry_at = self.with_writer(hardware, |writer| {
-                self.compare(writer, refines_now, hardware);
-                writer.tracker.retry_at().filter(|_| self.is_on_counter())
-            });
-            let Some(Some(retry_at)) = retry_at else { return true };
-            let wait = retry_at - hardware.reference();
-            hardware.sleep(if wait > 0 { wait.min(WINDOW_NANOS) } else { WINDOW_NANOS });
+            match self.with_comparer(hardware, |comparer| self.compare(comparer, refines_now, hardware)) {
+                Some(Outcome::Undecided | Outcome::Disagrees) => hardware.sleep(WINDOW),
+                _ => return true,
+            }
         }
         false
     }
 
-    /// What `read` makes of the incidents up to now.
-    pub fn diagnose<T>(&self, hardware: impl Hardware, read: impl FnOnce(&Diagnosis) -> T) -> Option<T> {
+    /// How many incidents there have been up to now, and the latest of them.
+    pub fn incidents(&self, hardware: impl Hardware) -> (u64, Vec<Incident>) {
         self.settle(false, hardware);
-        self.with_writer(hardware, |writer| {
-            // A counter that paused for the suspend, as the reference does, has shown no mismatch.
-            writer.tracker.diagnosis.note_suspend(hardware.reference(), hardware);
-            read(&writer.tracker.diagnosis)
-        })
+        self.with_comparer(hardware, |comparer| comparer.incidents(hardware)).flatten().unwrap_or_default()
     }
 
     pub fn calibration(&self, hardware: impl Hardware) -> Option<Calibration> {
         self.settle(false, hardware);
-        self.with_writer(hardware, |writer| writer.tracker.calibration).filter(|_| self.is_on_counter())
+        self.reason(hardware)
+            .is_for_counter()
+            .then(|| self.with_comparer(hardware, |comparer| comparer.calibration()))??
     }
 
     /// Measured at the call, so that no earlier fault can make it untrue.
-    pub fn uncertainty(&self, between_cpus: Option<Nanos>, hardware: impl Hardware) -> Option<Uncertainty> {
-        let measure = |writer: &mut Writer| {
-            let earlier_error = writer.latest_error;
-            self.compare(writer, false, hardware);
-            let distance = |_| {
-                let (before, now, after) =
-                    (hardware.reference(), self.now_without_comparing(hardware), hardware.reference());
-                (now - before).max(after - now)
-            };
-            let distance = (0..DISTANCE_TRIES).map(distance).min().unwrap_or(0);
-            let rate_ppb = writer.tracker.calibration.error_ppb;
-            let unresolved = writer.tracker.resolution() + rate_ppb * 1e-9 * WINDOW_NANOS as f64;
-            let from_reference =
-                distance + earlier_error.max(writer.latest_error) + unresolved.ceil() as Nanos;
-            Uncertainty {
-                between_cpus: between_cpus.map(units::duration),
-                rate_ppb,
-                from_reference: units::duration(from_reference),
-                unnoticed_fault: units::duration(WINDOW_NANOS + between_cpus.unwrap_or(0)),
-            }
+    pub fn uncertainty(&self, hardware: impl Hardware) -> Option<Uncertainty> {
+        let earlier_error = self.latest_error.load(Relaxed);
+        let projected =
+            self.timeline.projection().map(|projection| projection.error_at(&hardware.bracket(Monotonic)));
+        let distance = |_| {
+            let before = hardware.system(Monotonic);
+            let now =
+                self.try_counter(Order::AfterLoads, hardware).unwrap_or_else(|| self.now_slowly(hardware));
+            (now - before).max(hardware.system(Monotonic) - now)
         };
-        self.with_writer(hardware, measure).filter(|_| self.is_on_counter())
-    }
-
-    /// The counter's own value until its first fault. From then on, the value that it would have had without any.
-    #[inline(always)]
-    pub fn try_ticks(&self, hardware: impl Hardware) -> Option<Ticks> {
-        let mut ticks = 0;
-        self.timeline.try_now(|| {
-            ticks = hardware.counter();
-            ticks
-        })?;
-        self.tick_scale.get().is_none().then_some(ticks)
-    }
-
-    pub fn ticks_slowly(&self, hardware: impl Hardware) -> Ticks {
-        let now = self.timeline.try_now(|| hardware.counter()).unwrap_or_else(|| self.now_slowly(hardware));
-        self.tick_scale.get().map_or_else(|| hardware.counter(), |scale| scale.ticks_at(now))
-    }
-
-    pub fn time_of_ticks(&self, ticks: Ticks, hardware: impl Hardware) -> Nanos {
-        let by_segment = self.timeline.segment().map(|segment| segment.extended_to(ticks));
-        let by_present_line =
-            by_segment.or_else(|| self.with_writer(hardware, |writer| writer.tracker.line.at(ticks)));
-        // Read last: it is set before the present line changes.
-        let by_scale = self.tick_scale.get().map(|scale| scale.at(ticks));
-        by_scale.or(by_present_line).unwrap_or_else(|| self.now_without_comparing(hardware))
+        // A forbidden counter faults in the system clock too, so that is read only for a clock on the counter.
+        let distance = self.reason(hardware).is_for_counter().then(|| (0..TRIES).map(distance).min())??;
+        let rate_ppb = self.calibration(hardware)?.error_ppb;
+        let resolution = self.with_comparer(hardware, |comparer| comparer.resolution())?;
+        let recent_error = projected.unwrap_or(0).max(earlier_error).max(self.latest_error.load(Relaxed));
+        let between_cpus = self.reason(hardware).between_cpus();
+        Some(Uncertainty {
+            between_cpus: between_cpus.map(units::duration),
+            rate_ppb,
+            from_reference: units::duration(distance + recent_error + resolution),
+            unnoticed_fault: units::duration(WINDOW + between_cpus.unwrap_or(NARROW_BRACKET)),
+        })
     }
 }
 
-/// How far outside the bracket the readings of a segment lay, if they were recent.
-#[inline]
-fn recent_error(segment: &Segment, bracket: &Bracket, tracker: &Tracker) -> Nanos {
-    if !segment.is_recent_at(bracket.after) {
-        return 0;
+/// A thread that finds itself outside its CPU's window.
+struct Reader<'a, H> {
+    clock: &'a CounterClock,
+    hardware: H,
+    /// The projection that it closed, and the system clock's time then.
+    closed: Cell<Option<(Projection, Nanos)>>,
+}
+
+impl<H> Reader<'_, H> {
+    /// Gives the end of the projection that it closed, if any, and notes how far ahead that has left the floor.
+    fn finish(self) -> Option<Nanos> {
+        let (projection, closed_at) = self.closed.get()?;
+        self.clock.latest_error.fetch_max(self.clock.timeline.floor().unwrap_or(0) - closed_at, Relaxed);
+        Some(projection.end())
     }
-    let lead = segment.extended_to(bracket.after) - bracket.reference;
-    (lead - tracker.width_of(bracket) as Nanos).max(-lead).max(0)
+}
+
+impl<H: Hardware> Witness for Reader<'_, H> {
+    fn system(&self) -> Nanos {
+        self.hardware.system(Monotonic)
+    }
+
+    fn confirm(&self, projection: &Projection) -> Option<CpuBracket> {
+        if self.clock.end().is_some() {
+            return None;
+        }
+        let trust = self.clock.trust.get();
+        // A projection starts a tick above the system clock, which may itself move in steps.
+        let lead_allowed =
+            2 * projection.tick_nanos() + trust.map_or(0, |trust| trust.precision.resolution());
+        for _ in 0..TRIES {
+            let bracket = self.hardware.bracket(Monotonic);
+            let (earliest, latest) = (projection.at(bracket.before)?, projection.at(bracket.after)?);
+            let is_narrow = (0..=Trust::widest_bracket(trust, &bracket)).contains(&(latest - earliest));
+            if is_narrow && (earliest - lead_allowed..=latest).contains(&bracket.system) {
+                return Some(bracket);
+            }
+        }
+        None
+    }
+
+    fn last_look(&self, projection: &Projection) -> (CpuReading, Nanos) {
+        let look = (self.hardware.counter(), self.hardware.system(MonotonicRaw));
+        let bracket = self.hardware.bracket(Monotonic);
+        self.clock.latest_error.store(projection.error_at(&bracket), Relaxed);
+        self.closed.set(Some((*projection, bracket.system)));
+        look
+    }
 }

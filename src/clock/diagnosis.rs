@@ -1,13 +1,12 @@
 //! Names each disagreement between the counter and the reference, and decides when the counter is no longer fit.
 //!
-//! Nothing here allocates after it is made, because it runs inside a read of the time.
-
-use std::collections::VecDeque;
+//! Nothing here allocates, because it runs inside a read of the time.
 
 use super::hardware::{Hardware, Suspended};
 use super::incident::{Incident, IncidentKind};
 use super::instant::Instant;
 use crate::counter::cpu_set::CpuId;
+use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{self, MINUTE, Nanos, SECOND};
 
 const INCIDENTS_KEPT: usize = 16;
@@ -22,7 +21,6 @@ const SIMILAR_SHARE: f64 = 0.25;
 /// The counter is not where its rate should have taken it. All figures are nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Mismatch {
-    pub at: Nanos,
     /// How far the counter is ahead.
     pub size: f64,
     /// The time over which that arose.
@@ -51,7 +49,8 @@ struct LatestJump {
 
 #[derive(Debug)]
 pub struct Diagnosis {
-    entries: VecDeque<Entry>,
+    /// The newest first.
+    entries: [Option<Entry>; INCIDENTS_KEPT],
     count: u64,
     latest_jump: Option<LatestJump>,
     time_suspended: Suspended,
@@ -63,7 +62,7 @@ fn bit_of(cpu: CpuId) -> u128 {
 
 impl Diagnosis {
     pub fn new(hardware: impl Hardware) -> Self {
-        let entries = VecDeque::with_capacity(INCIDENTS_KEPT);
+        let entries = [None; INCIDENTS_KEPT];
         Self { entries, count: 0, latest_jump: None, time_suspended: hardware.time_suspended() }
     }
 
@@ -72,7 +71,7 @@ impl Diagnosis {
     }
 
     pub fn incidents(&self) -> Vec<Incident> {
-        self.entries.iter().map(|entry| entry.incident).collect()
+        self.entries.iter().rev().flatten().map(|entry| entry.incident).collect()
     }
 
     pub fn record(&mut self, at: Nanos, kind: IncidentKind) {
@@ -80,18 +79,16 @@ impl Diagnosis {
     }
 
     fn push(&mut self, entry: Entry) {
-        if self.entries.len() == INCIDENTS_KEPT {
-            self.entries.pop_front();
-        }
-        self.entries.push_back(entry);
+        self.entries.copy_within(..INCIDENTS_KEPT - 1, 1);
+        self.entries[0] = Some(entry);
         self.count += 1;
     }
 
-    /// The counter on the caller's CPU was where it should be.
+    /// The counter of `cpu` was where it should be.
     #[inline]
-    pub fn note_agreement(&mut self, hardware: impl Hardware) {
+    pub fn note_agreement(&mut self, cpu: CpuId) {
         if let Some(jump) = &mut self.latest_jump {
-            jump.shared_by |= hardware.cpu().map_or(0, bit_of);
+            jump.shared_by |= bit_of(cpu);
         }
     }
 
@@ -103,9 +100,15 @@ impl Diagnosis {
     }
 
     /// Records what the mismatch shows. Gives the reason to leave the counter, if there is one now.
-    pub fn note_mismatch(&mut self, mismatch: Mismatch, hardware: impl Hardware) -> Option<IncidentKind> {
-        let Mismatch { at, size, period, noise, counter_age } = mismatch;
-        if let Some(out_of_step) = hardware.cpu().and_then(|cpu| self.compare_with_latest_jump(cpu, size)) {
+    pub fn note_mismatch(
+        &mut self,
+        mismatch: Mismatch,
+        cpu: CpuId,
+        hardware: impl Hardware,
+    ) -> Option<IncidentKind> {
+        let Mismatch { size, period, noise, counter_age } = mismatch;
+        let at = hardware.system(SystemClock::Monotonic);
+        if let Some(out_of_step) = self.compare_with_latest_jump(cpu, size) {
             return Some(out_of_step);
         }
         let slept = self.note_suspend(at, hardware).map(|slept| slept as f64);
@@ -121,7 +124,7 @@ impl Diagnosis {
             at - entry.incident.at.0 < FAULT_PERIOD
                 && !matches!(entry.incident.kind, IncidentKind::Suspend { .. })
         };
-        (self.entries.iter().filter(is_recent_fault).count() >= MOST_FAULTS)
+        (self.entries.iter().flatten().filter(is_recent_fault).count() >= MOST_FAULTS)
             .then_some(IncidentKind::RepeatedFaults)
     }
 
@@ -147,7 +150,9 @@ impl Diagnosis {
         let is_explained = |Mismatch { size, period, noise, .. }: Mismatch| {
             size * change > 0.0 && size.abs() <= change.abs() * period * (1.0 + SIMILAR_SHARE) + noise
         };
-        while let Some(sign) = self.entries.pop_back_if(|entry| entry.mismatch.is_some_and(is_explained)) {
+        while let Some(sign) = self.entries[0].filter(|entry| entry.mismatch.is_some_and(is_explained)) {
+            self.entries.copy_within(1.., 0);
+            self.entries[INCIDENTS_KEPT - 1] = None;
             at = sign.incident.at.0;
             self.count -= 1;
         }
@@ -157,6 +162,6 @@ impl Diagnosis {
 
     /// The rate has been measured to be what it was, so the jumps so far were jumps.
     pub fn note_same_rate(&mut self) {
-        self.entries.iter_mut().for_each(|entry| entry.mismatch = None);
+        self.entries.iter_mut().flatten().for_each(|entry| entry.mismatch = None);
     }
 }

@@ -1,41 +1,20 @@
-//! The process's own clock, and what makes [`Instant`] a replacement for the standard library's.
+//! What makes [`Instant`] a replacement for the standard library's.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant as StdInstant};
 
-use super::Clock;
-use super::builder::Builder;
-use super::hardware::system_clock_reader;
+use super::GLOBAL;
+use super::hardware::{Order, RealHardware};
 use super::instant::Instant;
-use crate::counter::sys::atomic::AtomicI64;
+use crate::counter::sys::clocks;
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{Nanos, saturating_nanos};
-
-/// Enough tries for one to escape an interrupt.
-const OFFSET_TRIES: usize = 3;
-
-static GLOBAL: OnceLock<Clock> = OnceLock::new();
-static IS_STARTING: AtomicBool = AtomicBool::new(false);
-
-impl Clock {
-    /// The clock behind [`Instant::now`].
-    ///
-    /// Its first use does not wait for the check. It starts on the system clock, with [`Reason::Checking`], while
-    /// threads that end with the check test the counter. It then moves to the counter without a step back.
-    ///
-    /// [`Reason::Checking`]: crate::Reason::Checking
-    pub fn global() -> &'static Self {
-        GLOBAL.get_or_init(|| {
-            IS_STARTING.store(true, Relaxed);
-            Builder::default().build_in_background()
-        })
-    }
-}
+use crate::counter::units::saturating_nanos;
 
 impl Instant {
-    /// The time on the [global clock](Clock::global).
+    /// The time on the [global clock](crate::Clock::global).
+    ///
+    /// As the standard library's, it is ordered after earlier loads, and from the first call on it starts no thread,
+    /// waits for nothing, allocates nothing, and asks the system for nothing but the time.
     ///
     /// ```
     /// use clockscope::Instant; // in place of std::time::Instant or quanta::Instant
@@ -46,69 +25,43 @@ impl Instant {
     /// ```
     #[inline(always)]
     pub fn now() -> Self {
-        GLOBAL.get().map_or_else(first_now, Clock::now)
+        GLOBAL.now_by(Order::AfterLoads, RealHardware)
     }
 
-    /// The time since this instant on the [global clock](Clock::global), or zero if it is still to come.
+    /// The time since this instant on the [global clock](crate::Clock::global), or zero if it is still to come.
     ///
-    /// It suits the instants of every clock but a mock, for which there is [`Clock::elapsed`].
+    /// It suits the instants of every clock but a mock, for which there is [`Clock::elapsed`](crate::Clock::elapsed).
     #[inline]
     pub fn elapsed(&self) -> Duration {
         Self::now() - *self
     }
 }
 
-/// Only one caller starts the clock. Others do not wait for it, and may be an allocator that the start has called.
-#[cold]
-fn first_now() -> Instant {
-    if !IS_STARTING.swap(true, Relaxed) {
-        return Clock::global().now();
-    }
-    let now = Instant(system_clock_reader()(SystemClock::MonotonicRaw));
-    GLOBAL.get().map_or(now, Clock::now)
-}
+/// One moment as both types. They are the same clock, but the standard library does not show its numbers.
+static ORIGIN: LazyLock<(Instant, StdInstant)> = LazyLock::new(|| {
+    /// Enough for one to escape cold caches and an interrupt.
+    const TRIES: usize = 8;
+    let bracket = |_| {
+        let system = || clocks::now(SystemClock::Monotonic);
+        let (before, theirs, after) = (system(), StdInstant::now(), system());
+        (after.abs_diff(before), Instant(before.midpoint(after)), theirs)
+    };
+    let (_, ours, theirs) = (0..TRIES).map(bracket).min().expect("there were tries");
+    (ours, theirs)
+});
 
-/// Any fixed instant, from which the standard library's can be counted in nanoseconds.
-static STD_ORIGIN: LazyLock<StdInstant> = LazyLock::new(StdInstant::now);
-
-fn since_origin(instant: StdInstant) -> Nanos {
-    let origin = *STD_ORIGIN;
-    saturating_nanos(instant.duration_since(origin)) - saturating_nanos(origin.duration_since(instant))
-}
-
-/// Our time at [`STD_ORIGIN`], as the two clocks stand now. NTP slews the standard library's clock and not ours, so
-/// this moves. The last figure is kept while a measurement allows it, so that conversions agree with each other.
-fn time_at_origin() -> Nanos {
-    static LATEST: AtomicI64 = AtomicI64::new(0);
-    let (clock, latest) = (Clock::global(), LATEST.load(Relaxed));
-    let mut narrowest = Nanos::MIN..=Nanos::MAX;
-    for _ in 0..OFFSET_TRIES {
-        let (before, theirs, after) = (clock.now_ordered().0, StdInstant::now(), clock.now_ordered().0);
-        let theirs = since_origin(theirs);
-        let possible = before - theirs..=after - theirs;
-        if possible.contains(&latest) {
-            return latest;
-        }
-        if after.abs_diff(before) < narrowest.end().abs_diff(*narrowest.start()) {
-            narrowest = possible;
-        }
-    }
-    let measured = narrowest.start().midpoint(*narrowest.end());
-    LATEST.store(measured, Relaxed);
-    measured
-}
-
-/// The instant that is as far from now as `instant` is.
+/// The same moment, within the time that one read takes.
 impl From<StdInstant> for Instant {
     fn from(instant: StdInstant) -> Self {
-        Self(since_origin(instant).saturating_add(time_at_origin()))
+        let (ours, theirs) = *ORIGIN;
+        Self(ours.0.saturating_add(saturating_nanos(instant - theirs) - saturating_nanos(theirs - instant)))
     }
 }
 
-/// The instant that is as far from now as `instant` is. It panics where the system has none, as Windows before boot.
+/// The same moment, within the time that one read takes. It panics where the system has none, as Windows before boot.
 impl From<Instant> for StdInstant {
     fn from(instant: Instant) -> Self {
-        let origin = Instant(time_at_origin());
-        *STD_ORIGIN + (instant - origin) - (origin - instant)
+        let (ours, theirs) = *ORIGIN;
+        theirs + (instant - ours) - (ours - instant)
     }
 }

@@ -1,58 +1,88 @@
 //! What a running clock reads. Tests put simulated and faulty machines in its place.
 
-use crate::counter::cpu_set::CpuId;
+use std::time::Duration;
+
+use super::bracket::CpuBracket;
+pub use crate::counter::sys::cpu_reading::{CpuReading, Order};
 pub use crate::counter::sys::suspend::Suspended;
-use crate::counter::sys::{affinity, clocks, counter};
+use crate::counter::sys::{clocks, cpu_counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{self, Nanos, Ticks};
 
+/// All but `sleep` may be called from a signal handler.
 pub trait Hardware: Copy {
-    /// Unordered: the processor may take the reading early or late.
-    fn counter(self) -> Ticks;
-    fn counter_after_loads(self) -> Ticks;
-    /// `CLOCK_MONOTONIC_RAW`.
-    fn reference(self) -> Nanos;
-    /// The caller's CPU.
-    fn cpu(self) -> Option<CpuId>;
+    /// Comes before the first read of the counter.
+    fn prepare(self) {}
+    /// After all earlier loads.
+    fn counter(self) -> CpuReading;
+    fn system(self, clock: SystemClock) -> Nanos;
+
     /// Bounds on the time that the machine has spent suspended since boot.
-    fn time_suspended(self) -> Suspended;
-    fn sleep(self, time: Nanos);
-}
-
-/// This machine, whose counter must be readable.
-#[derive(Clone, Copy, Debug)]
-pub struct RealHardware;
-
-impl Hardware for RealHardware {
-    #[inline(always)]
-    fn counter(self) -> Ticks {
-        counter::read()
-    }
-
-    #[inline(always)]
-    fn counter_after_loads(self) -> Ticks {
-        counter::read_after_loads()
-    }
-
-    #[inline(always)]
-    fn reference(self) -> Nanos {
-        clocks::now(SystemClock::MonotonicRaw)
-    }
-
-    fn cpu(self) -> Option<CpuId> {
-        affinity::current()
-    }
-
     fn time_suspended(self) -> Suspended {
-        Suspended::now()
+        Suspended::by(|clock| self.system(clock))
     }
 
     fn sleep(self, time: Nanos) {
         std::thread::sleep(units::duration(time));
     }
+
+    /// `CLOCK_REALTIME`, from 1970 on.
+    fn unix_time(self) -> Option<Duration> {
+        self.system(SystemClock::Realtime).try_into().ok().map(Duration::from_nanos)
+    }
+
+    /// The counter, and what `look_up` makes of the CPU's number.
+    #[inline(always)]
+    fn counter_beside<T>(self, _: Order, look_up: impl FnOnce(u32) -> T) -> Option<(Ticks, T)> {
+        let CpuReading { ticks, cpu } = self.counter();
+        Some((ticks, look_up(cpu)))
+    }
+
+    #[inline(always)]
+    fn bracket(self, clock: SystemClock) -> CpuBracket {
+        CpuBracket::take(|| self.counter(), || self.system(clock))
+    }
 }
 
-/// How to read the system's clocks on this thread. Where the counter is forbidden, the vDSO faults too.
-pub fn system_clock_reader() -> fn(SystemClock) -> Nanos {
-    if counter::is_forbidden() { clocks::now_by_syscall } else { clocks::now }
+#[derive(Clone, Copy, Debug)]
+pub struct RealHardware;
+
+impl Hardware for RealHardware {
+    fn prepare(self) {
+        cpu_counter::prepare();
+    }
+
+    #[inline(always)]
+    fn counter(self) -> CpuReading {
+        cpu_counter::read()
+    }
+
+    #[inline(always)]
+    fn counter_beside<T>(self, order: Order, look_up: impl FnOnce(u32) -> T) -> Option<(Ticks, T)> {
+        cpu_counter::read_beside(order, look_up)
+    }
+
+    #[inline(always)]
+    fn system(self, clock: SystemClock) -> Nanos {
+        clocks::now(clock)
+    }
+
+    #[inline(always)]
+    fn unix_time(self) -> Option<Duration> {
+        clocks::unix_time()
+    }
+}
+
+/// This machine, for a thread that may not read the counter. The vDSO would fault as well.
+#[derive(Clone, Copy, Debug)]
+pub struct WithoutCounter;
+
+impl Hardware for WithoutCounter {
+    fn counter(self) -> CpuReading {
+        CpuReading { ticks: 0, cpu: u32::MAX }
+    }
+
+    fn system(self, clock: SystemClock) -> Nanos {
+        clocks::now_by_syscall(clock)
+    }
 }

@@ -10,7 +10,7 @@ use super::show;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Incident {
-    /// When it was noticed, which is at the first use of the clock after it happened.
+    /// When it was noticed, which is before the counter was used again.
     pub at: Instant,
     /// What it was.
     pub kind: IncidentKind,
@@ -28,7 +28,7 @@ pub enum IncidentKind {
     },
     /// The counter started again from zero.
     Restart,
-    /// The machine was suspended. Like `CLOCK_MONOTONIC_RAW`, the clock leaves that time out.
+    /// The machine was suspended. Like `CLOCK_MONOTONIC`, the clock leaves that time out.
     #[non_exhaustive]
     Suspend {
         /// For how long.

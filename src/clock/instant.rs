@@ -23,7 +23,7 @@ use crate::counter::units::Nanos;
 pub struct Instant(pub(crate) Nanos);
 
 impl Instant {
-    /// Nanoseconds on the scale of `CLOCK_MONOTONIC_RAW`, which starts near boot. On other systems, they count from
+    /// Nanoseconds on the scale of `CLOCK_MONOTONIC`, which starts near boot. On other systems, they count from
     /// the process's first use of a clock.
     ///
     /// An instant before that, which only subtraction can give, wraps.
@@ -32,33 +32,39 @@ impl Instant {
         self.0 as u64
     }
 
+    /// The instant that has this [`as_nanos`](Self::as_nanos).
+    #[inline(always)]
+    pub fn from_nanos(nanos: u64) -> Self {
+        Self(nanos as Nanos)
+    }
+
     /// The time since `earlier`, or zero if that is later.
     #[inline]
-    pub fn duration_since(self, earlier: Self) -> Duration {
+    pub fn duration_since(&self, earlier: Self) -> Duration {
         self.checked_duration_since(earlier).unwrap_or_default()
     }
 
     /// The same as [`duration_since`](Self::duration_since).
     #[inline]
-    pub fn saturating_duration_since(self, earlier: Self) -> Duration {
+    pub fn saturating_duration_since(&self, earlier: Self) -> Duration {
         self.duration_since(earlier)
     }
 
     /// The time since `earlier`, or `None` if that is later.
     #[inline]
-    pub fn checked_duration_since(self, earlier: Self) -> Option<Duration> {
-        (self >= earlier).then(|| Duration::from_nanos(self.0.abs_diff(earlier.0)))
+    pub fn checked_duration_since(&self, earlier: Self) -> Option<Duration> {
+        (*self >= earlier).then(|| Duration::from_nanos(self.0.abs_diff(earlier.0)))
     }
 
     /// A later instant, or `None` beyond about 292 years from boot.
     #[inline]
-    pub fn checked_add(self, duration: Duration) -> Option<Self> {
+    pub fn checked_add(&self, duration: Duration) -> Option<Self> {
         self.0.checked_add_unsigned(duration.as_nanos().try_into().ok()?).map(Self)
     }
 
     /// An earlier instant, or `None` beyond about 292 years before boot.
     #[inline]
-    pub fn checked_sub(self, duration: Duration) -> Option<Self> {
+    pub fn checked_sub(&self, duration: Duration) -> Option<Self> {
         self.0.checked_sub_unsigned(duration.as_nanos().try_into().ok()?).map(Self)
     }
 }

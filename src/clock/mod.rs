@@ -1,11 +1,14 @@
 //! A clock that reads the processor's counter only after checking it, and keeps checking it.
 
+mod anchor;
+mod bracket;
 mod builder;
 mod calibration;
 mod check_result;
 #[cfg_attr(not(has_counter), path = "no_checks.rs")]
 pub(crate) mod checks;
 mod choice;
+mod comparer;
 pub mod conversion;
 mod counter_clock;
 mod diagnosis;
@@ -18,6 +21,7 @@ mod mock;
 pub(crate) mod options;
 pub mod reliability;
 pub(crate) mod show;
+mod slew;
 #[cfg(all(test, has_counter))]
 mod tests;
 mod timeline;
@@ -26,9 +30,10 @@ mod upkeep;
 mod wall;
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+pub use self::anchor::Anchor;
 pub use self::builder::Builder;
 pub use self::calibration::Calibration;
 pub use self::incident::{Incident, IncidentKind};
@@ -40,23 +45,19 @@ pub use health::Health;
 
 use self::check_result::Error;
 use self::counter_clock::CounterClock;
-use self::hardware::{Hardware, RealHardware, system_clock_reader};
-use self::wall::WallOffset;
-use crate::counter::sys::atomic;
+use self::hardware::{Hardware, Order, RealHardware, WithoutCounter};
+use crate::counter::sys::atomic::AtomicBool;
+use crate::counter::sys::atomic::Ordering::Relaxed;
 use crate::counter::sys::{clocks, counter};
-use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{Nanos, Ticks};
+use crate::counter::units::Nanos;
 
-/// Enough tries for one read of the wall clock to escape an interrupt.
-const WALL_TRIES: usize = 3;
-
-/// A monotonic clock that costs little more than a read of the processor's counter, where that is safe.
+/// `CLOCK_MONOTONIC`, read from the processor's counter wherever that is safe and cheaper.
 ///
-/// It follows `CLOCK_MONOTONIC_RAW`, which NTP does not adjust, and falls back to that clock where the counter
-/// is unfit. Making one takes some 25 ms, so make one and clone it: clones share one timeline.
+/// The counter is used on a CPU for at most a millisecond after it has agreed with the system clock there. So time goes
+/// on rightly after a jump, a restart, a suspend or a change of rate, and [`health`](Self::health) tells of it.
 ///
-/// A read that comes a millisecond or more after the last comparison compares the counter with that clock again. So
-/// time goes on rightly after a jump, a restart, a suspend or a change of rate, and [`health`](Self::health) tells of it.
+/// The [global clock](Self::global) needs no setting up. [`Clock::new`] checks all CPUs against each other first, which
+/// takes some 25 ms, so make one and clone it: clones share one timeline.
 ///
 /// ```
 /// let clock = clockscope::Clock::new();
@@ -67,73 +68,85 @@ const WALL_TRIES: usize = 3;
 /// println!("{:?}, from {:?}", clock.elapsed(start), clock.system_time(start));
 /// ```
 #[derive(Clone)]
-pub struct Clock(Arc<Shared>);
+pub struct Clock(
+    /// `None` for the global clock.
+    Option<Arc<Shared>>,
+);
 
-/// The counter's clock comes first, where the shortest instructions reach it. With another backend it stays unstarted.
-#[repr(C)]
+/// All that a read of the system clock needs lies in the first cache line.
+#[repr(C, align(64))]
 struct Shared {
+    /// The time comes from the mock, or by system call because the counter is forbidden and the vDSO would fault.
+    is_indirect: AtomicBool,
     counter: CounterClock,
-    backend: Backend,
-    /// Empty until the check has passed.
-    reason: OnceLock<Reason>,
-    wall: WallOffset,
+    mock: Option<Mock>,
 }
 
-enum Backend {
-    /// The counter while it is fit, and otherwise the system clock.
-    Counter,
-    System(fn(SystemClock) -> Nanos),
-    Mock(Mock),
-}
+static GLOBAL: Shared = Shared::new(None);
 
 impl Clock {
-    /// A clock that reads `CLOCK_MONOTONIC_RAW`, and is ready at once.
+    /// The clock behind [`Instant::now`].
+    ///
+    /// It starts no thread, and checks each CPU's counter against the system clock as it goes.
+    #[inline(always)]
+    pub fn global() -> &'static Self {
+        const { &Self(None) }
+    }
+
+    /// A clock that always reads `CLOCK_MONOTONIC`.
     pub fn system() -> Self {
-        Self::on_system(Reason::Requested)
+        let clock = Self::unaided();
+        clock.stay_on_system(Reason::Requested);
+        clock
     }
 
     /// A clock for tests, and the handle that moves it. It starts at zero, and its wall time at the Unix epoch.
     pub fn mock() -> (Self, Mock) {
         let mock = Mock::new();
-        (Self::on(Backend::Mock(mock.clone()), Reason::Requested.into()), mock)
+        let shared = Shared::new(Some(mock.clone()));
+        shared.counter.refuse(Reason::Requested);
+        (Self(Some(Arc::new(shared))), mock)
     }
 
-    fn unchecked_yet() -> Self {
-        Self::on(Backend::Counter, OnceLock::new())
+    /// One that behaves as the global clock does.
+    fn unaided() -> Self {
+        Self(Some(Arc::new(Shared::new(None))))
     }
 
-    fn on_system(reason: Reason) -> Self {
-        Self::on(Backend::System(system_clock_reader()), reason.into())
+    fn stay_on_system(&self, reason: Reason) {
+        self.shared().counter.refuse(reason);
+        if counter::is_forbidden() {
+            self.shared().counter.close(WithoutCounter);
+            self.shared().is_indirect.store(true, Relaxed);
+        }
     }
 
-    fn on(backend: Backend, reason: OnceLock<Reason>) -> Self {
-        let (counter, wall) = (CounterClock::unstarted(), WallOffset::unmeasured());
-        Self(Arc::new(Shared { counter, backend, reason, wall }))
+    #[inline(always)]
+    fn shared(&self) -> &Shared {
+        self.0.as_deref().unwrap_or(&GLOBAL)
     }
 
-    /// The time. The processor may take the reading some tens of nanoseconds early or late.
+    /// The time, read after all earlier loads. It is never earlier than an instant that another thread has handed over.
+    ///
+    /// It never waits, allocates or starts a thread, and may be called from a signal handler.
     #[inline(always)]
     pub fn now(&self) -> Instant {
-        self.now_on(RealHardware)
+        self.shared().now_by(Order::AfterLoads, RealHardware)
     }
 
-    /// The time, read after all earlier loads and before anything that follows.
-    ///
-    /// Use it to time a few instructions, or to compare with an instant that another thread has just handed over.
+    /// As [`now`](Self::now), and nothing that follows starts before it: for timing a few instructions.
     #[inline(always)]
     pub fn now_ordered(&self) -> Instant {
-        self.now_by(counter::read_ordered, RealHardware)
+        let now = self.now();
+        counter::wait_for_earlier_instructions();
+        now
     }
 
+    /// The time for about half the cost, with no order: the processor may take the reading microseconds early, before
+    /// earlier loads are done. It suits stamps that are not compared across threads, and long intervals.
     #[inline(always)]
-    fn now_on(&self, hardware: impl Hardware) -> Instant {
-        self.now_by(move || hardware.counter(), hardware)
-    }
-
-    #[inline(always)]
-    fn now_by(&self, read: impl FnOnce() -> Ticks, hardware: impl Hardware) -> Instant {
-        let shared = &*self.0;
-        Instant(shared.counter.timeline.try_now(read).unwrap_or_else(|| shared.now_slowly(hardware)))
+    pub fn now_relaxed(&self) -> Instant {
+        self.shared().now_by(Order::Relaxed, RealHardware)
     }
 
     /// The time since `earlier`.
@@ -142,10 +155,7 @@ impl Clock {
         self.now() - earlier
     }
 
-    /// A raw reading, to convert later with [`instant_at`](Self::instant_at).
-    ///
-    /// A clock keeps the unit that it started with: ticks of the counter, or else nanoseconds. After a fault, a
-    /// reading is the value that a healthy counter would show.
+    /// [`now_relaxed`](Self::now_relaxed) as a plain number. On every clock, a tick is a nanosecond.
     ///
     /// ```
     /// let clock = clockscope::Clock::new();
@@ -154,62 +164,73 @@ impl Clock {
     /// ```
     #[inline(always)]
     pub fn ticks(&self) -> u64 {
-        self.0.counter.try_ticks(RealHardware).unwrap_or_else(|| self.0.ticks_slowly())
+        self.now_relaxed().as_nanos()
     }
 
-    /// The time of a reading from [`ticks`](Self::ticks), by the present calibration.
+    /// The time of a reading from the [`ticks`](Self::ticks) of any clock.
+    #[inline(always)]
     pub fn instant_at(&self, ticks: u64) -> Instant {
-        Instant(match self.0.backend {
-            Backend::Counter => self.0.counter.time_of_ticks(ticks, RealHardware),
-            _ => ticks as Nanos,
-        })
+        Instant::from_nanos(ticks)
     }
 
-    /// The wall time at `instant`, as the wall clock stands now. It follows NTP and steps within 10 ms, with no lock.
+    /// The wall time at `instant`. It goes back only when the clock is set, which it follows within 10 ms.
+    #[inline(always)]
     pub fn system_time(&self, instant: Instant) -> SystemTime {
-        let offset = match &self.0.backend {
-            Backend::Counter => self.wall_offset(clocks::now),
-            Backend::System(read) => self.wall_offset(*read),
-            Backend::Mock(mock) => mock.wall_offset(),
-        };
-        let unix = instant.0.saturating_add(offset);
-        let distance = Duration::from_nanos(unix.unsigned_abs());
-        if unix < 0 { SystemTime::UNIX_EPOCH - distance } else { SystemTime::UNIX_EPOCH + distance }
-    }
-
-    fn wall_offset(&self, read: impl Fn(SystemClock) -> Nanos) -> Nanos {
-        let width_and_offset = || {
-            let (before, wall, after) =
-                (self.now_ordered().0, read(SystemClock::Realtime), self.now_ordered().0);
-            (after.abs_diff(before), wall.wrapping_sub(before.midpoint(after)))
-        };
-        let tightest = || (1..WALL_TRIES).fold(width_and_offset(), |best, _| best.min(width_and_offset())).1;
-        self.0.wall.at(self.now().0, tightest)
-    }
-
-    /// Where the time comes from.
-    #[inline]
-    pub fn source(&self) -> Source {
-        match self.0.backend {
-            Backend::Counter if self.0.counter.is_on_counter() => Source::Counter,
-            Backend::Counter | Backend::System(_) => Source::System,
-            Backend::Mock(_) => Source::Mock,
+        let shared = self.shared();
+        let wall = &shared.counter.wall;
+        match wall.known_at(instant.0).and_then(|offset| wall.recent_unix_time(instant.0, offset)) {
+            Some(time) => SystemTime::UNIX_EPOCH + time,
+            None => shared.anchored_system_time(instant),
         }
     }
 
-    /// Why it comes from there.
+    /// The wall time now, in place of `SystemTime::now()`. It goes back only when the clock is set.
+    #[inline(always)]
+    pub fn wall_time(&self) -> SystemTime {
+        self.shared().wall_time(RealHardware)
+    }
+
+    /// [`wall_time`](Self::wall_time) in nanoseconds since the Unix epoch.
+    #[inline(always)]
+    pub fn wall_nanos(&self) -> i64 {
+        let shared = self.shared();
+        match shared.counter.try_counter(Order::AfterLoads, RealHardware) {
+            Some(now) => now.wrapping_add(shared.counter.wall.latest()),
+            None => shared.wall_nanos_slowly(),
+        }
+    }
+
+    /// What turns this boot's instants into wall time, as the wall clock stands now.
+    pub fn anchor(&self) -> Anchor {
+        Anchor::from_offset_nanos(self.shared().renew_wall_offset(Nanos::MIN, RealHardware))
+    }
+
+    /// Where the time comes from.
+    pub fn source(&self) -> Source {
+        self.source_on(RealHardware)
+    }
+
+    fn source_on(&self, hardware: impl Hardware) -> Source {
+        match self.shared() {
+            Shared { mock: Some(_), .. } => Source::Mock,
+            shared if shared.counter.reason(hardware).is_for_counter() => Source::Counter,
+            _ => Source::System,
+        }
+    }
+
+    /// Why it comes from there. If the global clock has yet to try the counter, that takes a millisecond.
     pub fn reason(&self) -> &Reason {
-        self.0.counter.end.get().or(self.0.reason.get()).unwrap_or(&Reason::Checking)
+        self.shared().counter.reason(RealHardware)
     }
 
     /// The counter's frequency, which can be saved for [`Builder::reuse`]. `None` off the counter.
     pub fn calibration(&self) -> Option<Calibration> {
-        self.0.counter.calibration(RealHardware)
+        self.shared().counter.calibration(RealHardware)
     }
 
     /// How wrong the time can be, measured at the call. `None` off the counter, where the clock is its own reference.
     pub fn uncertainty(&self) -> Option<Uncertainty> {
-        self.0.counter.uncertainty(self.reason().between_cpus(), RealHardware)
+        self.shared().counter.uncertainty(RealHardware)
     }
 
     /// What has happened to the counter up to this call.
@@ -221,45 +242,107 @@ impl Clock {
     /// println!("{health}"); // counter: 1 incident; the counter jumped ahead by 5 s
     /// ```
     pub fn health(&self) -> Health {
-        self.health_on(RealHardware)
+        if self.shared().is_indirect.load(Relaxed) {
+            self.health_on(WithoutCounter)
+        } else {
+            self.health_on(RealHardware)
+        }
     }
 
     fn health_on(&self, hardware: impl Hardware) -> Health {
-        let found = self.0.counter.diagnose(hardware, |found| (found.incident_count(), found.incidents()));
-        let (incident_count, incidents) = found.unwrap_or_default();
-        Health { source: self.source(), incident_count, incidents }
+        let (incident_count, incidents) = self.shared().counter.incidents(hardware);
+        Health { source: self.source_on(hardware), incident_count, incidents }
     }
 
     /// Measures the rate again now, over the time since the start or the last fault. The clock does so by itself
-    /// every second that it is read. Readers are never held up. Off the counter it does nothing.
+    /// every second that it uses the counter. Readers are never held up. Off the counter it does nothing.
     ///
     /// # Errors
     ///
     /// The counter has had a fault, and gave no steady rate in the next few milliseconds.
     pub fn recalibrate(&self) -> Result<(), Error> {
-        let is_settled = self.0.counter.settle(true, RealHardware);
+        let is_settled = self.shared().counter.settle(true, RealHardware);
         if is_settled { Ok(()) } else { Err(Error::lacking("the counter gave no steady rate".into())) }
     }
 }
 
 impl Shared {
-    #[cold]
-    #[inline(never)]
+    const fn new(mock: Option<Mock>) -> Self {
+        Self { is_indirect: AtomicBool::new(mock.is_some()), counter: CounterClock::new(), mock }
+    }
+
+    #[inline(always)]
+    fn now_by(&self, order: Order, hardware: impl Hardware) -> Instant {
+        Instant(self.counter.try_counter(order, hardware).unwrap_or_else(|| self.now_slowly(hardware)))
+    }
+
+    #[inline(always)]
     fn now_slowly(&self, hardware: impl Hardware) -> Nanos {
-        match &self.backend {
-            Backend::Counter => self.counter.now_slowly(hardware),
-            Backend::System(read) => read(SystemClock::MonotonicRaw),
-            Backend::Mock(mock) => mock.now(),
-        }
+        if self.is_indirect.load(Relaxed) { self.now_indirectly() } else { self.counter.now_slowly(hardware) }
     }
 
     #[cold]
     #[inline(never)]
-    fn ticks_slowly(&self) -> Ticks {
-        match self.backend {
-            Backend::Counter => self.counter.ticks_slowly(RealHardware),
-            _ => self.now_slowly(RealHardware) as Ticks,
+    fn now_indirectly(&self) -> Nanos {
+        self.mock.as_ref().map_or_else(|| self.counter.now_slowly(WithoutCounter), Mock::now)
+    }
+
+    #[inline(always)]
+    fn wall_time(&self, hardware: impl Hardware) -> SystemTime {
+        let (now, wall) = (self.counter.try_counter(Order::AfterLoads, hardware), &self.counter.wall);
+        match now.and_then(|now| wall.recent_unix_time(now, wall.latest())) {
+            Some(time) => SystemTime::UNIX_EPOCH + time,
+            None => self.wall_time_slowly(hardware),
         }
+    }
+
+    #[inline(always)]
+    fn wall_time_slowly(&self, hardware: impl Hardware) -> SystemTime {
+        match self.system_unix_time(hardware) {
+            Some(time) => SystemTime::UNIX_EPOCH + time,
+            None => self.by_anchor(Anchor::system_time, hardware),
+        }
+    }
+
+    #[inline(always)]
+    fn wall_nanos_slowly(&self) -> i64 {
+        match self.system_unix_time(RealHardware) {
+            Some(time) => time.as_nanos() as i64,
+            None => self.by_anchor(Anchor::unix_nanos, RealHardware),
+        }
+    }
+
+    #[inline(always)]
+    fn system_unix_time(&self, hardware: impl Hardware) -> Option<Duration> {
+        if self.is_indirect.load(Relaxed) { None } else { self.counter.unix_time_slowly(hardware) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn by_anchor<T>(&self, convert: fn(&Anchor, Instant) -> T, hardware: impl Hardware) -> T {
+        let now = Instant(self.now_slowly(hardware));
+        convert(&self.anchor_at(now, hardware), now)
+    }
+
+    #[inline(never)]
+    fn anchored_system_time(&self, instant: Instant) -> SystemTime {
+        self.anchor_at(instant, RealHardware).system_time(instant)
+    }
+
+    #[inline(always)]
+    fn anchor_at(&self, instant: Instant, hardware: impl Hardware) -> Anchor {
+        let known = self.counter.wall.known_at(instant.0);
+        Anchor::from_offset_nanos(known.unwrap_or_else(|| self.renew_wall_offset(instant.0, hardware)))
+    }
+
+    #[inline(always)]
+    fn renew_wall_offset(&self, instant: Nanos, hardware: impl Hardware) -> Nanos {
+        if !self.is_indirect.load(Relaxed) {
+            return self.counter.wall.renew(instant, |clock| hardware.system(clock));
+        }
+        self.mock
+            .as_ref()
+            .map_or_else(|| self.counter.wall.renew(instant, clocks::now_by_syscall), Mock::wall_offset)
     }
 }
 

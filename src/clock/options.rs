@@ -13,14 +13,10 @@ const USUAL_BUDGET: Nanos = 25 * MILLISECOND;
 /// Starting and waking the workers takes time that grows with their number.
 const CPUS_IN_USUAL_BUDGET: usize = 64;
 const BUDGET_PER_FURTHER_CPU: Nanos = 250 * MICROSECOND;
-/// Nobody waits for a second try in the background, so it can take time enough for a busy machine.
-const BUDGETS_PER_RETRY: Nanos = 4;
 
 #[derive(Clone, Debug)]
 pub struct ClockOptions {
     pub budget: Option<Nanos>,
-    /// An earlier try gave too little evidence.
-    pub is_retry: bool,
     pub tolerance: Nanos,
     pub cpus: Option<CpuSet>,
     pub skips_check: bool,
@@ -29,14 +25,7 @@ pub struct ClockOptions {
 
 impl Default for ClockOptions {
     fn default() -> Self {
-        Self {
-            budget: None,
-            is_retry: false,
-            tolerance: DEFAULT_TOLERANCE,
-            cpus: None,
-            skips_check: false,
-            saved: None,
-        }
+        Self { budget: None, tolerance: DEFAULT_TOLERANCE, cpus: None, skips_check: false, saved: None }
     }
 }
 
@@ -44,8 +33,7 @@ impl ClockOptions {
     /// The time to spend on a machine with this many CPUs.
     pub fn budget_for(&self, cpu_count: usize) -> Nanos {
         let further_cpus = cpu_count.saturating_sub(CPUS_IN_USUAL_BUDGET) as Nanos;
-        let first_try = self.budget.unwrap_or(USUAL_BUDGET + further_cpus * BUDGET_PER_FURTHER_CPU);
-        if self.is_retry { first_try.saturating_mul(BUDGETS_PER_RETRY) } else { first_try }
+        self.budget.unwrap_or(USUAL_BUDGET + further_cpus * BUDGET_PER_FURTHER_CPU)
     }
 }
 
@@ -61,20 +49,4 @@ pub struct CheckOptions {
 pub enum Examined {
     Fit(Calibration, Reason),
     Shifted(Reliability),
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_retry_has_more_time_than_the_first_try_on_a_machine_of_any_size() {
-        let retry = ClockOptions { is_retry: true, ..ClockOptions::default() };
-        for cpu_count in [1, 64, 384, 4_096] {
-            assert!(
-                retry.budget_for(cpu_count) > ClockOptions::default().budget_for(cpu_count),
-                "{cpu_count}"
-            );
-        }
-    }
 }

@@ -1,202 +1,307 @@
-//! The time that all clones of a clock share, which readers use without a lock while a writer renews it.
+//! The time that all clones of a clock share, and the order of its readings.
 //!
-//! The timeline is either open or closed. While it is open, one [`Segment`] maps about a millisecond of the counter to
-//! time. While it is closed, time comes from the reference clock, and never falls below a floor. Any reader may close
-//! it, so nobody waits for the writer, who alone opens it.
+//! The timeline is open or closed. While it is closed, the time is the system clock's, and never below a floor. While
+//! it is open, one [`Projection`] maps up to a millisecond of the counter to time, and each CPU has a window of its own
+//! in that: from the moment when its counter was seen to agree with the system clock, to the projection's end. Any
+//! reader may open its CPU's window or close the timeline, so nobody waits for anybody.
 //!
-//! One word holds the state: a segment's start time, or the complement of the floor. Every change is a
-//! compare-and-swap that raises the time in that word. That keeps readings in order across each hand-over, and lets
-//! the word serve as the version of a sequence lock.
+//! Three rules keep all readings in order, however wrong a projection turns out to be:
 //!
-//! tests/loom.rs compiles this file too, so it imports nothing but its atomics.
+//! 1. A reading counts only if the state was the same before and after it.
+//! 2. A window opens at a time no lower than the system clock's, as read after the timeline opened.
+//! 3. The floor is measured after the timeline stopped giving readings, and the next projection starts above it.
+//!
+//! tests/library/loom.rs compiles this file against a model of the atomics.
 
-use super::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use super::atomic::{AtomicI64, AtomicU64, fence};
+use super::bracket::{CpuBracket, TickLength};
+use crate::counter::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::counter::sys::atomic::{AtomicI64, AtomicU64, fence};
+use crate::counter::sys::cpu_reading::CpuReading;
+use crate::counter::units::{MILLISECOND, Nanos, Ticks, elapsed};
 
-/// How long a segment lasts. It bounds what a fault can do unnoticed, and renewals take 0.01% of a busy reader's time.
-pub const WINDOW_NANOS: i64 = 1_000_000;
-/// The fraction bits of a segment's rate: as many as leave a whole window's product within 64 bits.
+/// The longest that a projection lasts. It bounds what a fault can do unnoticed.
+pub const WINDOW: Nanos = MILLISECOND;
+/// The fraction bits of a projection's rate: as many as leave a whole window's product within 64 bits.
 const SHIFT: u32 = 43;
-/// A reading up to this part of a window before a segment comes from a CPU that is a little behind the writer's.
-const EARLY_PART: u64 = 64;
-/// A healthy segment is never further ahead of the reference than this.
-const USUAL_LEAD_NANOS: i64 = 1_000;
-/// A segment may start this far ahead of its true time to meet the floor. Beyond that, it waits for time to catch up.
-const LARGEST_RAISE_NANOS: i64 = 250;
+/// Other CPUs' readings may have been this far ahead of what the CPU that closes the timeline measures.
+const FLOOR_MARGIN: Nanos = 200;
+/// The state has room for times up to here, which is 146 years after boot.
+const LATEST_START: Nanos = Nanos::MAX / 2 - 2 * WINDOW;
 
-/// Time as a straight line in the counter, for one window.
+/// `CLOCK_MONOTONIC` as a straight line in the counter, for a short while.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Segment {
-    start: i64,
-    first_tick: u64,
+pub struct Projection {
+    start: Nanos,
+    first_tick: Ticks,
     length_ticks: u64,
     /// Nanoseconds per tick, times 2^[`SHIFT`].
     mult: u64,
+    /// Its start and length by `CLOCK_MONOTONIC_RAW`, which tells how much of it is over without the counter's help.
+    raw_start: Nanos,
+    raw_length: Nanos,
 }
 
-impl Segment {
+impl Projection {
+    /// At `first_tick` the time is `start`, and it then passes at `slope` for `length`. Nothing is slewed.
     #[inline]
-    pub fn new(first_tick: u64, start: i64, nanos_per_tick: f64) -> Self {
-        let length_ticks = (WINDOW_NANOS as f64 / nanos_per_tick) as i64 as u64;
-        let mult = (nanos_per_tick * (1_i64 << SHIFT) as f64) as i64 as u64;
-        Self { start, first_tick, length_ticks, mult }
+    pub fn new(first_tick: Ticks, start: Nanos, slope: TickLength, length: Nanos) -> Self {
+        let length = length.min(WINDOW);
+        let (length_ticks, mult) = (slope.ticks_in(length as f64), slope.nanos_in((1_u64 << SHIFT) as f64));
+        let (length_ticks, mult) = (length_ticks as u64, mult as u64);
+        Self { start, first_tick, length_ticks, mult, raw_start: start, raw_length: length }
     }
 
-    /// One unsigned comparison refuses a counter that went back, one that leapt, and a segment that has grown old.
+    /// Places it on `CLOCK_MONOTONIC_RAW`, of which `raw` is a recent bracket.
+    #[inline]
+    pub fn with_raw(self, raw: &CpuBracket, raw_slope: TickLength) -> Self {
+        let since_bracket = raw_slope.nanos_in(elapsed(raw.after, self.first_tick) as f64) as Nanos;
+        let raw_length = raw_slope.nanos_in(self.length_ticks as f64) as Nanos;
+        Self { raw_start: raw.system.saturating_add(since_bracket), raw_length, ..self }
+    }
+
+    /// One unsigned comparison refuses a counter that went back, one that leapt, and a projection that has ended.
     #[inline(always)]
-    pub fn at(&self, ticks: u64) -> Option<i64> {
+    pub fn at(&self, ticks: Ticks) -> Option<Nanos> {
+        // x86 gives the count in two halves, and the time need not wait for them to be joined.
+        let passed = (ticks as u32).wrapping_sub(self.first_tick as u32);
+        (ticks.wrapping_sub(self.first_tick) < self.length_ticks).then(|| self.after(passed.into()))
+    }
+
+    #[inline(always)]
+    fn after(&self, ticks: u64) -> Nanos {
+        self.start.wrapping_add((ticks.wrapping_mul(self.mult) >> SHIFT) as Nanos)
+    }
+
+    /// As [`at`](Self::at), and as far again past the end, where readers may have used the projection just now.
+    #[inline]
+    fn at_or_soon_after(&self, ticks: Ticks) -> Option<Nanos> {
         let passed = ticks.wrapping_sub(self.first_tick);
-        (passed < self.length_ticks).then(|| self.after(passed))
+        (passed < 2 * self.length_ticks).then(|| self.after(passed))
     }
 
-    #[inline(always)]
-    fn after(&self, ticks: u64) -> i64 {
-        self.start.wrapping_add((ticks.wrapping_mul(self.mult) >> SHIFT) as i64)
+    /// How far its readings lie from the system clock, if they are recent.
+    pub fn error_at(&self, bracket: &CpuBracket) -> Nanos {
+        let lead = self.at_or_soon_after(bracket.before).map_or(0, |earliest| earliest - bracket.system);
+        let lag = self.at_or_soon_after(bracket.after).map_or(0, |latest| bracket.system - latest);
+        lead.max(lag).max(0)
     }
 
-    /// As [`at`](Self::at), and gives the start for a reading just before it.
-    #[inline]
-    pub fn at_or_just_before(&self, ticks: u64) -> Option<i64> {
-        let is_just_before = self.first_tick.wrapping_sub(ticks) <= self.length_ticks / EARLY_PART;
-        if is_just_before { Some(self.start) } else { self.at(ticks) }
+    /// The length of a tick, rounded up.
+    pub fn tick_nanos(&self) -> Nanos {
+        (self.mult >> SHIFT) as Nanos + 1
     }
 
-    /// The same line, outside the window too.
-    #[inline]
-    pub fn extended_to(&self, ticks: u64) -> i64 {
-        let passed = i128::from(ticks.wrapping_sub(self.first_tick) as i64);
-        self.start.wrapping_add(((passed * i128::from(self.mult as i64)) >> SHIFT) as i64)
+    pub fn end(&self) -> Nanos {
+        self.after(self.length_ticks)
     }
 
-    /// Whether the counter is in this window or the next, so that readers may have used the segment up to now.
-    #[inline]
-    pub fn is_recent_at(&self, ticks: u64) -> bool {
-        ticks.wrapping_sub(self.first_tick) < 2 * self.length_ticks
-    }
-
-    /// The latest time that a reader can have had from it. A counter that is far outside the window has skipped the
-    /// rest of it, and holding time still until the window's end would be an error of its own.
-    #[inline]
-    fn latest_reading(&self, ticks: u64, reference: i64) -> i64 {
-        let end = self.after(self.length_ticks);
-        let by_reference = reference + USUAL_LEAD_NANOS;
-        // A reference that has gone back itself says nothing of how much of the window was used.
-        if self.is_recent_at(ticks) || by_reference <= self.start { end } else { end.min(by_reference) }
+    /// The latest time that a reader can have had from it. `trusted` is the value of a counter that readers have used.
+    fn latest_reading(&self, raw: Nanos, trusted: Option<Ticks>) -> Nanos {
+        let passed = raw.wrapping_sub(self.raw_start);
+        // A reference that has gone back itself says nothing of how much was used.
+        if !(0..self.raw_length).contains(&passed) {
+            return self.end();
+        }
+        let by_raw = self.start + passed * (self.end() - self.start) / self.raw_length;
+        let by_counter = trusted.and_then(|ticks| self.at_or_soon_after(ticks));
+        self.end().min(by_raw.max(by_counter.unwrap_or(0)) + FLOOR_MARGIN)
     }
 }
 
-/// Aligned so that the words of the quick path share one cache line, which nothing else writes.
+/// A projection as one CPU finds it.
+pub struct Window {
+    projection: Projection,
+    is_open: bool,
+}
+
+/// One word holds it. The time in it only rises, so that the word is the version of a sequence lock as well.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Open {
+        start: Nanos,
+    },
+    /// No more readings are given, and the floor is still to be measured.
+    Closing {
+        start: Nanos,
+    },
+    Closed {
+        floor: Nanos,
+    },
+}
+
+impl State {
+    #[inline(always)]
+    fn of(word: i64) -> Self {
+        match word {
+            1.. => Self::Open { start: word },
+            _ if word & 1 == 0 => Self::Closed { floor: word.wrapping_neg() >> 1 },
+            _ => Self::Closing { start: word.wrapping_neg() >> 1 },
+        }
+    }
+
+    fn word(self) -> i64 {
+        match self {
+            Self::Open { start } => start,
+            Self::Closing { start } => -(2 * start + 1),
+            Self::Closed { floor } => -(2 * floor),
+        }
+    }
+}
+
+/// What the timeline reads when the quick paths have declined.
+pub trait Witness {
+    /// `CLOCK_MONOTONIC`.
+    fn system(&self) -> Nanos;
+    /// A bracket of that clock which shows the caller's counter not to be ahead of it by `projection`, if one does.
+    fn confirm(&self, projection: &Projection) -> Option<CpuBracket>;
+    /// The counter and then `CLOCK_MONOTONIC_RAW`, once `projection` has gone out of use.
+    fn last_look(&self, projection: &Projection) -> (CpuReading, Nanos);
+}
+
+/// With all fields zero it is closed. Those of the quick paths come first.
 #[derive(Debug)]
-#[repr(C, align(64))]
-pub struct Timeline {
-    state: AtomicI64,
-    first_tick: AtomicU64,
-    length_ticks: AtomicU64,
-    mult: AtomicU64,
+#[repr(C)]
+pub struct Timeline<const CPUS: usize> {
+    pub(super) state: AtomicI64,
+    pub(super) first_tick: AtomicU64,
+    pub(super) length_ticks: AtomicU64,
+    pub(super) mult: AtomicU64,
+    pub(super) raw_start: AtomicI64,
+    pub(super) raw_length: AtomicI64,
+    /// For each CPU, the start of the latest projection in which its window opened.
+    pub(super) windows: [AtomicI64; CPUS],
 }
 
-impl Timeline {
-    /// Closed, with a floor of zero. Time is never negative.
-    pub fn new() -> Self {
-        let zero = || AtomicU64::new(0);
-        Self { state: AtomicI64::new(!0), first_tick: zero(), length_ticks: zero(), mult: zero() }
-    }
-
-    /// The quick path: the time, if the counter is within an open segment. A closed timeline reads no counter.
+impl<const CPUS: usize> Timeline<CPUS> {
+    /// The time, if the counter is within its CPU's window. A timeline that is not open reads no counter.
+    ///
+    /// `read` is given the projection's start. It calls [`window_in`](Self::window_in), and then reads the counter.
     #[inline(always)]
-    pub fn try_now(&self, read_counter: impl FnOnce() -> u64) -> Option<i64> {
+    pub fn try_counter(&self, read: impl FnOnce(Nanos) -> Option<(Ticks, Window)>) -> Option<Nanos> {
         let start = self.state.load(Acquire);
-        if start < 0 {
+        if start <= 0 {
             return None;
         }
-        let ticks = read_counter();
-        let now = self.segment_from(start).at(ticks)?;
-        self.is_still(start).then_some(now)
+        let (ticks, Window { projection, is_open }) = read(start)?;
+        let now = projection.at(ticks)?;
+        (is_open && self.is_still(start)).then_some(now)
     }
 
     #[inline(always)]
-    fn segment_from(&self, start: i64) -> Segment {
-        Segment {
+    pub fn window_in(&self, start: Nanos, cpu: u32) -> Window {
+        Window { projection: self.line_from(start), is_open: self.is_window_open(start, cpu) }
+    }
+
+    /// The time, if the timeline is closed.
+    #[inline(always)]
+    pub fn try_system(&self, read: impl FnOnce() -> Nanos) -> Option<Nanos> {
+        let (now, floor) = self.read_while_closed(read)?;
+        if now < floor {
+            // A branch, because the caller's next ordered read would wait for a conditional move.
+            std::hint::cold_path();
+            return Some(std::hint::black_box(floor));
+        }
+        Some(now)
+    }
+
+    /// What `read` gives and the floor, if the timeline was closed throughout.
+    #[inline(always)]
+    pub fn read_while_closed<T>(&self, read: impl FnOnce() -> T) -> Option<(T, Nanos)> {
+        let word = self.state.load(Acquire);
+        let State::Closed { floor } = State::of(word) else { return None };
+        let reading = read();
+        self.is_still(word).then_some((reading, floor))
+    }
+
+    /// The time in any state. It opens the window of the caller's CPU, or else closes the timeline.
+    pub fn now(&self, witness: &impl Witness) -> Nanos {
+        loop {
+            if let Some(now) = self.try_system(|| witness.system()) {
+                return now;
+            }
+            if let Some(projection) = self.projection()
+                && let Some(CpuBracket { system, after, cpu: Some(cpu), .. }) = witness.confirm(&projection)
+                && let Some(now) = projection.at(after).filter(|&now| now >= system)
+            {
+                if self.is_still(projection.start) {
+                    self.windows.get(cpu as usize).inspect(|window| window.store(projection.start, Relaxed));
+                    return now;
+                }
+            } else {
+                self.close(witness);
+            }
+        }
+    }
+
+    /// Ends the projection that is in use, if there is one.
+    pub fn close(&self, witness: &impl Witness) {
+        let (State::Open { start } | State::Closing { start }) = State::of(self.state.load(Acquire)) else {
+            return;
+        };
+        let closing = State::Closing { start }.word();
+        _ = self.state.compare_exchange(start, closing, AcqRel, Acquire);
+        let projection = self.projection_from(start);
+        if self.is_still(closing) {
+            let (CpuReading { ticks, cpu }, raw) = witness.last_look(&projection);
+            let was_in_use = self.is_window_open(start, cpu);
+            let floor = projection.latest_reading(raw, was_in_use.then_some(ticks));
+            _ = self.state.compare_exchange(closing, State::Closed { floor }.word(), AcqRel, Acquire);
+        }
+    }
+
+    /// Opens a closed timeline, unless time has yet to pass the floor. Callers must take turns.
+    pub fn open(&self, projection: &Projection) {
+        if self.floor().is_some_and(|floor| (floor + 1..LATEST_START).contains(&projection.start)) {
+            // A reader of the last projection who sees any of these must find its state gone.
+            fence(Release);
+            self.first_tick.store(projection.first_tick, Relaxed);
+            self.length_ticks.store(projection.length_ticks, Relaxed);
+            self.mult.store(projection.mult, Relaxed);
+            self.raw_start.store(projection.raw_start, Relaxed);
+            self.raw_length.store(projection.raw_length, Relaxed);
+            self.state.store(projection.start, Release);
+        }
+    }
+
+    /// `None` unless the timeline is closed.
+    #[inline]
+    pub fn floor(&self) -> Option<Nanos> {
+        if let State::Closed { floor } = State::of(self.state.load(Acquire)) { Some(floor) } else { None }
+    }
+
+    /// `None` unless the timeline was open throughout the call.
+    pub fn projection(&self) -> Option<Projection> {
+        let State::Open { start } = State::of(self.state.load(Acquire)) else { return None };
+        let projection = self.projection_from(start);
+        self.is_still(start).then_some(projection)
+    }
+
+    fn projection_from(&self, start: Nanos) -> Projection {
+        let (raw_start, raw_length) = (self.raw_start.load(Relaxed), self.raw_length.load(Relaxed));
+        Projection { raw_start, raw_length, ..self.line_from(start) }
+    }
+
+    /// The part of the projection that gives the time.
+    #[inline(always)]
+    fn line_from(&self, start: Nanos) -> Projection {
+        Projection {
             start,
             first_tick: self.first_tick.load(Relaxed),
             length_ticks: self.length_ticks.load(Relaxed),
             mult: self.mult.load(Relaxed),
+            raw_start: 0,
+            raw_length: 0,
         }
     }
 
     #[inline(always)]
-    fn is_still(&self, state: i64) -> bool {
+    fn is_window_open(&self, start: Nanos, cpu: u32) -> bool {
+        self.windows.get(cpu as usize).is_some_and(|window| window.load(Relaxed) == start)
+    }
+
+    #[inline(always)]
+    fn is_still(&self, word: i64) -> bool {
         fence(Acquire);
-        self.state.load(Relaxed) == state
-    }
-
-    /// The open segment. `None` if the timeline is closed, or was closed during the call.
-    #[inline]
-    pub fn segment(&self) -> Option<Segment> {
-        let start = self.state.load(Acquire);
-        (start >= 0).then(|| self.segment_from(start)).filter(|_| self.is_still(start))
-    }
-
-    /// `None` while the timeline is open.
-    #[inline]
-    pub fn floor(&self) -> Option<i64> {
-        Some(!self.state.load(Acquire)).filter(|&floor| floor >= 0)
-    }
-
-    /// The time in any state, without the writer's help. It closes a segment that the counter has left.
-    pub fn now(&self, read_counter: impl Fn() -> u64, read_reference: impl Fn() -> i64) -> i64 {
-        loop {
-            if let Some(segment) = self.segment() {
-                let ticks = read_counter();
-                match segment.at_or_just_before(ticks) {
-                    Some(now) => return now,
-                    None => self.close(&segment, ticks, read_reference()),
-                }
-            }
-            let reference = read_reference();
-            let raised = |state: i64| (state < 0 && !state < reference).then_some(!reference);
-            match self.state.fetch_update(AcqRel, Acquire, raised) {
-                Ok(_) => return reference,
-                Err(state) if state < 0 => return !state,
-                Err(_) => {}
-            }
-        }
-    }
-
-    /// Ends `segment`, unless somebody else has. Both readings must have been taken after the segment was loaded.
-    #[inline]
-    pub fn close(&self, segment: &Segment, ticks: u64, reference: i64) {
-        let floor = segment.latest_reading(ticks, reference);
-        _ = self.state.compare_exchange(segment.start, !floor, AcqRel, Acquire);
-    }
-
-    /// Opens a closed timeline with the segment from `ticks` on, and gives the time. Writers must take turns.
-    ///
-    /// It stays closed if `segment_from` declines, or if time has yet to catch up with the floor.
-    #[inline]
-    pub fn open(
-        &self,
-        ticks: u64,
-        segment_from: impl Fn(u64) -> Option<Segment>,
-        read_counter: impl Fn() -> u64,
-    ) -> Option<i64> {
-        loop {
-            let floor = self.floor()?;
-            // Other readers may have raised the floor since `ticks` was read.
-            let segment = segment_from(ticks).filter(|segment| segment.start >= floor);
-            let segment = segment.or_else(|| segment_from(read_counter()))?;
-            if floor - segment.start > LARGEST_RAISE_NANOS {
-                return None;
-            }
-            // A reader of the last segment who sees any of these must find its state gone.
-            fence(Release);
-            self.first_tick.store(segment.first_tick, Relaxed);
-            self.length_ticks.store(segment.length_ticks, Relaxed);
-            self.mult.store(segment.mult, Relaxed);
-            let start = segment.start.max(floor);
-            if self.state.compare_exchange(!floor, start, Release, Relaxed).is_ok() {
-                return Some(start);
-            }
-        }
+        self.state.load(Relaxed) == word
     }
 }

@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::instant::Instant;
+use crate::counter::sys;
 use crate::counter::sys::atomic::AtomicI64;
 use crate::counter::sys::process::{self, ProcessId};
 use crate::counter::units::Nanos;
@@ -79,7 +80,7 @@ impl Upkeep {
                 RECENT.0.fetch_max(Instant::now().0, Relaxed);
             }
         };
-        let thread = thread::Builder::new().name("clock-upkeep".into()).spawn(keep_up);
+        let thread = sys::thread::spawn(thread::Builder::new().name("clock-upkeep".into()), keep_up);
         let thread = thread.inspect_err(|_| forget_recent_time())?;
         Ok(UpkeepHandle { stop, thread: Some(thread), process: ProcessId::current() })
     }

@@ -1,34 +1,86 @@
-//! How far the wall clock is from ours.
+//! Wall time. The kernel slews `CLOCK_REALTIME` and `CLOCK_MONOTONIC` alike, so they differ by an offset that changes
+//! only when the clock is set or the machine sleeps.
 //!
-//! tests/loom.rs compiles this file too, so it imports nothing but its atomics.
+//! tests/library/loom.rs compiles this file against a model of the atomics.
 
-use super::atomic::AtomicI64;
-use super::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
-/// NTP slews by at most 500 ppm, so an offset of this age is wrong by at most 5 µs.
-pub const LONGEST_AGE_NS: u64 = 10_000_000;
+use crate::counter::sys::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::counter::sys::atomic::{AtomicI64, AtomicU32};
+use crate::counter::system_clock::SystemClock::{self, Monotonic, MonotonicCoarse, Realtime, RealtimeCoarse};
+use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND};
 
-/// Whoever finds the offset stale measures it again, so no thread has to keep it fresh.
+/// How long the offset is used before it is looked at again.
+pub const LONGEST_AGE: Nanos = 10 * MILLISECOND;
+/// Some systems' wall clocks count in microseconds.
+const WALL_RESOLUTION: Nanos = MICROSECOND;
+/// Enough for one measurement to escape an interrupt.
+const TRIES: usize = 3;
+
+/// Whoever finds the offset old looks at it again, so no thread has to keep it fresh.
 #[derive(Debug)]
-#[repr(align(64))]
 pub struct WallOffset {
-    offset: AtomicI64,
-    measured_at: AtomicI64,
+    pub(super) offset: AtomicI64,
+    /// `Nanos::MIN` at first.
+    pub(super) good_until: AtomicI64,
+    /// A recent second of Unix time.
+    pub(super) second: AtomicU32,
 }
 
 impl WallOffset {
-    pub fn unmeasured() -> Self {
-        Self { offset: AtomicI64::new(0), measured_at: AtomicI64::new(i64::MIN) }
+    /// Wall time minus monotonic time, unless that may have changed by `instant`.
+    #[inline(always)]
+    pub fn known_at(&self, instant: Nanos) -> Option<Nanos> {
+        (instant < self.good_until.load(Acquire)).then(|| self.latest())
     }
 
-    /// Wall time minus our time. Of two racing measurements either may stay: both are recent.
-    pub fn at(&self, now: i64, measure: impl FnOnce() -> i64) -> i64 {
-        if now.abs_diff(self.measured_at.load(Acquire)) < LONGEST_AGE_NS {
-            return self.offset.load(Relaxed);
+    /// The offset as it was last found.
+    #[inline(always)]
+    pub fn latest(&self) -> Nanos {
+        self.offset.load(Relaxed)
+    }
+
+    /// The Unix time at `instant` by `offset`, if it is within a recent second. It takes no division, for which the
+    /// caller's next ordered read would have to wait.
+    #[inline(always)]
+    pub fn recent_unix_time(&self, instant: Nanos, offset: Nanos) -> Option<Duration> {
+        let second = self.second.load(Relaxed);
+        let nanos = instant.wrapping_add(offset.wrapping_sub(Nanos::from(second) * SECOND));
+        (0..SECOND).contains(&nanos).then(|| Duration::new(second.into(), nanos as u32))
+    }
+
+    /// The offset as it is now, for a caller who has `instant` to convert.
+    #[inline(always)]
+    pub fn renew(&self, instant: Nanos, read: impl Fn(SystemClock) -> Nanos) -> Nanos {
+        // The coarse clocks are cheap on any clocksource, and within one timer tick they differ by exactly the offset.
+        let (mut offset, tick) = (self.offset.load(Relaxed), read(MonotonicCoarse));
+        if read(RealtimeCoarse).wrapping_sub(tick) != offset {
+            let measured = measure(offset, &read);
+            offset =
+                self.offset.compare_exchange(offset, measured, Relaxed, Relaxed).err().unwrap_or(measured);
         }
-        let offset = measure();
-        self.offset.store(offset, Relaxed);
-        self.measured_at.store(now, Release);
+        self.second.store((tick.wrapping_add(offset) / SECOND) as u32, Relaxed);
+        self.good_until.store(instant.clamp(tick, tick + LONGEST_AGE) + LONGEST_AGE, Release);
         offset
     }
+}
+
+/// The exact offset, where the coarse clocks give it. Elsewhere it is a lower bound, which falls only with the clock.
+#[cold]
+fn measure(former: Nanos, read: &impl Fn(SystemClock) -> Nanos) -> Nanos {
+    let mut narrowest = Nanos::MIN..=Nanos::MAX;
+    for _ in 0..TRIES {
+        let [tick, wall_tick, before, wall, after, same_tick] =
+            [MonotonicCoarse, RealtimeCoarse, Monotonic, Realtime, Monotonic, MonotonicCoarse].map(read);
+        let (exact, possible) =
+            (wall_tick.wrapping_sub(tick), wall.wrapping_sub(after)..=wall.wrapping_sub(before));
+        if tick == same_tick && possible.contains(&exact) {
+            return exact;
+        }
+        if after.abs_diff(before) < narrowest.end().abs_diff(*narrowest.start()) {
+            narrowest = possible;
+        }
+    }
+    let (least, most) = narrowest.into_inner();
+    if (least..=most.saturating_add(WALL_RESOLUTION)).contains(&former) { former } else { least }
 }

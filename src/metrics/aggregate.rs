@@ -25,9 +25,13 @@ pub struct Aggregate {
 #[derive(Debug)]
 enum KindState {
     Counter(Box<CounterState>),
-    Gauge(GaugeState),
+    /// Its level is in the emitter.
+    Gauge,
     Timer(TimerState),
-    Histogram { value: Option<f64>, buckets: Buckets },
+    Histogram {
+        value: Option<f64>,
+        buckets: Buckets,
+    },
 }
 
 #[derive(Debug)]
@@ -41,13 +45,6 @@ struct CounterState {
     falls: Accumulator,
 }
 
-#[derive(Debug, Default)]
-struct GaugeState {
-    value: Option<f64>,
-    set_at: Option<Nanos>,
-    overflowed_sets: u64,
-}
-
 #[derive(Debug)]
 struct TimerState {
     value: Option<u64>,
@@ -59,11 +56,7 @@ struct TimerState {
 impl Aggregate {
     pub fn new(definition: Definition, settings: &Settings) -> Self {
         let empty = || Accumulator::new(settings.alpha, settings.moving_interval);
-        let name = &definition.series.name;
-        let buckets = |is_in_seconds| match settings.buckets.get(name) {
-            Some(bounds) => Buckets::with_bounds(bounds.iter().copied()),
-            None => Buckets::usual(is_in_seconds),
-        };
+        let buckets = definition.emitter.buckets.clone();
         let mut values = empty();
         let state = match definition.kind {
             MetricKind::Counter => {
@@ -77,17 +70,11 @@ impl Aggregate {
                     falls: empty(),
                 }))
             }
-            MetricKind::Gauge => KindState::Gauge(GaugeState::default()),
-            MetricKind::Timer => KindState::Timer(TimerState {
-                value: None,
-                timed_out: 0,
-                unmatched: 0,
-                buckets: buckets(true),
-            }),
-            MetricKind::Histogram => {
-                let is_in_seconds = name.ends_with("_seconds") || name.ends_with(".seconds");
-                KindState::Histogram { value: None, buckets: buckets(is_in_seconds) }
+            MetricKind::Gauge => KindState::Gauge,
+            MetricKind::Timer => {
+                KindState::Timer(TimerState { value: None, timed_out: 0, unmatched: 0, buckets })
             }
+            MetricKind::Histogram => KindState::Histogram { value: None, buckets },
         };
         Self {
             key: definition.series.key(),
@@ -104,26 +91,22 @@ impl Aggregate {
         let float = f64::from_bits(message.value);
         let sample = match &mut self.state {
             KindState::Counter(counter) => counter.apply(message),
-            KindState::Gauge(gauge) => match gauge.apply(message) {
-                Some(level) => level,
-                None => return self.lost += 1,
-            },
-            KindState::Histogram { .. } if !float.is_finite() => return self.lost += 1,
+            KindState::Gauge | KindState::Histogram { .. } if !float.is_finite() => return self.lost += 1,
+            KindState::Gauge => float,
             KindState::Histogram { value, buckets } => {
                 buckets.record(float);
                 *value.insert(float)
             }
             KindState::Timer(timer) => {
                 let outcome = match message.operation {
-                    Operation::Record => TimerOutcome::Sample(message.value as Nanos),
-                    _ => running.apply(message),
+                    Operation::RecordTime => TimerOutcome::Sample(message.value as Nanos),
+                    _ => running.apply(message, &mut timer.timed_out),
                 };
                 let nanos = match outcome {
                     TimerOutcome::Sample(nanos) => nanos,
                     TimerOutcome::Nothing => return,
                     TimerOutcome::Lost => return self.lost += 1,
                     TimerOutcome::Unmatched => return timer.unmatched += 1,
-                    TimerOutcome::TimedOut => return timer.timed_out += 1,
                 };
                 timer.value = Some(nanos as u64);
                 timer.buckets.record(nanos as f64 / SECOND as f64);
@@ -137,15 +120,25 @@ impl Aggregate {
     pub fn take_overflow(&mut self) {
         let Some(overflowed) = self.definition.emitter.overflow.take() else { return };
         self.lost += overflowed.events;
-        let has_changed = match &mut self.state {
-            KindState::Counter(counter) => {
-                counter.absorb(&overflowed);
-                true
+        let (samples, is_latest) = (overflowed.counts.iter().sum(), overflowed.latest >= self.updated_at);
+        match &mut self.state {
+            KindState::Counter(counter) => counter.absorb(&overflowed),
+            KindState::Gauge => {}
+            KindState::Timer(TimerState { value, buckets, .. }) => {
+                buckets.add(&overflowed.counts);
+                if samples > 0 && is_latest {
+                    *value = Some(overflowed.last_sample as u64);
+                }
             }
-            KindState::Gauge(gauge) => gauge.absorb(&overflowed),
-            KindState::Timer(_) | KindState::Histogram { .. } => false,
-        };
-        if has_changed {
+            KindState::Histogram { value, buckets } => {
+                buckets.add(&overflowed.counts);
+                if samples > 0 && is_latest {
+                    *value = Some(overflowed.last_sample);
+                }
+            }
+        }
+        self.values.add_in_bulk(samples, overflowed.sum, overflowed.min..=overflowed.max, overflowed.latest);
+        if samples > 0 || matches!(self.state, KindState::Counter(_) | KindState::Gauge) {
             self.updated_at = self.updated_at.max(overflowed.latest);
         }
     }
@@ -170,9 +163,13 @@ impl Aggregate {
                 decr_deltas: counter.falls.summary(now),
                 has_fallen: counter.has_fallen,
             })),
-            KindState::Gauge(gauge) => {
-                Metric::Gauge(Box::new(GaugeSummary { series, timestamp, value: gauge.value, lost, values }))
-            }
+            KindState::Gauge => Metric::Gauge(Box::new(GaugeSummary {
+                series,
+                timestamp,
+                value: self.definition.emitter.level.get(),
+                lost,
+                values,
+            })),
             KindState::Timer(timer) => Metric::Timer(Box::new(TimerSummary {
                 series,
                 timestamp,
@@ -215,48 +212,11 @@ impl CounterState {
     }
 
     fn absorb(&mut self, overflowed: &Overflowed) {
-        self.total = self.total.wrapping_add(overflowed.value.wrapping_sub(self.from_overflow));
-        self.from_overflow = overflowed.value;
+        self.total = self.total.wrapping_add(overflowed.total.wrapping_sub(self.from_overflow));
+        self.from_overflow = overflowed.total;
         self.has_fallen |= overflowed.has_fallen;
         if overflowed.floor > 0 {
             self.total = self.total.max(overflowed.floor);
         }
-    }
-}
-
-impl GaugeState {
-    /// Gives the level that the event asks for, unless that is not finite.
-    #[inline]
-    fn apply(&mut self, message: &Message) -> Option<f64> {
-        let (is_set, given) = (message.operation == Operation::Set, f64::from_bits(message.value));
-        let level = if is_set { given } else { self.value.unwrap_or(0.0) + given };
-        if !level.is_finite() {
-            return None;
-        }
-        // A value from the overflow may have overtaken this one.
-        if self.overflowed_sets == 0 || self.set_at <= Some(message.at) {
-            self.value = Some(level);
-        }
-        if is_set {
-            self.set_at = self.set_at.max(Some(message.at));
-        }
-        Some(level)
-    }
-
-    /// Tells whether the level was changed.
-    fn absorb(&mut self, overflowed: &Overflowed) -> bool {
-        let has_new_value = std::mem::replace(&mut self.overflowed_sets, overflowed.sets) != overflowed.sets;
-        let is_set = has_new_value && self.set_at <= Some(overflowed.set_at);
-        if is_set {
-            self.value = Some(f64::from_bits(overflowed.value as u64));
-            self.set_at = Some(overflowed.set_at);
-        }
-        let level = self.value.unwrap_or(0.0) + overflowed.adjustment;
-        let is_adjusted =
-            overflowed.adjustment != 0.0 && level.is_finite() && self.set_at <= Some(overflowed.latest);
-        if is_adjusted {
-            self.value = Some(level);
-        }
-        is_set || is_adjusted
     }
 }

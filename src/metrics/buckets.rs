@@ -33,11 +33,21 @@ impl Buckets {
         Self::with_bounds(bounds.map(|bound| bound.parse().expect("it is a number")))
     }
 
+    /// The bucket of a sample, which is one past the last for a sample above all bounds.
+    #[inline]
+    pub fn place_of(&self, sample: f64) -> usize {
+        self.0.partition_point(|bucket| bucket.upper_bound < sample)
+    }
+
     #[inline]
     pub fn record(&mut self, sample: f64) {
-        let place = self.0.partition_point(|bucket| bucket.upper_bound < sample);
+        let place = self.place_of(sample);
         if let Some(bucket) = self.0.get_mut(place) {
             bucket.count += 1;
         }
+    }
+
+    pub fn add(&mut self, counts: &[u64]) {
+        self.0.iter_mut().zip(counts).for_each(|(bucket, count)| bucket.count += count);
     }
 }

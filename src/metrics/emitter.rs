@@ -1,12 +1,15 @@
 //! What the handles of one metric share: the way to its queue, and the place for what does not fit there.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::buckets::Buckets;
+use super::level::Level;
 use super::message::{Message, MetricId, Operation};
 use super::overflow::Overflow;
 use super::queues::{self, QueueSet};
 use crate::clock::{Clock, Instant};
-use crate::counter::units::Nanos;
+use crate::counter::units::{Nanos, SECOND};
 
 /// Aligned, so that the reference count, which owned spans write, is not in the cache line that every event reads.
 #[derive(Debug)]
@@ -16,13 +19,55 @@ pub struct Emitter {
     /// A copy of the queue set's id, which saves the quick path a step.
     queue_set_id: u64,
     metric: MetricId,
+    /// Set until a counter does anything but rise, since up to then the order of its events changes nothing.
+    only_rises: AtomicBool,
     queue_set: Arc<QueueSet>,
+    /// Empty ones. A counter and a gauge have none.
+    pub buckets: Buckets,
+    pub level: Level,
     pub overflow: Overflow,
 }
 
 impl Emitter {
-    pub fn new(clock: Clock, queue_set: Arc<QueueSet>, metric: MetricId) -> Self {
-        Self { clock, queue_set_id: queue_set.id, metric, queue_set, overflow: Overflow::default() }
+    pub fn new(clock: Clock, queue_set: Arc<QueueSet>, metric: MetricId, buckets: Buckets) -> Self {
+        Self {
+            clock,
+            queue_set_id: queue_set.id,
+            metric,
+            only_rises: AtomicBool::new(true),
+            queue_set,
+            level: Level::unset(),
+            overflow: Overflow::with_buckets(buckets.0.len()),
+            buckets,
+        }
+    }
+
+    #[inline(always)]
+    pub fn add_to_total(&self, delta: i64) {
+        if delta >= 0 && self.only_rises.load(Ordering::Relaxed) {
+            self.send_at(self.clock.now_relaxed().0, Operation::Add, delta as u64);
+        } else {
+            self.change_total_in_order(Operation::Add, delta);
+        }
+    }
+
+    #[inline]
+    pub fn change_total_in_order(&self, operation: Operation, value: i64) {
+        if self.only_rises.load(Ordering::Relaxed) {
+            self.only_rises.store(false, Ordering::Relaxed);
+        }
+        self.send(operation, value as u64);
+    }
+
+    #[inline(always)]
+    pub fn set_level(&self, level: f64) {
+        self.level.set(level);
+        self.send(Operation::Set, level.to_bits());
+    }
+
+    #[inline(always)]
+    pub fn move_level(&self, delta: f64) {
+        self.send(Operation::Set, self.level.add(delta).to_bits());
     }
 
     #[inline(always)]
@@ -33,7 +78,7 @@ impl Emitter {
     #[inline(always)]
     pub fn send_time_since(&self, start: Instant) {
         let end = self.clock.now().0;
-        self.send_at(end, Operation::Record, end.wrapping_sub(start.0).max(0) as u64);
+        self.send_at(end, Operation::RecordTime, end.wrapping_sub(start.0).max(0) as u64);
     }
 
     #[inline(always)]
@@ -59,8 +104,12 @@ impl Emitter {
         match operation {
             Operation::Add => self.overflow.add(value as i64, at),
             Operation::RaiseTo => self.overflow.raise_to(value as i64, at),
-            Operation::Set if float.is_finite() => self.overflow.set(float, at),
-            Operation::Adjust if float.is_finite() => self.overflow.adjust(float, at),
+            Operation::Record if float.is_finite() => {
+                self.overflow.record(float, self.buckets.place_of(float), at)
+            }
+            Operation::RecordTime => {
+                self.overflow.record(value as f64, self.buckets.place_of(value as f64 / SECOND as f64), at);
+            }
             Operation::Start => self.overflow.lose_start(at),
             _ => self.overflow.count(at),
         }

@@ -27,7 +27,7 @@ impl Counter {
     /// Changes the total by `delta`. The total wraps at the ends of `i64`.
     #[inline(always)]
     pub fn add(&self, delta: i64) {
-        self.0.send(Operation::Add, delta as u64);
+        self.0.add_to_total(delta);
     }
 
     /// Adds one.
@@ -45,7 +45,7 @@ impl Counter {
     /// Raises the total to `total` if it is lower: for a count that is kept somewhere else.
     #[inline(always)]
     pub fn raise_to(&self, total: i64) {
-        self.0.send(Operation::RaiseTo, total as u64);
+        self.0.change_total_in_order(Operation::RaiseTo, total);
     }
 }
 
@@ -57,13 +57,13 @@ impl Gauge {
     /// Sets the level. NaN and the infinities are counted as lost, and change nothing else.
     #[inline(always)]
     pub fn set(&self, value: f64) {
-        self.0.send(Operation::Set, value.to_bits());
+        self.0.set_level(value);
     }
 
     /// Moves the level by `delta`, from zero if it was never set.
     #[inline(always)]
     pub fn add(&self, delta: f64) {
-        self.0.send(Operation::Adjust, delta.to_bits());
+        self.0.move_level(delta);
     }
 }
 
@@ -105,7 +105,7 @@ impl Timer {
     /// Adds a duration that was measured some other way.
     #[inline(always)]
     pub fn record(&self, duration: Duration) {
-        self.0.send(Operation::Record, saturating_nanos(duration) as u64);
+        self.0.send(Operation::RecordTime, saturating_nanos(duration) as u64);
     }
 
     /// Starts instance `id`, afresh if it is running.
@@ -114,13 +114,13 @@ impl Timer {
         self.0.send(Operation::Start, id);
     }
 
-    /// Tells that instance `id` is alive. One that is idle past the timeout is dropped without a sample.
+    /// Tells that instance `id` is alive. One that is idle past the timeout counts as timed out, not as running.
     #[inline(always)]
     pub fn heartbeat(&self, id: u64) {
         self.0.send(Operation::Heartbeat, id);
     }
 
-    /// Ends instance `id`, from any thread, and adds its duration.
+    /// Ends instance `id`, from any thread, and adds its duration, even if it has timed out.
     #[inline(always)]
     pub fn stop(&self, id: u64) {
         self.0.send(Operation::Stop, id);

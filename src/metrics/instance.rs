@@ -14,8 +14,8 @@ use super::registry::{MetricKind, Registry};
 use super::settings::Settings;
 use super::snapshot::Snapshot;
 use crate::clock::Clock;
-use crate::counter::sys::counter;
 use crate::counter::sys::process::ProcessId;
+use crate::counter::sys::{self, counter};
 use crate::counter::units::{self, Nanos};
 
 /// A set of metrics with a processing thread of its own, which ends when this is dropped.
@@ -50,12 +50,13 @@ impl Metrics {
 
     /// With these settings, and the time from `clock`.
     ///
-    /// If the system refuses another thread, events are processed whenever a snapshot is asked for.
+    /// The thread takes no signal, and inherits neither real-time priority nor a pin to one CPU.
+    /// If the system refuses it, events are processed whenever a snapshot is asked for.
     pub fn with(settings: Settings, clock: Clock) -> Self {
         let (mut metrics, queue_set) = Self::without_thread(&settings, clock);
         let shared = metrics.shared.clone();
         let thread = thread::Builder::new().name("metrics".into());
-        metrics.thread = thread.spawn(move || shared.run(&settings.sleeps)).ok();
+        metrics.thread = sys::thread::spawn(thread, move || shared.run(&settings.sleeps)).ok();
         if let Some(thread) = &metrics.thread {
             queue_set.processor.get_or_init(|| thread.thread().clone());
         }
@@ -65,7 +66,7 @@ impl Metrics {
     pub(super) fn without_thread(settings: &Settings, clock: Clock) -> (Self, Arc<QueueSet>) {
         let (queue_set, arrivals) = QueueSet::new(settings.queue_capacity, settings.max_threads);
         let queue_set = Arc::new(queue_set);
-        let registry = Arc::new(Registry::new(settings.max_metrics, clock.clone(), queue_set.clone()));
+        let registry = Arc::new(Registry::new(settings, clock.clone(), queue_set.clone()));
         let merger = Merger::new(queue_set.clone(), arrivals);
         let aggregator = Aggregator::new(registry.clone(), settings.clone());
         let shared = Arc::new(Shared {

@@ -11,7 +11,7 @@ use super::message::Message;
 use super::queues::QueueSet;
 use crate::counter::units::{MICROSECOND, Nanos};
 
-/// How far two threads' stamps can contradict the true order: unordered reads, and shifts within tolerance.
+/// How far two threads' stamps can contradict the true order: ties, and shifts within tolerance.
 const MAX_REORDERING: Nanos = 20 * MICROSECOND;
 
 /// Events leave a queue this many at a time. Singly, a sender that watches a full queue would slow every step.

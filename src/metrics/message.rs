@@ -13,10 +13,12 @@ pub const REFUSED: MetricId = MetricId::MAX;
 pub enum Operation {
     Add,
     RaiseTo,
+    /// A gauge's `set` or `add`, with the level that came of it.
     Set,
-    /// A gauge's `add`.
-    Adjust,
+    /// A histogram's `record`.
     Record,
+    /// A timer's `record`, or the end of a span.
+    RecordTime,
     Start,
     Heartbeat,
     Stop,

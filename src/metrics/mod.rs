@@ -38,8 +38,8 @@
 //! assert_eq!(metrics::global().snapshot().counter("jobs").unwrap().value, 1);
 //! ```
 //!
-//! Memory is bounded by the [`Settings`]. When a queue is full, a counter's total stays exact and a gauge
-//! keeps its last value; the samples that the statistics missed are counted in [`Snapshot::lost`].
+//! Memory is bounded by the [`Settings`]. When a queue is full, totals, levels, counts, sums and buckets stay exact;
+//! the samples that the other statistics missed are counted in [`Snapshot::lost`].
 
 mod aggregate;
 mod aggregator;
@@ -48,6 +48,7 @@ mod emitter;
 mod global;
 mod handles;
 mod instance;
+mod level;
 mod merger;
 mod message;
 mod overflow;
@@ -75,4 +76,3 @@ pub use self::series::Series;
 pub use self::settings::{Settings, SettingsBuilder, SettingsError};
 pub use self::snapshot::{CounterSummary, GaugeSummary, HistogramSummary, Metric, Snapshot, TimerSummary};
 pub use self::statistics::Statistics;
-use crate::counter::sys::atomic;

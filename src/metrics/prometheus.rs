@@ -1,16 +1,18 @@
 //! A snapshot in the text format of Prometheus.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display, Write};
 
 use super::buckets::Buckets;
-use super::series::{Series, braced, identifier};
-use super::snapshot::{Metric, Snapshot};
+use super::series::{Series, braced, metric_identifier};
+use super::snapshot::{Metric, Snapshot, TimerSummary};
 use super::statistics::Statistics;
 use crate::counter::units::SECOND;
 
 const LOST: &str = "clockscope_metrics_lost_total";
 const REFUSED: &str = "clockscope_metrics_refused_total";
+const TIMED_OUT: &str = "clockscope_metrics_timed_out_total";
+const UNMATCHED: &str = "clockscope_metrics_unmatched_total";
 const INHERITED: &str = "clockscope_metrics_inherited";
 
 impl Snapshot {
@@ -30,7 +32,7 @@ impl Snapshot {
     }
 
     fn write_prometheus(&self, out: &mut String) -> fmt::Result {
-        let mut taken = BTreeSet::from([LOST, REFUSED, INHERITED].map(String::from));
+        let mut taken = BTreeSet::from([LOST, REFUSED, TIMED_OUT, UNMATCHED, INHERITED].map(String::from));
         for members in self.families() {
             let (source, family) = (&members[0].series().name, Family::of(&members));
             let name = family.claim_name(source, &mut taken);
@@ -47,10 +49,40 @@ impl Snapshot {
             )?;
             return writeln!(out, "{INHERITED} 1");
         }
-        write_header(out, LOST, "counter", "Events that statistics and buckets missed.")?;
+        self.write_by_timer(out, TIMED_OUT, "Instances that were idle past the timeout.", |timer| {
+            timer.timed_out
+        })?;
+        self.write_by_timer(out, UNMATCHED, "Stops that found no instance.", |timer| timer.unmatched)?;
+        write_header(
+            out,
+            LOST,
+            "counter",
+            "Events that some statistics missed: quantiles, or the pairing of starts and stops.",
+        )?;
         writeln!(out, "{LOST} {}", self.lost)?;
         write_header(out, REFUSED, "counter", "Events for names or labels that were refused.")?;
         writeln!(out, "{REFUSED} {}", self.refused)
+    }
+
+    fn write_by_timer(
+        &self,
+        out: &mut String,
+        name: &str,
+        help: &str,
+        count: fn(&TimerSummary) -> u64,
+    ) -> fmt::Result {
+        let mut totals: BTreeMap<&str, u64> = BTreeMap::new();
+        for metric in self.metrics.values() {
+            if let Metric::Timer(timer) = metric {
+                *totals.entry(&timer.series.name).or_default() += count(timer);
+            }
+        }
+        if !totals.is_empty() {
+            write_header(out, name, "counter", help)?;
+        }
+        totals.into_iter().try_for_each(|(timer, total)| {
+            writeln!(out, "{name}{} {total}", braced([("timer", timer)].into_iter()))
+        })
     }
 
     /// The metrics of each name and kind. In order of creation, so that a new one never takes an older one's name.
@@ -94,7 +126,7 @@ impl Family {
 
     /// The exported name. Where two would be the same, as those of `a.b` and `a_b` are, the later gets a number.
     fn claim_name(&self, source: &str, taken: &mut BTreeSet<String>) -> String {
-        let plain = identifier(source);
+        let plain = metric_identifier(source);
         let stem = plain.strip_suffix(self.suffix).unwrap_or(&plain);
         let endings: &[&str] =
             if self.kind == "histogram" { &["", "_bucket", "_sum", "_count"] } else { &[""] };
@@ -119,7 +151,7 @@ fn write_samples(out: &mut String, name: &str, metric: &Metric) -> fmt::Result {
         |value: &dyn Display| writeln!(out, "{name}{} {value}", braced(series.label_pairs()));
     match metric {
         Metric::Counter(counter) => write_value(&counter.value),
-        Metric::Gauge(gauge) => gauge.value.map_or(Ok(()), |value| write_value(&value)),
+        Metric::Gauge(gauge) => write_value(&gauge.value.unwrap_or(0.0)),
         Metric::Timer(timer) => {
             write_histogram(out, name, series, &timer.buckets, &timer.values, SECOND as f64)
         }

@@ -65,25 +65,25 @@ const MAX_COUNT: u64 = i64::MAX as u64;
 
 impl CounterFn for Emitter {
     fn increment(&self, value: u64) {
-        self.send(Operation::Add, value.min(MAX_COUNT));
+        self.add_to_total(value.min(MAX_COUNT) as i64);
     }
 
     fn absolute(&self, value: u64) {
-        self.send(Operation::RaiseTo, value.min(MAX_COUNT));
+        self.change_total_in_order(Operation::RaiseTo, value.min(MAX_COUNT) as i64);
     }
 }
 
 impl GaugeFn for Emitter {
     fn increment(&self, value: f64) {
-        self.send(Operation::Adjust, value.to_bits());
+        self.move_level(value);
     }
 
     fn decrement(&self, value: f64) {
-        self.send(Operation::Adjust, (-value).to_bits());
+        self.move_level(-value);
     }
 
     fn set(&self, value: f64) {
-        self.send(Operation::Set, value.to_bits());
+        self.set_level(value);
     }
 }
 

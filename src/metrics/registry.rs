@@ -7,17 +7,20 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHasher;
 
+use super::buckets::Buckets;
 use super::emitter::Emitter;
 use super::handles::{Counter, Gauge, Histogram, Timer};
 use super::message::{MetricId, REFUSED};
 use super::queues::QueueSet;
 use super::series::{Label, Series, has_value, identifier};
+use super::settings::Settings;
 use crate::clock::Clock;
 use crate::counter::units::Nanos;
 use crate::input::text;
 
 /// These bound the memory that names, labels and descriptions from outside can take.
 const MAX_NAME_BYTES: usize = 256;
+const MAX_LABEL_BYTES: usize = 64 * 1024;
 const MAX_LABELS: usize = 32;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 
@@ -89,7 +92,7 @@ pub struct Registry {
     /// Open addressing. Never over half full and never emptied, so a vacant slot ends a search.
     slots: Box<[OnceLock<Registered>]>,
     catalog: Mutex<Catalog>,
-    max_metrics: usize,
+    settings: Settings,
     is_full: AtomicBool,
     clock: Clock,
     queue_set: Arc<QueueSet>,
@@ -99,12 +102,13 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn new(max_metrics: usize, clock: Clock, queue_set: Arc<QueueSet>) -> Self {
-        let refused_emitter = Arc::new(Emitter::new(clock.clone(), queue_set.clone(), REFUSED));
+    pub fn new(settings: &Settings, clock: Clock, queue_set: Arc<QueueSet>) -> Self {
+        let refused_emitter =
+            Arc::new(Emitter::new(clock.clone(), queue_set.clone(), REFUSED, Buckets::with_bounds([])));
         Self {
-            slots: (0..(2 * max_metrics).next_power_of_two()).map(|_| OnceLock::new()).collect(),
+            slots: (0..(2 * settings.max_metrics).next_power_of_two()).map(|_| OnceLock::new()).collect(),
             catalog: Mutex::default(),
-            max_metrics,
+            settings: settings.clone(),
             is_full: false.into(),
             clock,
             queue_set,
@@ -188,7 +192,9 @@ impl Registry {
         let mut catalog = self.catalog();
         let slot = match self.find(name, labels.iter().copied()) {
             Ok(found) => return Ok(found),
-            Err(_) if catalog.definitions.len() == self.max_metrics => return Err(NameProblem::OverLimit),
+            Err(_) if catalog.definitions.len() == self.settings.max_metrics => {
+                return Err(NameProblem::OverLimit);
+            }
             Err(slot) => slot,
         };
         let series = Series::new(name, labels.iter().copied());
@@ -196,7 +202,12 @@ impl Registry {
             return Err(NameProblem::SameKey);
         }
         let id = catalog.definitions.len() as MetricId;
-        let emitter = Arc::new(Emitter::new(self.clock.clone(), self.queue_set.clone(), id));
+        let emitter = Arc::new(Emitter::new(
+            self.clock.clone(),
+            self.queue_set.clone(),
+            id,
+            self.buckets_for(kind, name),
+        ));
         let registered = slot.get_or_init(|| Registered {
             name: name.into(),
             labels: labels.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
@@ -204,8 +215,18 @@ impl Registry {
             handles: Handles::of(&emitter),
         });
         catalog.definitions.push(Definition { series, kind, created_at: self.clock.now().0, emitter });
-        self.is_full.store(catalog.definitions.len() == self.max_metrics, Ordering::Release);
+        self.is_full.store(catalog.definitions.len() == self.settings.max_metrics, Ordering::Release);
         Ok(registered)
+    }
+
+    fn buckets_for(&self, kind: MetricKind, name: &str) -> Buckets {
+        match (kind, self.settings.buckets.get(name)) {
+            (MetricKind::Counter | MetricKind::Gauge, _) => Buckets::with_bounds([]),
+            (_, Some(bounds)) => Buckets::with_bounds(bounds.iter().copied()),
+            _ => Buckets::usual(
+                kind == MetricKind::Timer || name.ends_with("_seconds") || name.ends_with(".seconds"),
+            ),
+        }
     }
 
     fn explain(&self, problem: NameProblem) -> String {
@@ -213,11 +234,12 @@ impl Registry {
         match problem {
             NameProblem::OtherKind(kind) => format!("is a {} already", format!("{kind:?}").to_lowercase()),
             NameProblem::SameKey => "is in use already, spelled another way".into(),
-            NameProblem::OverLimit => format!("is over the limit of {} metrics", self.max_metrics),
+            NameProblem::OverLimit => format!("is over the limit of {} metrics", self.settings.max_metrics),
             NameProblem::BadName => format!("is not a name of {valid}"),
             NameProblem::BadLabels => format!(
-                "needs at most {MAX_LABELS} labels, with names and values of {valid}; \
-                 no name may be given twice, be 'le' or start with '__'"
+                "needs at most {MAX_LABELS} labels, with names of {valid} and values of {} KiB in all; \
+                 no name may be given twice, be 'le' or start with '__'",
+                MAX_LABEL_BYTES / 1024
             ),
         }
     }
@@ -225,7 +247,7 @@ impl Registry {
     pub fn describe(&self, name: &str, description: &str) {
         if is_valid_name(name) && self.queue_set.process.is_current() {
             let descriptions = &mut self.catalog().descriptions;
-            if descriptions.len() < self.max_metrics || descriptions.contains_key(name) {
+            if descriptions.len() < self.settings.max_metrics || descriptions.contains_key(name) {
                 descriptions.insert(name.into(), text::shortened(description, MAX_DESCRIPTION_CHARS));
             }
         }
@@ -260,9 +282,10 @@ fn is_valid_name(name: &str) -> bool {
 fn are_valid_labels(labels: &[Label]) -> bool {
     let mut names = BTreeSet::new();
     labels.len() <= MAX_LABELS
-        && labels.iter().all(|&(name, value)| {
+        && labels.iter().map(|(_, value)| value.len()).sum::<usize>() <= MAX_LABEL_BYTES
+        && labels.iter().all(|&(name, _)| {
             let exported = identifier(name);
             let is_reserved = exported == "le" || exported.starts_with("__");
-            is_valid_name(name) && is_valid_name(value) && !is_reserved && names.insert(exported)
+            is_valid_name(name) && !is_reserved && names.insert(exported)
         })
 }

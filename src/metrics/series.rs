@@ -39,16 +39,23 @@ pub fn has_value((_, value): &Label) -> bool {
     !value.is_empty()
 }
 
-/// `name` in ASCII letters, digits and underscores, with no digit first.
+/// A label's name in ASCII letters, digits and underscores, with no digit first.
 pub fn identifier(name: &str) -> String {
-    let prefix = name.starts_with(|first: char| first.is_ascii_digit()).then_some('_');
-    prefix.into_iter().chain(name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })).collect()
+    metric_identifier(name).replace(':', "_")
 }
 
-/// Labels as Prometheus writes them. Values have no control characters, so none needs an escape.
+/// A metric's name may have colons too.
+pub fn metric_identifier(name: &str) -> String {
+    let prefix = name.starts_with(|first: char| first.is_ascii_digit()).then_some('_');
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || c == ':' { c } else { '_' };
+    prefix.into_iter().chain(name.chars().map(allowed)).collect()
+}
+
+/// Labels as Prometheus writes them.
 pub fn braced<'a>(labels: impl Iterator<Item = Label<'a>>) -> String {
-    let pair =
-        |(name, value): Label| format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\""));
+    let pair = |(name, value): Label| {
+        format!("{name}=\"{}\"", value.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+    };
     let pairs: Vec<String> = labels.map(pair).collect();
     if pairs.is_empty() { String::new() } else { format!("{{{}}}", pairs.join(",")) }
 }

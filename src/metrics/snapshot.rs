@@ -192,13 +192,13 @@ pub struct TimerSummary {
     pub timestamp: SystemTime,
     /// The last duration, in nanoseconds.
     pub value: Option<u64>,
-    /// Events that the statistics missed.
+    /// Samples that the quantiles and the moving average missed, and starts and stops that gave none.
     pub lost: u64,
     /// Instances that have started and not ended.
     pub running: u64,
-    /// Instances that were dropped for being idle.
+    /// How often an instance has been idle past the timeout. One that stops later still gives a sample.
     pub timed_out: u64,
-    /// Stops that found no instance: never started, lost, or dropped earlier.
+    /// Stops that found no instance: never started, lost, or timed out and dropped to make room.
     pub unmatched: u64,
     /// Of the durations, in nanoseconds.
     pub values: Statistics,
@@ -218,7 +218,7 @@ pub struct HistogramSummary {
     pub timestamp: SystemTime,
     /// The last sample.
     pub value: Option<f64>,
-    /// Events that the statistics missed.
+    /// Samples that the quantiles and the moving average missed, or that were not finite.
     pub lost: u64,
     /// Of the samples.
     pub values: Statistics,

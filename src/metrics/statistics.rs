@@ -1,5 +1,7 @@
 //! Statistics of a stream of samples, in constant space.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 
 use super::quantiles::{Distribution, Distributions, Quantiles};
@@ -64,7 +66,7 @@ pub struct Accumulator {
     sum: f64,
     min: f64,
     max: f64,
-    moving_average: f64,
+    moving_average: Option<f64>,
     interval_count: f64,
     interval_sum: f64,
     latest: Nanos,
@@ -80,7 +82,7 @@ impl Accumulator {
             sum: 0.0,
             min: f64::INFINITY,
             max: f64::NEG_INFINITY,
-            moving_average: 0.0,
+            moving_average: None,
             interval_count: 0.0,
             interval_sum: 0.0,
             latest: 0,
@@ -91,22 +93,29 @@ impl Accumulator {
     /// `sample` must be finite.
     #[inline]
     pub fn record(&mut self, sample: f64, at: Nanos) {
-        let is_fresh = self.count == 0 || (sample == 0.0 && self.moving_average.abs() < NEGLIGIBLE);
+        let former = self.moving_average.filter(|average| sample != 0.0 || average.abs() >= NEGLIGIBLE);
         self.moving_average =
-            if is_fresh { sample } else { self.alpha * sample + (1.0 - self.alpha) * self.moving_average };
-        self.count += 1;
-        self.sum += sample;
-        if sample < self.min {
-            self.min = sample;
-        }
-        if sample > self.max {
-            self.max = sample;
-        }
-        let kept = self.share_kept(at);
-        self.interval_count = 1.0 + kept * self.interval_count;
-        self.interval_sum = sample + kept * self.interval_sum;
-        self.latest = self.latest.max(at);
+            Some(former.map_or(sample, |former| self.alpha * sample + (1.0 - self.alpha) * former));
+        self.add_in_bulk(1, sample, sample..=sample, at);
         self.quantiles.record(sample, at);
+    }
+
+    /// Takes in samples that are not known one by one. The quantiles and the moving average miss them.
+    #[inline]
+    pub fn add_in_bulk(&mut self, count: u64, sum: f64, range: RangeInclusive<f64>, at: Nanos) {
+        self.count += count;
+        self.sum += sum;
+        if *range.start() < self.min {
+            self.min = *range.start();
+        }
+        if *range.end() > self.max {
+            self.max = *range.end();
+        }
+        let at = if count > 0 { at } else { self.latest };
+        let kept = self.share_kept(at);
+        self.interval_count = count as f64 + kept * self.interval_count;
+        self.interval_sum = sum + kept * self.interval_sum;
+        self.latest = self.latest.max(at);
     }
 
     /// A sample that arrives late counts as simultaneous with the latest.
@@ -131,7 +140,7 @@ impl Accumulator {
             min: Some(self.min),
             max: Some(self.max),
             mean: Some(self.sum / self.count as f64),
-            moving_avg: Some(self.moving_average),
+            moving_avg: self.moving_average,
             interval_count: kept * self.interval_count,
             interval_sum: kept * self.interval_sum,
             interval_mean: (kept > 0.0).then(|| self.interval_sum / self.interval_count),

@@ -1,7 +1,10 @@
 //! On the real CPUs, through the real workers. Faults are planted by altering the values that they read.
 
 mod healing;
+mod machine;
 mod planted;
+mod slew;
+mod windows;
 
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::thread;
@@ -12,7 +15,8 @@ use crate::counter::cpu_set::CpuId;
 use crate::counter::probe::cpus::RealCpus;
 use crate::counter::probe::injector::{CounterFault, FaultInjector};
 use crate::counter::sys::affinity;
-use crate::counter::units::{self, MILLISECOND, SECOND};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{self, MILLISECOND};
 use crate::skip::say_skipped;
 
 /// Minutes at the least, on any counter.
@@ -24,14 +28,20 @@ impl Builder {
     }
 }
 
+impl Clock {
+    fn now_on(&self, hardware: impl Hardware) -> Instant {
+        self.shared().now_by(Order::AfterLoads, hardware)
+    }
+}
+
 impl Check {
     fn run_on(&self, machine: RealCpus) -> Result<Reliability, Error> {
         checks::compare_cpus_on(&self.0, machine)
     }
 }
 
-fn raw() -> Nanos {
-    clocks::now(SystemClock::MonotonicRaw)
+fn monotonic() -> Nanos {
+    clocks::now(SystemClock::Monotonic)
 }
 
 /// The first two allowed CPUs. Without two, it says that the test, or the rest of it, is skipped.
@@ -82,7 +92,7 @@ fn with_a_planted_shift_it_falls_back_to_the_system_clock() {
     let clock = conclusive_with_fault(lenient(), &cpus, cpus[1], CounterFault::Offset(SHIFT));
     assert!(matches!(clock.reason(), Reason::Shifted(found) if found.violations > 0), "{clock}");
     assert_eq!((clock.source(), clock.uncertainty()), (Source::System, None));
-    assert!([raw(), clock.now().0, raw()].is_sorted());
+    assert!([monotonic(), clock.now().0, monotonic()].is_sorted());
 }
 
 #[test]
@@ -146,27 +156,29 @@ fn a_pinned_caller_stays_pinned_and_the_other_cpus_are_still_checked() {
 
 #[test]
 fn readings_ticks_and_wall_time_match_the_system_clocks() {
-    for clock in [on_counter(), Clock::system()] {
-        let (before, wall_before) = (raw(), SystemTime::now());
-        let readings = [clock.now(), clock.now_ordered(), clock.instant_at(clock.ticks())];
-        let wall = clock.system_time(readings[1]);
-        let (after, wall_after) = (raw(), SystemTime::now());
+    let clocks = [on_counter(), Clock::system(), Clock::unaided()];
+    for (clock, earlier_reads) in clocks.iter().flat_map(|clock| [(clock, 0), (clock, 100_000)]) {
+        (0..earlier_reads).for_each(|_| _ = clock.now());
+        let (before, wall_before) = (monotonic(), SystemTime::now());
+        let readings =
+            [clock.now(), clock.now_ordered(), clock.now_relaxed(), clock.instant_at(clock.ticks())];
+        let walls = [
+            clock.system_time(readings[1]),
+            clock.anchor().system_time(readings[1]),
+            clock.wall_time(),
+            SystemTime::UNIX_EPOCH + units::duration(clock.wall_nanos()),
+        ];
+        let (after, wall_after) = (monotonic(), SystemTime::now());
         let stated = clock.uncertainty().map_or(0, |stated| stated.from_reference.as_nanos() as Nanos);
         // The stated figure may fail in one run of twenty, and knows nothing of the unchecked CPUs.
         let slack = 10 * stated + MILLISECOND / 10;
         assert!(readings.iter().all(|now| (before - slack..=after + slack).contains(&now.0)), "{clock}");
         let slack = units::duration(slack + after - before);
-        assert!((wall_before - slack..=wall_after + slack).contains(&wall), "{clock}");
+        assert!(
+            walls.iter().all(|wall| (wall_before - slack..=wall_after + slack).contains(wall)),
+            "{clock}"
+        );
     }
-}
-
-#[test]
-fn wall_time_follows_a_step_once_the_offset_is_stale() {
-    let (clock, mock) = Clock::mock();
-    assert_eq!(clock.wall_offset(|_| 1000), 1000);
-    assert_eq!(clock.wall_offset(|_| -SECOND), 1000);
-    mock.advance(Duration::from_millis(10));
-    assert_eq!(clock.wall_offset(|_| -SECOND), -SECOND - 10 * MILLISECOND);
 }
 
 #[test]
@@ -217,7 +229,7 @@ fn a_counter_that_may_not_be_read_crashes_neither_clock_nor_metrics() {
         let clock = Clock::builder().skip_check().build();
         assert_eq!(clock.reason(), &Reason::Unproven(Error::CounterUnavailable));
         assert!(clock.now() <= clock.now_ordered() && clock.now() <= clock.instant_at(clock.ticks()));
-        assert!(clock.system_time(clock.now()) > SystemTime::UNIX_EPOCH);
+        assert!(clock.system_time(clock.now()).min(clock.wall_time()) > SystemTime::UNIX_EPOCH);
         assert_eq!((clock.recalibrate(), Check::new().run()), (Ok(()), Err(Error::CounterUnavailable)));
         assert_eq!(Calibration::measure(Duration::ZERO), Err(Error::CounterUnavailable));
 

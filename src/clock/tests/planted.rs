@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::*;
-use crate::clock::hardware::Suspended;
+use crate::clock::hardware::CpuReading;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::probe::injector::CounterFault;
 use crate::counter::probe::injector::FaultInjector;
@@ -15,44 +15,28 @@ struct Planted {
     only_on: Option<CpuId>,
 }
 
-impl Planted {
-    fn altered(&self, healthy: Ticks) -> Ticks {
-        let is_affected = self.only_on.is_none() || self.only_on == affinity::current();
-        if is_affected { self.injector.borrow_mut().apply(healthy) } else { healthy }
-    }
-}
-
 impl Hardware for &Planted {
-    fn counter(self) -> Ticks {
-        self.counter_after_loads()
+    fn prepare(self) {
+        RealHardware.prepare();
     }
 
-    fn counter_after_loads(self) -> Ticks {
-        self.altered(counter::read_after_loads())
+    fn counter(self) -> CpuReading {
+        let healthy = RealHardware.counter();
+        let is_affected = self.only_on.is_none() || self.only_on == affinity::current();
+        let ticks = if is_affected { self.injector.borrow_mut().apply(healthy.ticks) } else { healthy.ticks };
+        CpuReading { ticks, ..healthy }
     }
 
-    fn reference(self) -> Nanos {
-        raw()
-    }
-
-    fn cpu(self) -> Option<CpuId> {
-        RealHardware.cpu()
-    }
-
-    fn time_suspended(self) -> Suspended {
-        RealHardware.time_suspended()
-    }
-
-    fn sleep(self, time: Nanos) {
-        RealHardware.sleep(time);
+    fn system(self, clock: SystemClock) -> Nanos {
+        RealHardware.system(clock)
     }
 }
 
 /// Reads for `duration`, and holds each reading to the bound on steps back and on errors.
 fn read_without_pause(clock: &Clock, machine: &Planted, duration: Nanos, bound: Nanos) {
-    let (end, mut latest) = (raw() + duration, 0);
+    let (end, mut latest) = (monotonic() + duration, 0);
     loop {
-        let (before, now, after) = (raw(), clock.now_on(machine).0, raw());
+        let (before, now, after) = (monotonic(), clock.now_on(machine).0, monotonic());
         assert!(
             latest - now <= bound && (before - bound..=after + bound).contains(&now),
             "{before} {now} {latest}"
@@ -78,9 +62,9 @@ fn a_sleep_across_a_leap_a_restart_or_a_change_of_rate_is_timed_rightly_by_every
         let injector = FaultInjector::new(counter::read(), [((0.02 * hz) as i64, fault)]);
         let machine = || Planted { injector: injector.clone().into(), only_on: None };
         let time_sleep = |clock: Clock, machine: Planted| {
-            let (earliest, start, latest_start) = (raw(), clock.now_on(&machine), raw());
+            let (earliest, start, latest_start) = (monotonic(), clock.now_on(&machine), monotonic());
             thread::sleep(Duration::from_millis(50));
-            let (earliest_end, end, latest) = (raw(), clock.now_on(&machine), raw());
+            let (earliest_end, end, latest) = (monotonic(), clock.now_on(&machine), monotonic());
             let possible =
                 earliest_end - latest_start - 2 * MILLISECOND..=latest - earliest + 2 * MILLISECOND;
             assert!(possible.contains(&(end.0 - start.0)), "{fault:?}: {:?}", end - start);
@@ -92,8 +76,8 @@ fn a_sleep_across_a_leap_a_restart_or_a_change_of_rate_is_timed_rightly_by_every
         });
 
         let machine = machine();
-        let (before, now, after) = (raw(), clock.now_on(&machine).0, raw());
-        let stated = clock.0.counter.uncertainty(None, &machine).unwrap().from_reference;
+        let (before, now, after) = (monotonic(), clock.now_on(&machine).0, monotonic());
+        let stated = clock.shared().counter.uncertainty(&machine).unwrap().from_reference;
         // The stated figure knows nothing of the unchecked CPUs, or of an emulator's coarse steps.
         assert!(
             units::duration((before - now).max(now - after)) <= stated + Duration::from_micros(2),
@@ -108,6 +92,9 @@ fn a_sleep_across_a_leap_a_restart_or_a_change_of_rate_is_timed_rightly_by_every
 fn a_real_cpu_that_falls_out_of_step_ends_the_use_of_the_counter() {
     let Some(cpus) = two_cpus() else { return };
     let clock = on_counter();
+    if RealHardware.counter().cpu == crate::counter::sys::cpu_reading::UNKNOWN_CPU {
+        return say_skipped("this machine does not tell a thread its CPU");
+    }
     let bound = units::saturating_nanos(clock.uncertainty().unwrap().unnoticed_fault);
     let hopping = || {
         let injector = FaultInjector::new(counter::read(), [(0, CounterFault::Offset(SHIFT))]);
@@ -115,6 +102,8 @@ fn a_real_cpu_that_falls_out_of_step_ends_the_use_of_the_counter() {
         for cpu in cpus.repeat(10) {
             assert!(affinity::pin(cpu));
             read_without_pause(&clock, &machine, 3 * MILLISECOND, bound);
+            // On a busy machine, reads may be too few for the counter to be compared.
+            clock.health_on(&machine);
         }
     };
     thread::scope(|scope| scope.spawn(hopping).join().unwrap());
@@ -130,7 +119,7 @@ fn threads_that_renew_windows_in_turn_never_see_their_time_go_back() {
     let clock = on_counter();
     let read_for_a_while = || {
         affinity::pin(affinity::current().unwrap());
-        let (end, mut latest) = (raw() + 100 * MILLISECOND, clock.now_ordered());
+        let (end, mut latest) = (monotonic() + 100 * MILLISECOND, clock.now_ordered());
         while latest.0 < end {
             let now = clock.now_ordered();
             assert!(std::mem::replace(&mut latest, now) <= now);
@@ -146,16 +135,15 @@ fn the_child_of_a_fork_has_the_time_even_if_the_parent_was_comparing_or_had_an_u
     let _upkeep = Upkeep::new(Duration::MAX).start().unwrap();
     let has_the_time = || {
         thread::sleep(Duration::from_millis(3));
-        let (before, readings) = (raw(), [clock.now(), Instant::recent()]);
-        let present = before - MILLISECOND..raw() + MILLISECOND;
+        let (before, readings) = (monotonic(), [clock.now(), Instant::recent()]);
+        let present = before - MILLISECOND..monotonic() + MILLISECOND;
         readings.iter().all(|now| present.contains(&now.0))
             && clock.health().source == Source::System
             && clock.reason().to_string().contains("fork")
     };
-    // The lock is held while `diagnose` runs its argument.
     let in_child = clock
-        .0
+        .shared()
         .counter
-        .diagnose(RealHardware, |_| crate::counter::sys::process::holds_in_child(has_the_time));
+        .with_comparer(RealHardware, |_| crate::counter::sys::process::holds_in_child(has_the_time));
     assert_eq!((in_child, clock.source()), (Some(true), Source::Counter));
 }

@@ -1,4 +1,4 @@
-//! The atomics of the lock-free code. tests/loom.rs compiles that code against a model of them instead.
+//! The atomics of the lock-free code. tests/library/loom.rs compiles that code against a model of them instead.
 
 pub use std::sync::atomic::*;
 

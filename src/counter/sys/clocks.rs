@@ -32,6 +32,16 @@ pub fn now(clock: SystemClock) -> Nanos {
     filled_by(|time| _ = unsafe { libc::clock_gettime(id(clock), time) })
 }
 
+/// `CLOCK_REALTIME` as the kernel splits it, from 1970 on.
+#[inline(always)]
+pub fn unix_time() -> Option<std::time::Duration> {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a live timespec.
+    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &raw mut time) };
+    let seconds = time.tv_sec.try_into().ok()?;
+    (0..SECOND).contains(&time.tv_nsec).then(|| std::time::Duration::new(seconds, time.tv_nsec as u32))
+}
+
 /// Reads a clock by system call, which works even when the counter may not be read.
 #[inline(always)]
 pub fn now_by_syscall(clock: SystemClock) -> Nanos {

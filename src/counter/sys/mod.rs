@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod atomic;
+pub mod cpu_reading;
 pub mod process;
 pub mod suspend;
 
@@ -12,9 +13,13 @@ cfg_select! {
         pub mod clocks;
         pub mod clocksource;
         pub mod counter;
+        pub mod cpu_counter;
+        #[cfg(not(target_arch = "powerpc64"))]
+        mod rseq;
+        pub mod thread;
     }
     _ => {
         mod portable;
-        pub use portable::{affinity, clocks, counter};
+        pub use portable::{clocks, counter, cpu_counter, thread};
     }
 }

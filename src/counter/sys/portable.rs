@@ -1,13 +1,5 @@
 //! Takes the place of the Linux modules elsewhere: there is no counter, and the clocks are the standard library's.
 
-pub mod affinity {
-    use crate::counter::cpu_set::CpuId;
-
-    pub fn current() -> Option<CpuId> {
-        None
-    }
-}
-
 pub mod clocks {
     use std::sync::LazyLock;
     use std::time::{Instant, SystemTime};
@@ -18,11 +10,15 @@ pub mod clocks {
     /// Wall time, or for any other clock the time since the first call.
     pub fn now(clock: SystemClock) -> Nanos {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        if clock != SystemClock::Realtime {
+        if !matches!(clock, SystemClock::Realtime | SystemClock::RealtimeCoarse) {
             return saturating_nanos(START.elapsed());
         }
         let unix = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH);
         unix.map_or_else(|before| -saturating_nanos(before.duration()), saturating_nanos)
+    }
+
+    pub fn unix_time() -> Option<std::time::Duration> {
+        SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).ok()
     }
 
     pub use self::now as now_by_syscall;
@@ -41,9 +37,34 @@ pub mod counter {
         false
     }
 
-    pub fn read() -> u64 {
-        unreachable!("no clock starts on a counter that is not readable")
+    /// Stands in for a counter at 1 GHz.
+    pub fn read_after_loads() -> u64 {
+        super::clocks::now(crate::counter::system_clock::SystemClock::Monotonic) as u64
     }
 
-    pub use self::{read as read_after_loads, read as read_ordered};
+    pub use self::read_after_loads as read;
+
+    pub fn wait_for_earlier_instructions() {}
+}
+
+pub mod cpu_counter {
+    use crate::counter::sys::cpu_reading::{CpuReading, Order};
+
+    pub fn prepare() {}
+
+    pub fn read() -> CpuReading {
+        unreachable!("no clock compares a counter that is not readable")
+    }
+
+    pub fn read_beside<T>(_: Order, _: impl FnOnce(u32) -> T) -> Option<(u64, T)> {
+        None
+    }
+}
+
+pub mod thread {
+    use std::thread::{Builder, JoinHandle};
+
+    pub fn spawn(builder: Builder, work: impl FnOnce() + Send + 'static) -> std::io::Result<JoinHandle<()>> {
+        builder.spawn(work)
+    }
 }

@@ -16,8 +16,12 @@ pub struct Suspended {
 
 impl Suspended {
     pub fn now() -> Self {
+        Self::by(clocks::now)
+    }
+
+    pub fn by(read: impl Fn(SystemClock) -> Nanos) -> Self {
         let [before, boottime, after] =
-            [SystemClock::Monotonic, SystemClock::Boottime, SystemClock::Monotonic].map(clocks::now);
+            [SystemClock::Monotonic, SystemClock::Boottime, SystemClock::Monotonic].map(read);
         Self { least: boottime - after, most: boottime - before }
     }
 

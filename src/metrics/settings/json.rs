@@ -36,7 +36,7 @@ impl Settings {
         if json.len() as u64 > LARGEST_TEXT {
             return Err(malformed(format!("are larger than the limit of {} MiB", LARGEST_TEXT / MIB)));
         }
-        let document: Value = serde_json::from_str(&text::decode(json.as_bytes()))
+        let document: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
             .map_err(|error| malformed(format!("are not plain JSON: {error}")))?;
         let no_settings = || {
             let keys = TOP_KEYS.join("' or '");

@@ -124,7 +124,7 @@ fn spans_and_instances_overlap() {
 }
 
 #[test]
-fn an_idle_instance_times_out_unless_it_has_a_heartbeat() {
+fn an_idle_instance_times_out_unless_it_has_a_heartbeat_and_a_late_stop_is_still_a_sample() {
     let (metrics, mock) = without_thread(json!({"timer": {"idle-timeout": 10}}));
     let timer = metrics.timer("t");
     (1..=4).for_each(|id| timer.start(id));
@@ -135,8 +135,62 @@ fn an_idle_instance_times_out_unless_it_has_a_heartbeat() {
     [1, 2].into_iter().for_each(|id| timer.stop(id));
     let snapshot = metrics.snapshot();
     let timer = snapshot.timer("t").unwrap();
-    assert_eq!(outline(&timer.values), (1, 11e6, 11e6, 11e6));
-    assert_eq!((timer.timed_out, timer.running, timer.unmatched), (3, 0, 0));
+    assert_eq!(outline(&timer.values), (2, 22e6, 11e6, 11e6));
+    assert_eq!((timer.timed_out, timer.running, timer.unmatched), (3, 1, 0));
+}
+
+#[test]
+fn an_instance_that_timed_out_gives_up_its_room_only_to_a_new_one() {
+    let (metrics, mock) = without_thread(json!({"limits": {"timer-instances": 2}}));
+    let timer = metrics.timer("t");
+    (1..=2).for_each(|id| timer.start(id));
+    mock.advance(10_500 * MS);
+    assert!(metrics.render().contains("clockscope_metrics_timed_out_total{timer=\"t\"} 2\n"));
+    timer.stop(1);
+    (3..=4).for_each(|id| timer.start(id));
+    timer.stop(2);
+    let text = metrics.render();
+    for line in [
+        "t_seconds_sum 10.5",
+        r#"timed_out_total{timer="t"} 2"#,
+        r#"unmatched_total{timer="t"} 1"#,
+        "lost_total 0",
+    ] {
+        assert!(text.contains(&format!("{line}\n")), "{line} in {text}");
+    }
+}
+
+#[test]
+fn a_full_queue_changes_nothing_that_prometheus_sees_but_the_count_of_lost_events() {
+    let [roomy, full] = [10_000, 8].map(|capacity| {
+        let (metrics, mock) = without_thread(json!({"message-queue": {"capacity": capacity}}));
+        for step in 1..=1000_u32 {
+            let _span = metrics.timer("span").span();
+            mock.advance(step * MS);
+            metrics.timer("t").record(step * step * MS);
+            metrics.histogram("h").record(f64::from(step) * 0.25 - 10.0);
+            if step % 300 == 0 {
+                metrics.snapshot();
+            }
+        }
+        let snapshot = metrics.snapshot();
+        let (timer, histogram) = (snapshot.timer("t").unwrap(), snapshot.histogram("h").unwrap());
+        let text = snapshot.to_prometheus().replace(&format!("lost_total {}", snapshot.lost), "");
+        (
+            snapshot.lost,
+            (text, outline(&timer.values), timer.value, outline(&histogram.values), histogram.value),
+        )
+    });
+    assert_eq!((roomy.0, full.0, &roomy.1), (0, 3000 - 4 * 8, &full.1));
+}
+
+#[test]
+fn a_gauge_has_the_level_that_was_set_last_even_when_the_stamps_tie() {
+    let (metrics, _) = without_thread(json!({}));
+    metrics.gauge("g").set(0.0);
+    on_another_thread(|| metrics.gauge("g").set(1.0));
+    metrics.gauge("g").set(2.0);
+    assert_eq!(metrics.snapshot().gauge("g").unwrap().value, Some(2.0));
 }
 
 #[test]

@@ -25,15 +25,15 @@ fn labels_in_any_order_name_one_metric_and_other_values_another() {
 
 #[test]
 fn labels_that_prometheus_would_misread_are_refused() {
-    let long = "x".repeat(257);
+    let long = "x".repeat(64 * 1024 + 1);
     for (labels, cause) in [
         (&[("le", "1")][..], "be 'le'"),
         (&[("__name__", "x")], "start with '__'"),
         (&[("a", "1"), ("a", "1")], "given twice"),
         (&[("a.b", "1"), ("a_b", "2")], "given twice"),
         (&[("", "1")], "1 to 256"),
-        (&[("a", &long)], "1 to 256"),
-        (&[("a", "1\nforged 1")], "control characters"),
+        (&[("a", &long)], "64 KiB"),
+        (&[("a\n", "1")], "control characters"),
         (&[("a-b", "1")], "spelled another way"),
     ] {
         let (metrics, _) = without_thread(json!({}));
@@ -121,7 +121,12 @@ db_query_seconds_count 3
     assert_eq!(&text[..wanted.len()], wanted);
     assert_eq!(
         lines_of(&text, "clockscope"),
-        ["clockscope_metrics_lost_total 0", "clockscope_metrics_refused_total 0"]
+        [
+            r#"clockscope_metrics_timed_out_total{timer="db.query"} 0"#,
+            r#"clockscope_metrics_unmatched_total{timer="db.query"} 0"#,
+            "clockscope_metrics_lost_total 0",
+            "clockscope_metrics_refused_total 0"
+        ]
     );
 }
 

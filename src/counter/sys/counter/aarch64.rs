@@ -33,6 +33,20 @@ pub fn read_after_stores() -> u64 {
     read_with!("dsb sy", "isb", "mrs {}, cntvct_el0", "isb")
 }
 
+/// The barrier of [`read_after_loads`] alone.
+#[inline(always)]
+pub fn wait_for_earlier_loads() {
+    // SAFETY: the barrier changes no state.
+    unsafe { asm!("dsb ld", "isb", options(nostack, preserves_flags)) };
+}
+
+/// Holds back what follows until all that came before is done.
+#[inline(always)]
+pub fn wait_for_earlier_instructions() {
+    // SAFETY: the barrier changes no state.
+    unsafe { asm!("isb", options(nostack, preserves_flags)) };
+}
+
 pub fn rdtscp() -> Option<fn() -> u64> {
     None
 }

@@ -33,6 +33,20 @@ pub fn read_after_stores() -> u64 {
     read_with!("sync", "isync", "mfspr {}, 268", "isync")
 }
 
+/// The barrier of [`read_after_loads`] alone.
+#[inline(always)]
+pub fn wait_for_earlier_loads() {
+    // SAFETY: the barrier changes no state.
+    unsafe { asm!("isync", options(nostack)) };
+}
+
+/// Holds back what follows until all that came before is done.
+#[inline(always)]
+pub fn wait_for_earlier_instructions() {
+    // SAFETY: the barrier changes no state.
+    unsafe { asm!("isync", options(nostack)) };
+}
+
 pub fn rdtscp() -> Option<fn() -> u64> {
     None
 }

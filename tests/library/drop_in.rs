@@ -1,14 +1,13 @@
 //! `Instant` and the recorder, as a program meets them that used others before. It runs on the fallback too.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
-use std::time::{Duration, Instant as StdInstant};
+use std::time::{Duration, Instant as StdInstant, SystemTime};
 
-use clockscope::{Clock, Instant, Reason, Upkeep};
+use clockscope::{Anchor, Clock, Instant, Reason, Upkeep};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
-/// Far more than two clocks can differ by over one test, however NTP slews one of them.
-const SLACK: Duration = Duration::from_millis(100);
+/// More than two readings of one clock can be off by, even under emulation.
+const SLACK: Duration = Duration::from_micros(500);
 
 /// The same calls on each type, so that ours compiles wherever the others do.
 macro_rules! test_instant {
@@ -18,13 +17,17 @@ macro_rules! test_instant {
             let start = <$instant>::now();
             thread::sleep(2 * MILLISECOND);
             let (passed, end) = (<$instant>::elapsed(&start), <$instant>::now());
-            assert!(passed >= MILLISECOND && end.duration_since(start) >= passed);
+            assert!(passed >= 2 * MILLISECOND && end.duration_since(start) >= passed);
             assert_eq!((start.checked_duration_since(end), start.saturating_duration_since(end)), (None, Duration::ZERO));
             let mut moved = start + 3 * MILLISECOND - MILLISECOND;
             moved += MILLISECOND;
             moved -= 2 * MILLISECOND;
             assert_eq!((moved - start, start.checked_add(MILLISECOND)), (MILLISECOND, Some(moved)));
             assert_eq!((moved.checked_sub(MILLISECOND), start.checked_add(Duration::MAX)), (Some(start), None));
+            let shifts: [fn(&$instant, Duration) -> Option<$instant>; 2] = [<$instant>::checked_add, <$instant>::checked_sub];
+            assert_eq!(shifts.map(|shift| shift(&start, Duration::ZERO)), [Some(start); 2]);
+            let spans: [fn(&$instant, $instant) -> Duration; 2] = [<$instant>::duration_since, <$instant>::saturating_duration_since];
+            assert_eq!(spans.map(|span| Some(span(&end, start))), [<$instant>::checked_duration_since(&end, start); 2]);
             assert_eq!((end + Duration::from_secs(3600)).elapsed(), Duration::ZERO);
         }
     )+};
@@ -33,23 +36,44 @@ macro_rules! test_instant {
 test_instant!(our_instant: Instant, the_instant_of_std: StdInstant);
 
 #[test]
-fn time_rises_on_every_thread_from_the_first_call_until_after_the_check() {
-    let latest_of_all = AtomicU64::new(0);
-    let read_through_the_check = || {
-        let (start, mut latest) = (StdInstant::now(), Instant::now());
-        // A busy machine can put the verdict off for over a minute, and the test does not wait for that.
-        while Clock::global().reason() == &Reason::Checking && start.elapsed() < Duration::from_secs(2) {
+fn the_global_clock_gives_its_reason_unread_and_stays_in_order_when_a_checked_one_is_installed() {
+    if !crate::is_in_own_process() {
+        return;
+    }
+    assert!((0..100).any(|_| Clock::global().reason() != &Reason::Checking));
+    thread::scope(|scope| {
+        let installer = scope.spawn(|| Clock::builder().install().unwrap().reason());
+        let mut latest = Instant::now();
+        while !installer.is_finished() {
             let now = Instant::now();
             assert!(std::mem::replace(&mut latest, now) <= now);
-            thread::yield_now();
         }
-        latest_of_all.fetch_max(latest.as_nanos(), Ordering::Relaxed);
-    };
-    thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(read_through_the_check)));
-    assert!(Instant::now().as_nanos() >= latest_of_all.into_inner());
-    let clock = Clock::global();
-    let (before, by_ticks, after) = (Instant::now(), clock.instant_at(clock.ticks()), Instant::now());
-    assert!((before..=after).contains(&by_ticks));
+        let reason = installer.join().unwrap();
+        assert!(matches!(reason, Reason::Passed(_) | Reason::Unproven(_)), "{reason}");
+        assert!(Clock::global().reason() == reason && latest <= Instant::now());
+    });
+    assert!(Clock::builder().install().unwrap_err().to_string().contains("installed already"));
+}
+
+#[test]
+fn the_ticks_of_any_clock_convert_on_any_other() {
+    let clocks = [Clock::global().clone(), Clock::new(), Clock::system()];
+    for (from, to) in clocks.iter().flat_map(|from| clocks.iter().map(move |to| (from, to))) {
+        let (before, converted, after) = (to.now(), to.instant_at(from.ticks()), to.now());
+        assert!((before - SLACK..=after + SLACK).contains(&converted), "{from} to {to}");
+    }
+}
+
+#[test]
+fn a_stored_anchor_gives_the_wall_time_of_a_stored_instant() {
+    let (before, stamp, after) = (SystemTime::now(), Instant::now().as_nanos(), SystemTime::now());
+    let anchor = Anchor::from_offset_nanos(Clock::global().anchor().offset_nanos());
+    assert!((before - SLACK..=after + SLACK).contains(&anchor.system_time(Instant::from_nanos(stamp))));
+    #[cfg(feature = "serde")]
+    assert_eq!(
+        serde_json::from_str::<Anchor>(r#"{"offset_nanos": -5}"#).unwrap().unix_nanos(Instant::from_nanos(7)),
+        2
+    );
 }
 
 #[test]
@@ -62,7 +86,7 @@ fn instants_convert_to_and_from_those_of_std_in_the_past_and_the_future() {
     let allowed = theirs - (after - before) - SLACK..=theirs + SLACK;
     assert!(allowed.contains(&(StdInstant::from(before - second) + second)));
     assert!(allowed.contains(&(StdInstant::from(before + hour) - hour)));
-    assert!((0..100).any(|_| Instant::from(StdInstant::from(before)) == before));
+    assert_eq!(Instant::from(StdInstant::from(before)), before);
 }
 
 #[cfg(feature = "serde")]
@@ -99,8 +123,6 @@ fn the_recent_time_is_the_upkeeps_while_one_runs_and_otherwise_the_present() {
 #[cfg(not(has_counter))]
 #[test]
 fn without_a_counter_every_clock_is_the_systems_and_says_why() {
-    use std::time::SystemTime;
-
     use clockscope::reliability::{Check, Error};
     use clockscope::{Calibration, Source};
 
@@ -143,7 +165,10 @@ mod after_the_switch {
 
     #[test]
     fn the_service_in_the_manual_exports_the_same_figures() {
-        assert!(include_str!("../../docs/switching.md").contains(include_str!("service.rs")));
+        if !crate::is_in_own_process() {
+            return;
+        }
+        assert!(include_str!("../../docs/library.md").contains(include_str!("service.rs")));
         let paths = ["/", "/", "/missing"];
         let exporter = clockscope::metrics::install_recorder().unwrap();
         paths.into_iter().for_each(handle);

@@ -1,7 +1,6 @@
 //! A program that uses everything that the released library offers, with each type written out.
 //!
 //! A change that breaks this file breaks users' programs. Add to it after a release, and change nothing in it.
-#![cfg(feature = "metrics")]
 
 use std::fmt::{Debug, Display};
 use std::hash::Hash;
@@ -91,7 +90,7 @@ fn a_mock_clock_and_its_instants() {
 
 #[test]
 fn every_way_to_make_a_clock() {
-    let saved: Calibration = serde_json::from_str(include_str!("samples/calibration-1.json")).unwrap();
+    let saved: Calibration = serde_json::from_str(include_str!("../samples/calibration-1.json")).unwrap();
     let builder: Builder = Clock::builder().time_budget(10 * MILLISECOND).tolerance(MILLISECOND).reuse(saved);
     let unchecked = builder.clone().cpus([0_u32]).skip_check();
     for clock in [Clock::new(), Clock::default(), Clock::system(), builder.build(), unchecked.build()] {
@@ -223,7 +222,7 @@ fn the_global_metrics_and_their_settings() {
     assert_eq!(global.snapshot().counter("c").unwrap().value, 1);
 
     let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/samples/settings-1.json");
-    let from_json = Settings::from_json(include_str!("samples/settings-1.json"));
+    let from_json = Settings::from_json(include_str!("../samples/settings-1.json"));
     assert_eq!(Settings::from_file(sample).unwrap(), from_json.unwrap());
     let Err(SettingsError::Unreadable { path, cause, .. }) = Settings::from_file("no-such-file") else {
         panic!("a missing file was read")

@@ -1,5 +1,4 @@
 //! The metrics on real threads and the real clock, through the public API.
-#![cfg(feature = "metrics")]
 
 use std::sync::mpsc;
 use std::thread;
@@ -21,6 +20,29 @@ fn a_hundred_million_events_from_four_threads_sum_exactly() {
     let counter = snapshot.counter("sum").unwrap();
     assert_eq!(counter.value, 7 * EACH);
     assert_eq!(counter.deltas.count + counter.lost, 4 * EACH as u64);
+}
+
+#[test]
+fn a_million_samples_in_a_tight_loop_from_each_of_two_threads_are_all_in_the_buckets() {
+    let metrics = Metrics::new();
+    let record = || {
+        for step in 0..1_000_000 {
+            metrics.timer("t").record(std::time::Duration::from_millis(step % 2 * 10));
+            metrics.histogram("h").record((step % 4) as f64);
+        }
+    };
+    thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(record)));
+    let text = metrics.render();
+    for line in [
+        r#"t_seconds_bucket{le="0.005"} 1000000"#,
+        r#"t_seconds_bucket{le="0.01"} 2000000"#,
+        "t_seconds_sum 10000",
+        "t_seconds_count 2000000",
+        r#"h_bucket{le="2.5"} 1500000"#,
+        "h_sum 3000000",
+    ] {
+        assert!(text.lines().any(|found| found == line), "{line} in {text}");
+    }
 }
 
 #[test]

@@ -1,5 +1,4 @@
 //! The metrics' exposition, read by the real promtool and Prometheus. Ignored unless asked for; `.ci/run` asks.
-#![cfg(feature = "metrics")]
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -24,7 +23,7 @@ fn exposition(requests: i64, latency: Duration) -> String {
     metrics.counter("http_requests").increment();
     metrics.counter("connections").decrement();
     metrics.gauge("load").set(-1e300);
-    metrics.gauge("never.set");
+    metrics.gauge_with("never.set", &[("text", "two\nlines")]);
     metrics.histogram("body.bytes").record(1e12);
     metrics.render()
 }

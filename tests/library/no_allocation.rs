@@ -1,13 +1,23 @@
-//! Alone in its binary, because it replaces the allocator.
-#![cfg(feature = "metrics")]
+//! Hot paths allocate nothing.
 
 use std::hint::black_box;
 
-use clockscope::Clock;
-use clockscope::metrics::{Metrics, Settings};
+use clockscope::{Clock, Instant};
 
 #[test]
-fn reading_the_time_and_measuring_allocate_nothing() {
+fn reading_the_time_allocates_nothing_from_the_first_call_on() {
+    if crate::is_in_own_process() {
+        let read =
+            |_| _ = black_box((Clock::global().system_time(Instant::now()), Clock::global().wall_time()));
+        assert_eq!(allocation_counter::measure(|| (0..200_000).for_each(read)).count_total, 0);
+    }
+}
+
+#[cfg(feature = "metrics")]
+#[test]
+fn measuring_allocates_nothing() {
+    use clockscope::metrics::{Metrics, Settings};
+
     let clock = Clock::new();
     // A small queue, so that events overflow it as well.
     let settings = Settings::from_json(r#"{"clockscope": {"message-queue": {"capacity": 16}}}"#).unwrap();
