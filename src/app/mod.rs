@@ -17,6 +17,7 @@ pub mod lessons;
 pub mod report;
 pub mod run;
 pub mod stalls;
+pub mod timers;
 pub mod true_time;
 pub mod tui;
 pub mod watch;
@@ -35,6 +36,7 @@ pub enum Scope {
     Cost,
     Host,
     Stalls,
+    Timers,
 }
 
 impl Scope {
@@ -74,6 +76,9 @@ finding_ids! {
     CpuDrift "cpu-drift" Fail,
     CpuShift "cpu-shift" Fail,
     ClockBackwards "clock-backwards" Fail,
+    ClockPathsDiffer "clock-paths-differ" Fail,
+    TimerSilent "timer-silent" Fail,
+    TimerEarly "timer-early" Fail,
     OverLimit "over-limit" Fail,
     CounterUnavailable "counter-unavailable" Inconclusive,
     TooLittleEvidence "too-little-evidence" Inconclusive,
@@ -141,6 +146,7 @@ screens! {
     Cpi "CPI" "CPI" None,
     Stalls "Stalls" "Stalls" Some("metrics"),
     Watch "Watch" "Watch" None,
+    Timers "Timers" "Timers" None,
 }
 
 impl Screen {

@@ -24,6 +24,7 @@ mod simulated;
 mod skip;
 mod snapshots;
 mod stalls;
+mod timers;
 mod witnesses;
 
 use std::path::Path;

@@ -8,7 +8,7 @@ use super::shared_flags::{MEASURING, WITH_WITNESSES, WRITING};
 use super::{check, explore, generate, scenarios};
 use crate::app::base::id::Verdict;
 use crate::app::run::engine::BadInput;
-use crate::app::{calibration, conversion, cost, diagnosis, fleet, host, lessons, stalls, watch};
+use crate::app::{calibration, conversion, cost, diagnosis, fleet, host, lessons, stalls, timers, watch};
 
 const AFTER_HELP: &str = "\
 Without a command, clockscope opens the live explorer; without a terminal, it runs `check`.
@@ -52,6 +52,9 @@ pub enum Command {
     /// Measure how long each CPU is taken away from a running thread, and by what
     #[command(args = MEASURING.flags())]
     Stalls(stalls::command::Args),
+    /// Measure whether sleeps and timers end when they should on each CPU, and if they end late, why
+    #[command(args = MEASURING.flags())]
+    Timers(timers::command::Args),
     /// Show what the processor, the kernel and the hypervisor claim about the clocks, or explain a kernel log
     #[command(args = WITH_WITNESSES.flags())]
     Host(host::command::Args),
@@ -96,6 +99,7 @@ pub fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
         Some(Command::Calibrate(args)) => calibration::command::run(args, common),
         Some(Command::Convert(args)) => conversion::command::run(args, common),
         Some(Command::Stalls(args)) => stalls::command::run(args, common),
+        Some(Command::Timers(args)) => timers::command::run(args, common),
         Some(Command::Watch(args)) => watch::command::run(args, common),
         Some(Command::Cost) => cost::command::run(common),
         Some(Command::Learn(args)) => lessons::command::run(args, common, !cli.view.no_mouse),

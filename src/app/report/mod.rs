@@ -36,9 +36,10 @@ use crate::app::run::snapshot::Snapshot;
 use crate::app::run::wording::answers::AnswerText;
 use crate::app::run::wording::{answers, events, findings, headline, phrases};
 use crate::app::stalls::report::StallSection;
+use crate::app::timers::report::TimerSection;
 use crate::app::true_time::report::TrueTimeSection;
 use crate::app::watch::report::Watch;
-use crate::app::{calibration, cost, diagnosis, stalls, true_time, watch};
+use crate::app::{calibration, cost, diagnosis, stalls, timers, true_time, watch};
 use crate::counter::units::SECOND;
 
 /// Keys are only ever added, so this changes only if a key must change its meaning.
@@ -98,6 +99,8 @@ pub struct Report {
     pub true_time: Option<TrueTimeSection>,
     #[serde(default)]
     pub stalls: Option<StallSection>,
+    #[serde(default)]
+    pub timers: Option<TimerSection>,
     /// Present only for the `cpi` command.
     #[cfg(feature = "cpi")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,6 +126,7 @@ pub enum Focus {
     Cost,
     Host,
     Stalls,
+    Timers,
     /// With this many functions.
     #[cfg(feature = "cpi")]
     Cpi {
@@ -160,6 +164,7 @@ impl Report {
             watch: None,
             true_time: None,
             stalls: None,
+            timers: None,
             #[cfg(feature = "cpi")]
             cpi: None,
             unmeasured: BTreeMap::new(),
@@ -185,7 +190,8 @@ impl Report {
         let report = Self {
             verdict: snapshot.verdict,
             started_at: snapshot.date_at(snapshot.since).map(phrases::date),
-            observed: Observed::of(snapshot),
+            // It tells how closely the counters were watched, which a run that sleeps hardly does.
+            observed: if scope == Scope::Timers { None } else { Observed::of(snapshot) },
             unavailable_clocks: cost::report::unavailable(snapshot),
             answers: answers(snapshot),
             findings: findings(snapshot),
@@ -201,6 +207,7 @@ impl Report {
             watch: probed(Scope::Everything).then(|| Watch::of(snapshot)),
             true_time: snapshot.settings.asks_witnesses().then(|| TrueTimeSection::of(snapshot)),
             stalls: StallSection::of(snapshot),
+            timers: TimerSection::of(snapshot),
             figures: figures(snapshot),
             focus: match scope {
                 Scope::Everything => Focus::Overview,
@@ -208,6 +215,7 @@ impl Report {
                 Scope::Calibration => Focus::Calibration,
                 Scope::Cost => Focus::Cost,
                 Scope::Stalls => Focus::Stalls,
+                Scope::Timers => Focus::Timers,
                 Scope::Host => Focus::Host,
             },
             ..Self::bare(&snapshot.provenance, headline(snapshot))
@@ -235,6 +243,7 @@ impl Report {
         unmeasured.section("watch", &self.watch, absent);
         unmeasured.section("true_time", &self.true_time, absent);
         unmeasured.section("stalls", &self.stalls, absent);
+        unmeasured.section("timers", &self.timers, absent);
         #[cfg(feature = "cpi")]
         if let Some(profile) = &self.cpi {
             let reason = "see cpi.unmeasured; otherwise it does not apply, or no sample or count covers it";
@@ -265,6 +274,7 @@ impl Report {
             }
             Focus::Host => self.host.iter().flat_map(Host::blocks).collect(),
             Focus::Stalls => self.stalls.iter().flat_map(StallSection::blocks).collect(),
+            Focus::Timers => self.timers.iter().flat_map(|section| section.blocks(&self.summary)).collect(),
             #[cfg(feature = "cpi")]
             Focus::Cpi { .. } => Vec::new(),
         };
@@ -282,6 +292,7 @@ impl Report {
             ("Conversion", self.conversion.as_ref().and_then(Conversion::line)),
             ("Read cost", self.costs.as_deref().and_then(cost::report::line)),
             ("Stalls", self.stalls.as_ref().and_then(StallSection::line)),
+            ("Timers", self.timers.as_ref().and_then(TimerSection::line)),
             ("Error a day", self.watch.as_ref().and_then(|watch| watch.line(self.duration_s))),
         ])];
         blocks.extend(self.shift.iter().flat_map(Shift::worst_cpus));
@@ -296,6 +307,7 @@ impl Report {
         true_time::report::answer_gauge(&self.answers, gauges);
         self.host.iter().for_each(|section| section.gauges(gauges));
         self.stalls.iter().for_each(|section| section.gauges(gauges));
+        self.timers.iter().for_each(|section| section.gauges(gauges));
         self.watch.iter().for_each(|section| section.gauges(gauges));
         self.true_time.iter().for_each(|section| section.gauges(gauges));
         self.costs.iter().for_each(|costs| cost::report::gauges(costs, gauges));
@@ -315,6 +327,9 @@ fn figures(snapshot: &Snapshot) -> Vec<Figure> {
     figures.extend(calibration::chart::witnesses(snapshot).map(Figure::Chart));
     figures.extend(cost::chart::medians(&snapshot.costs).map(Figure::Ranges));
     figures.extend(stalls::chart::distribution(&snapshot.stalls.per_cpu, "all CPUs").map(Figure::Chart));
+    if scope == Scope::Timers {
+        figures.extend(timers::chart::distribution(&snapshot.timers.calls, "all CPUs").map(Figure::Chart));
+    }
     if scope == Scope::Everything {
         figures.extend(watch::chart::all(snapshot).map(Figure::Chart));
     }

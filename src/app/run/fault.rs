@@ -11,7 +11,7 @@ use crate::counter::units::{Nanos, YEAR};
 use crate::input::parse::{self, Span, ValueError};
 use crate::input::text;
 
-const KINDS: &str = "offset, drift, reset, stuck, glitch, scaling, starved, stall, suspend, wall-step, monotonic-step, slew, clocksource, miscalibrated, wall-offset or rtc-step";
+const KINDS: &str = "offset, drift, reset, stuck, glitch, scaling, starved, stall, timer-dead, timer-late, timer-early, vdso-offset, suspend, wall-step, monotonic-step, slew, clocksource, miscalibrated, wall-offset or rtc-step";
 /// Characters of a label, so that a long list of CPUs cannot fill the screen.
 const LONGEST_LABEL: usize = 200;
 /// The longest time that a fault may name, which keeps sums of times far from overflowing.
@@ -50,6 +50,12 @@ pub enum FaultKind {
         length: Nanos,
         period: Option<Nanos>,
     },
+    /// The CPU's timer never fires.
+    TimerDead,
+    TimerLate(Nanos),
+    TimerEarly(Nanos),
+    /// The vDSO is ahead of the system call.
+    VdsoOffset(Nanos),
     Suspend(Nanos),
     WallStep(Nanos),
     MonotonicStep(Nanos),
@@ -156,13 +162,18 @@ fn kind(text: &str, name: &str, value: Option<&str>) -> Result<FaultKind, ValueE
     };
     let rate = |value| within(value, parse::ppm(value)?, -MOST_PPM..=MOST_PPM, "within ±50%");
     let time = |value| within(value, parse::signed_duration(value)?, -LONGEST..=LONGEST, "within ±10y");
+    let delay = |value| within(value, parse::duration(value)?, 1..=LONGEST, "from 1ns to 10y");
     Ok(match name {
-        "reset" | "stuck" | "starved" if value.is_some() => {
+        "reset" | "stuck" | "starved" | "timer-dead" if value.is_some() => {
             return Err(ValueError::new(text, format!("has a value, but {name} takes none")));
         }
         "reset" => FaultKind::Reset,
         "stuck" => FaultKind::Stuck,
         "starved" => FaultKind::Starved,
+        "timer-dead" => FaultKind::TimerDead,
+        "timer-late" => FaultKind::TimerLate(delay(needed("2ms")?)?),
+        "timer-early" => FaultKind::TimerEarly(delay(needed("1ms")?)?),
+        "vdso-offset" => FaultKind::VdsoOffset(time(needed("5us")?)?),
         "offset" => FaultKind::Offset(parse::span(needed("500ticks")?)?),
         "drift" => FaultKind::Drift { ppm: rate(needed("50ppm")?)? },
         "glitch" => {

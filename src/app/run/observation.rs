@@ -14,7 +14,7 @@ use crate::app::cost::observation::CostSample;
 use crate::app::diagnosis::observation::{ClockSample, PairGaps};
 use crate::app::diagnosis::probe::histogram;
 use crate::app::host::observation::{Coverage, HostFacts};
-use crate::app::{stalls, true_time};
+use crate::app::{stalls, timers, true_time};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet, MAX_CPUS};
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
@@ -89,6 +89,8 @@ pub enum ObservationKind {
     Witness(true_time::observation::WitnessReport),
     Stalls(Box<stalls::observation::StallWindow>),
     Standstill(stalls::observation::Standstill),
+    /// A window from each CPU that answered.
+    Timers(Vec<timers::observation::TimerWindow>),
 }
 
 impl ObservationKind {
@@ -130,6 +132,9 @@ impl Observation {
                 cpus.contains(cpu)
             }
             ObservationKind::Stalls(window) => cpus.contains(&window.cpu) && window.vet(),
+            ObservationKind::Timers(windows) => {
+                windows.iter_mut().all(|window| cpus.contains(&window.cpu) && window.vet())
+            }
             ObservationKind::Standstill(seen) => is_time(seen.from) && is_time(seen.until),
             ObservationKind::Resumed { slept } => is_time(*slept),
             ObservationKind::Incomplete(Incompleteness::UnknownObservations(_)) => false,

@@ -13,7 +13,10 @@ use crate::app::diagnosis::probe::{gaps, ordering, system_clocks};
 use crate::app::stalls::evidence::StallEvidence;
 use crate::app::stalls::findings::{StallFinding, Stalls};
 use crate::app::stalls::probe::{STALL_SAMPLE, STALL_THRESHOLD};
-use crate::app::{Scope, cost, diagnosis, stalls};
+use crate::app::timers::evidence::TimerEvidence;
+use crate::app::timers::findings::{TimerFinding, Timers};
+use crate::app::timers::method::SleepSeries;
+use crate::app::{Scope, cost, diagnosis, stalls, timers};
 use crate::counter::methods::ShiftMethod;
 use crate::counter::probe::cross_timestamps::{self, TimestampSeries};
 use crate::counter::probe::worker_pool::WorkerPool;
@@ -47,6 +50,8 @@ pub enum Probe {
     CrowdedCosts,
     /// Every CPU looks for gaps between its reads, for this long.
     Stalls { length: Nanos, threshold: Nanos },
+    /// Every CPU sleeps and wakes, and compares the vDSO with the system call.
+    Timers(SleepSeries),
 }
 
 impl Probe {
@@ -57,7 +62,7 @@ impl Probe {
             Self::Shift { method, .. } => Placement::Pairs(Some(method)),
             Self::LocalOnPrimary { .. } | Self::SystemClocks | Self::Costs { .. } => Placement::PrimaryCpu,
             Self::Ordering(_) | Self::Gaps => Placement::Pairs(None),
-            Self::CrowdedCosts | Self::Stalls { .. } => Placement::EveryCpu,
+            Self::CrowdedCosts | Self::Stalls { .. } | Self::Timers(_) => Placement::EveryCpu,
         }
     }
 
@@ -83,6 +88,7 @@ impl Probe {
             Self::Costs { turns } => cost::probe::measure(workers, cpus, turns, patience.for_worker),
             Self::CrowdedCosts => cost::probe::measure_crowded(workers, cpus, patience.for_worker),
             Self::Stalls { length, threshold } => stalls::probe::measure(workers, cpus, length, threshold),
+            Self::Timers(series) => timers::probe::measure(workers, cpus, series, patience.for_worker),
         }
     }
 
@@ -115,22 +121,29 @@ impl Probe {
                 stalls::simulation::simulate(state, cpus, length, threshold)
             }
             Self::CrowdedCosts => cost::simulation::simulate_crowded(state, cpus),
+            Self::Timers(series) => timers::simulation::simulate(state, cpus, series, patience.for_worker),
         }
     }
 
     /// What the subjects add to a cycle of a check, a watch or the explorer, after the probes of the counters.
     pub fn due_at(occasion: Occasion) -> Vec<Self> {
         let costs = |turns| vec![Self::Costs { turns }];
+        let timers = Self::Timers(SleepSeries::BRIEF);
         match occasion {
             // The longer probes go into the cycles that have no long burst.
             Occasion::Opening { cycle: 2 | 6 } => costs(OPENING_COST_TURNS),
             Occasion::Opening { cycle: 3 } => vec![Self::CrowdedCosts],
             Occasion::Steady { cycle } if cycle % 4 == 1 => costs(STEADY_COST_TURNS),
             Occasion::Watching { turn } if turn % 16 == 8 => costs(STEADY_COST_TURNS),
-            Occasion::Closing => costs(STEADY_COST_TURNS),
+            Occasion::Opening { cycle: 10 } => vec![timers],
+            Occasion::Steady { cycle } if cycle % 32 == 30 => vec![timers],
+            Occasion::Watching { turn } if turn % 8 == 6 => vec![timers],
+            Occasion::Closing => vec![timers, Self::Costs { turns: STEADY_COST_TURNS }],
             Occasion::Exploring { cycle } => {
                 let stalls = Self::Stalls { length: STALL_SAMPLE, threshold: STALL_THRESHOLD };
-                [stalls].into_iter().chain(cycle.is_multiple_of(64).then_some(Self::CrowdedCosts)).collect()
+                let crowded = cycle.is_multiple_of(64).then_some(Self::CrowdedCosts);
+                let timers = cycle.is_multiple_of(4).then_some(Self::Timers(SleepSeries::SAMPLE));
+                [stalls].into_iter().chain(crowded).chain(timers).collect()
             }
             _ => Vec::new(),
         }
@@ -141,12 +154,14 @@ impl Probe {
 #[derive(Clone, Debug, Default)]
 pub struct SubjectEvidence {
     stalls: StallEvidence,
+    timers: TimerEvidence,
 }
 
 impl SubjectEvidence {
     /// Each subject is given every observation, resets included.
     pub fn observe(&mut self, observation: &Observation) {
         self.stalls.observe(observation);
+        self.timers.observe(observation);
     }
 
     /// The run has lasted until `now`, with nothing more observed.
@@ -155,7 +170,7 @@ impl SubjectEvidence {
     }
 
     pub fn figures(&self, run: RunSoFar) -> SubjectFigures {
-        SubjectFigures { stalls: Stalls::of(&self.stalls, run) }
+        SubjectFigures { stalls: Stalls::of(&self.stalls, run), timers: Timers::of(&self.timers, run) }
     }
 }
 
@@ -163,22 +178,29 @@ impl SubjectEvidence {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SubjectFigures {
     pub stalls: Stalls,
+    pub timers: Timers,
 }
 
 impl SubjectFigures {
     pub fn subject_findings(&self, scope: Scope) -> impl Iterator<Item = SubjectFinding> {
-        self.stalls.findings(scope).map(SubjectFinding::Stall)
+        let stalls = self.stalls.findings(scope).map(SubjectFinding::Stall);
+        stalls.chain(self.timers.findings(scope).map(SubjectFinding::Timer))
     }
 
     /// The sentence for a pass of a subject's own command.
     pub fn headline_of_pass(&self, scope: Scope) -> Option<String> {
-        (scope == Scope::Stalls).then(|| self.stalls.headline())
+        match scope {
+            Scope::Stalls => Some(self.stalls.headline()),
+            Scope::Timers => Some(self.timers.headline()),
+            _ => None,
+        }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SubjectFinding {
     Stall(StallFinding),
+    Timer(TimerFinding),
 }
 
 impl Deref for SubjectFinding {
@@ -187,6 +209,7 @@ impl Deref for SubjectFinding {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Stall(finding) => finding,
+            Self::Timer(finding) => finding,
         }
     }
 }

@@ -12,6 +12,7 @@ pub mod readers;
 #[cfg(feature = "cpi")]
 pub mod routine;
 pub mod scheduling;
+pub mod sleep;
 #[cfg(feature = "cpi")]
 pub mod spawned;
 pub mod terminal;

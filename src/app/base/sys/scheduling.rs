@@ -43,16 +43,33 @@ pub struct InterruptSource {
 impl KernelCounts {
     pub fn read() -> Self {
         let file = |path| read_to_string(path).unwrap_or_default();
-        // SAFETY: the call takes a plain number, and touches no memory.
-        let ticks_per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1);
         let mut interrupts = interrupt_table(&file("/proc/interrupts"), "");
         interrupts.extend(interrupt_table(&file("/proc/softirqs"), " softirq"));
         Self {
-            steal: steal(&file("/proc/stat"), SECOND / ticks_per_second),
+            steal: steal_so_far(),
             throttled: throttled(&file("/proc/self/cgroup"), Path::new("/sys/fs/cgroup")),
             interrupts,
         }
     }
+}
+
+/// The unit of the CPU times in /proc.
+pub fn accounting_tick() -> Nanos {
+    // SAFETY: the call takes a plain number, and touches no memory.
+    SECOND / unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1)
+}
+
+/// What the hypervisor has taken from each CPU since boot.
+pub fn steal_so_far() -> BTreeMap<CpuId, Nanos> {
+    steal(&read_to_string("/proc/stat").unwrap_or_default(), accounting_tick())
+}
+
+/// How long the calling thread has waited for a CPU so far. `None` if the kernel does not keep count.
+pub fn time_in_run_queue() -> Option<Nanos> {
+    let counts = read_to_string("/proc/thread-self/schedstat").ok()?;
+    let mut counts = counts.split_whitespace().skip(1).map(str::parse::<Nanos>);
+    let (waited, time_slices) = (counts.next()?.ok()?, counts.next()?.ok()?);
+    (time_slices > 0).then_some(waited)
 }
 
 fn steal(stat: &str, tick: Nanos) -> BTreeMap<CpuId, Nanos> {

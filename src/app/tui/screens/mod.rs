@@ -13,7 +13,7 @@ use crate::app::base::widgets::hanging;
 use crate::app::conversion::screen::schemes;
 use crate::app::diagnosis::screen::{fence_lab, heat_map, monotonicity, shift};
 use crate::app::run::wording::headline;
-use crate::app::{calibration, conversion, cost, cpi, host, stalls, watch};
+use crate::app::{calibration, conversion, cost, cpi, host, stalls, timers, watch};
 use ratatui::text::{Line, Span};
 
 pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
@@ -40,6 +40,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         (Screen::Stalls, false) => stalls::screen::draw(surface, area, state),
         (Screen::Stalls, true) => metrics::draw(surface, area, state),
         (Screen::Watch, _) => watch::screen::draw(surface, area, state),
+        (Screen::Timers, _) => timers::screen::draw(surface, area, state),
     }
 }
 
@@ -76,6 +77,7 @@ pub fn explanation(state: &State) -> (&'static str, &'static str) {
         Screen::Cpi => text!("cpi"),
         Screen::Stalls => text!("stalls"),
         Screen::Watch => text!("watch"),
+        Screen::Timers => text!("timers"),
     };
     (screen.title(), text)
 }
