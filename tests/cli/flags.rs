@@ -5,7 +5,7 @@ use std::net::UdpSocket;
 use crate::*;
 
 /// Each shared flag, with a value and with the flags that it needs. `SERVER` stands for a socket of the test's own.
-const USES: [&str; 23] = [
+const USES: [&str; 24] = [
     "--cpus 60000",
     "--simulate hpet",
     "--seed 1 --simulate hpet",
@@ -20,6 +20,7 @@ const USES: [&str; 23] = [
     "--ptp absent",
     "--max-read-cost 1s",
     "--max-stall 1s",
+    "--max-wake-delay 1s",
     "--max-time-error 1s",
     "--accept-shift 1us",
     "--format text",

@@ -66,3 +66,14 @@ fn a_busy_cpu_and_a_stopped_process_are_late_and_no_fault() {
 fn an_interval_out_of_range_is_refused() {
     run("timers --interval 1s").assert_refused(64, "from 1us to 20ms");
 }
+
+#[test]
+fn a_limit_on_lateness_is_kept_exceeded_or_cannot_be_judged() {
+    for (command, verdict) in
+        [("timers", "pass"), ("timers --inject 1:timer-late=2ms", "fail"), ("check", "inconclusive")]
+    {
+        let found = report(&format!("{command} --duration 250ms --simulate kvm-clock --max-wake-delay 1ms"));
+        assert_eq!(found["verdict"], verdict, "{found:#}");
+        assert_eq!(finding(&found, "over-limit").is_some(), verdict == "fail");
+    }
+}

@@ -14,6 +14,9 @@ pub struct LimitArgs {
     /// CPU busy
     #[arg(long, global = true, value_name = "D", value_parser = parse::duration)]
     max_stall: Option<Nanos>,
+    /// Fail if a plain sleep ends later than this after its time, such as 1ms
+    #[arg(long, global = true, value_name = "D", value_parser = parse::duration)]
+    max_wake_delay: Option<Nanos>,
     /// Fail if NTP or chronyd proves that the time of day is off by more than this, such as 10ms
     #[arg(long, global = true, value_name = "D", value_parser = parse::duration)]
     max_time_error: Option<Nanos>,
@@ -29,6 +32,7 @@ impl LimitArgs {
         [
             ("--max-read-cost", self.max_read_cost.is_some()),
             ("--max-stall", self.max_stall.is_some()),
+            ("--max-wake-delay", self.max_wake_delay.is_some()),
             ("--max-time-error", self.max_time_error.is_some()),
             ("--accept-shift", self.accept_shift.is_some()),
         ]
@@ -40,6 +44,7 @@ impl LimitArgs {
         Limits {
             max_read_cost: self.max_read_cost.or(limits.max_read_cost),
             max_stall: self.max_stall.or(limits.max_stall),
+            max_wake_delay: self.max_wake_delay.or(limits.max_wake_delay),
             max_time_error: self.max_time_error.or(limits.max_time_error),
             accept_shift: self.accept_shift.or(limits.accept_shift),
         }

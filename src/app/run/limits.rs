@@ -10,6 +10,7 @@ use crate::counter::units::Nanos;
 pub enum Limit {
     ReadCost,
     Stall,
+    WakeDelay,
     /// It is judged with the witnesses, in `true_time`.
     TimeError,
 }
@@ -45,6 +46,7 @@ pub fn find(measured: &Measured) -> Vec<LimitFinding> {
     let figures = [
         (Limit::ReadCost, limits.max_read_cost, read_cost(measured)),
         (Limit::Stall, limits.max_stall, longest_stall(measured)),
+        (Limit::WakeDelay, limits.max_wake_delay, longest_wake_delay(measured)),
     ];
     let unless_kept = |(limit, allowed, found): (Limit, Option<Nanos>, Option<Figure>)| {
         let allowed = allowed?;
@@ -55,6 +57,11 @@ pub fn find(measured: &Measured) -> Vec<LimitFinding> {
         })
     };
     figures.into_iter().filter_map(unless_kept).collect()
+}
+
+fn longest_wake_delay(measured: &Measured) -> Option<Figure> {
+    let longest = measured.timers.longest_delay(measured.settings.limits.max_wake_delay?)? as f64;
+    Some(Figure { at_least: longest, at_most: longest })
 }
 
 fn longest_stall(measured: &Measured) -> Option<Figure> {

@@ -38,6 +38,9 @@ pub struct Limits {
     pub max_read_cost: Option<Nanos>,
     /// For the longest time that a CPU, or the whole process, stands still.
     pub max_stall: Option<Nanos>,
+    /// For the most that a plain sleep ends late.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wake_delay: Option<Nanos>,
     /// For wall time, against a witness that follows UTC.
     pub max_time_error: Option<Nanos>,
     /// A constant shift between CPUs that is proved to be within this is no fault.

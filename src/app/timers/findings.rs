@@ -188,7 +188,6 @@ impl Timers {
     }
 
     /// The most that a plain sleep was late. `None` if that is within `limit`, but too few were timed to vouch for it.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn longest_delay(&self, limit: Nanos) -> Option<Nanos> {
         let longest = plain(&self.calls)?.max;
         (longest > limit || self.is_complete).then_some(longest)

@@ -24,9 +24,9 @@ macro_rules! built_in {
 }
 
 /// Names and texts.
-pub const BUILT_IN: [(&str, &str); 24] = built_in! {
+pub const BUILT_IN: [(&str, &str); 25] = built_in! {
     "below-the-floor" "boot-cpu-behind" "drifting-socket" "fast-monotonic" "frequency-scaling" "glitching-arm-counter"
-    "healthy-server" "hpet" "kvm-clock" "late-chiplet" "late-demotion" "migration" "miscalibrated" "slow-arm-counter" "slow-clocks" "socket-shift" "sparse-cpus"
+    "healthy-server" "hpet" "kvm-clock" "late-chiplet" "late-demotion" "lost-timer" "migration" "miscalibrated" "slow-arm-counter" "slow-clocks" "socket-shift" "sparse-cpus"
     "stalling-guest" "starved" "stepped-counter" "stuck-counter" "suspend" "true-time" "wrong-time"
 };
 

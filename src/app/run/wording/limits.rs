@@ -24,6 +24,13 @@ fn words_for(limit: Limit) -> LimitWords {
             advice: "Run `clockscope stalls` for the causes, and for the quietest CPUs.",
             to_settle: "A stall can hide in a blind gap. Use `clockscope stalls` or `clockscope watch --no-pause` with the same limit.",
         },
+        Limit::WakeDelay => LimitWords {
+            flag: "--max-wake-delay",
+            figure: "The worst lateness of a sleep",
+            cause: "Timer slack, other threads, waking from idle or the hypervisor delayed it.",
+            advice: "`clockscope timers` gives the causes for each CPU.",
+            to_settle: "It takes 100 sleeps on every CPU. Use `clockscope timers` with the same limit.",
+        },
         Limit::ReadCost => LimitWords {
             flag: "--max-read-cost",
             figure: "The cost of reading MONOTONIC",
