@@ -37,7 +37,7 @@ pub struct RealCpus {
 impl RealCpus {
     /// Starts the workers, or gives the CPUs for which the system refused one. The counter must be readable.
     pub fn start(cpus: CpuSet) -> Result<Self, CpuSet> {
-        let (start, mut workers) = (clocks::now(SystemClock::MonotonicRaw), WorkerPool::default());
+        let (start, mut workers) = (clocks::now(SystemClock::MonotonicRaw), WorkerPool::in_other_program());
         let refused = workers.set_cpus(&cpus);
         if refused.is_empty() {
             Ok(Self { workers, cpus, start, suspended: Suspended::now() })

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::cache_lines::{CacheLines, LineAllocator};
 use super::injector::FaultInjector;
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::sys::affinity;
+use crate::counter::sys::{self, affinity};
 use crate::counter::units::{self, Nanos};
 
 /// Probes keep their buffers on the heap, and there may be thousands of workers.
@@ -29,9 +29,15 @@ struct Worker {
 pub struct WorkerPool {
     workers: BTreeMap<CpuId, Worker>,
     lines: LineAllocator,
+    is_in_other_program: bool,
 }
 
 impl WorkerPool {
+    /// For the library: its workers take no signal of the program around them, and no real-time priority from it.
+    pub fn in_other_program() -> Self {
+        Self { is_in_other_program: true, ..Self::default() }
+    }
+
     /// Keeps a worker for each of `cpus` and no others. Returns those for which the system refused a thread.
     pub fn set_cpus(&mut self, cpus: &CpuSet) -> CpuSet {
         self.workers.retain(|&cpu, _| cpus.contains(cpu));
@@ -42,8 +48,9 @@ impl WorkerPool {
         // Room for one, so that work does not pile up before a starved worker.
         let (jobs, inbox) = mpsc::sync_channel::<Job>(1);
         let builder = thread::Builder::new().name(format!("probe-{cpu}")).stack_size(STACK_BYTES);
-        let is_spawned = cpu < affinity::PINNABLE_CPUS
-            && builder.spawn(move || inbox.into_iter().for_each(|job| job())).is_ok();
+        let work = move || inbox.into_iter().for_each(|job| job());
+        let spawn = if self.is_in_other_program { sys::thread::spawn } else { thread::Builder::spawn };
+        let is_spawned = cpu < affinity::PINNABLE_CPUS && spawn(builder, work).is_ok();
         if is_spawned {
             let lines = Arc::new(self.lines.allocate());
             self.workers.insert(cpu, Worker { jobs, injector: Arc::default(), lines });
