@@ -74,14 +74,30 @@ impl Starts {
 
     /// The places up to `last` where a word or a sign starts as one of the forms may.
     pub fn places<'a>(&'a self, text: &'a str, last: usize) -> impl Iterator<Item = usize> + 'a {
-        let (thirds, mut follows_word) = (&self.0[..Self::CLASSES * Self::CLASSES], false);
-        let may_start = move |(at, bytes): (usize, &[u8])| {
-            let is_start = !std::mem::replace(&mut follows_word, bytes[0].is_ascii_alphanumeric());
-            let bits = thirds[Self::class(bytes[0]) * Self::CLASSES + Self::class(bytes[1])];
-            // Without a branch, since no processor can foresee where words start.
-            (is_start & bytes[0].is_ascii() & (bits >> Self::class(bytes[2]) & 1 == 1)).then_some(at)
-        };
-        text.as_bytes()[..text.len().min(last + 3)].windows(3).enumerate().filter_map(may_start)
+        let (bytes, mut from) = (&text.as_bytes()[..text.len().min(last + 3)], 0);
+        std::iter::from_fn(move || {
+            let at = self.next_place(bytes, from)?;
+            from = at + 1;
+            Some(at)
+        })
+    }
+
+    fn next_place(&self, bytes: &[u8], from: usize) -> Option<usize> {
+        let thirds = &self.0[..Self::CLASSES * Self::CLASSES];
+        let [first, second, rest @ ..] = bytes.get(from..)? else { return None };
+        let mut pair = Self::class(*first) * Self::CLASSES + Self::class(*second);
+        for (&byte, at) in rest.iter().zip(from..) {
+            let third = Self::class(byte);
+            // This test comes first because it is rarely met, while no processor can foresee where words start.
+            if thirds[pair] >> third & 1 == 1
+                && bytes[at].is_ascii()
+                && !bytes[..at].last().is_some_and(u8::is_ascii_alphanumeric)
+            {
+                return Some(at);
+            }
+            pair = pair % Self::CLASSES * Self::CLASSES + third;
+        }
+        None
     }
 }
 

@@ -305,7 +305,8 @@ impl Reader {
         let known =
             |word| Some(Clocksource::from(word)).filter(|name| !matches!(name, Clocksource::Other(_)));
         let mut words = line.split_ascii_whitespace();
-        let Some(first) = words.next().and_then(known) else { return false };
+        let is_name = |word: &&str| word.starts_with(|c: char| c.is_ascii_lowercase());
+        let Some(first) = words.next().filter(is_name).and_then(known) else { return false };
         let statement = match words.next() {
             // Without the command, these two may be any other word.
             None if !is_current && !is_list && matches!(first, Clocksource::Tsc | Clocksource::Xen) => {
