@@ -109,6 +109,10 @@ fn the_first_call_harms_no_process_that_clock_gettime_would_not() {
 #[test]
 fn under_a_mocked_slew_real_threads_stay_in_order_and_within_a_microsecond() {
     let Some(prefix) = installed() else { return };
-    let told = shell(prefix, built(prefix, "slew").path(), "./slew");
-    assert!(told.contains("no incident seen"), "{told}");
+    let folder = built(prefix, "slew");
+    // The second has the CPU's number from the processor, as with an older C library.
+    for line in ["./slew", "GLIBC_TUNABLES=glibc.pthread.rseq=0 ./slew"] {
+        let told = shell(prefix, folder.path(), line);
+        assert!(told.contains("no incident seen"), "{told}");
+    }
 }

@@ -164,6 +164,26 @@ mod after_the_switch {
     include!("service.rs");
 
     #[test]
+    fn unusual_names_and_labels_and_an_unset_gauge_are_exported_as_before() {
+        let report = || {
+            counter!("job:runs_total", "text" => "two\nlines \"quoted\" µ").increment(1);
+            counter!("job:runs_total", "text" => "x".repeat(300)).increment(2);
+            _ = gauge!("job:unset");
+        };
+        let theirs = metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder();
+        let ours = clockscope::metrics::Metrics::with(Default::default(), clockscope::Clock::system());
+        metrics::with_local_recorder(&theirs, report);
+        metrics::with_local_recorder(&ours, report);
+        let [before, after] = [theirs.handle().render(), ours.render()].map(|text| {
+            text.lines()
+                .filter(|line| line.starts_with("job"))
+                .map(String::from)
+                .collect::<std::collections::BTreeSet<_>>()
+        });
+        assert_eq!((before.len(), &before), (3, &after));
+    }
+
+    #[test]
     fn the_service_in_the_manual_exports_the_same_figures() {
         if !crate::is_in_own_process() {
             return;

@@ -95,6 +95,47 @@ fn threads_take_no_signal_and_inherit_neither_priority_nor_a_pin() {
 }
 
 #[test]
+fn the_threads_of_a_check_take_no_signal_and_no_real_time_priority() {
+    if is_emulated() || !is_in_own_process() {
+        return;
+    }
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            become_pinned_and_real_time();
+            Clock::builder().time_budget(Duration::from_secs(1)).build()
+        });
+        let thread = thread_named("probe-");
+        // It has its name a moment before it is freed.
+        let is_freed = |_| {
+            std::thread::sleep(Duration::from_millis(5));
+            policy_of(&thread) == libc::SCHED_OTHER
+        };
+        assert!(blocks(&thread, libc::SIGTERM) && (0..100).any(is_freed));
+    });
+}
+
+#[cfg(feature = "metrics")]
+#[test]
+fn a_process_with_metrics_can_block_sigterm_later_and_wait_for_it() {
+    if is_emulated() || !is_in_own_process() {
+        return;
+    }
+    // SAFETY: the child, which has no thread of the test runner's to take the signal, exits without returning.
+    // The set and the numbers outlive the calls that use them.
+    unsafe {
+        let (child, mut status) = (libc::fork(), 0);
+        if child == 0 {
+            let (_metrics, mut term) = (clockscope::metrics::Metrics::new(), std::mem::zeroed());
+            libc::sigaddset(&raw mut term, libc::SIGTERM);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &raw const term, std::ptr::null_mut());
+            libc::kill(libc::getpid(), libc::SIGTERM);
+            libc::_exit(libc::sigwait(&raw const term, &raw mut status));
+        }
+        assert_eq!((libc::waitpid(child, &raw mut status, 0), status), (child, 0));
+    }
+}
+
+#[test]
 fn a_signal_handler_can_read_and_convert_whatever_it_interrupts() {
     static CLOCK: OnceLock<Clock> = OnceLock::new();
     static HANDLED: AtomicU32 = AtomicU32::new(0);
