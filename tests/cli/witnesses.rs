@@ -141,10 +141,68 @@ fn a_server_that_gives_no_time_gets_a_note_and_accuses_nobody() {
 fn a_server_that_steps_or_makes_times_up_is_not_believed() {
     let stepping = serve(|request, number| vec![ntp_reply(request, if number < 6 { 0.0 } else { 60.0 })]);
     let lying = serve(|request, number| vec![ntp_reply(request, (number * number * 7 % 23) as f64 * 50.0)]);
-    for (mock, note) in [(stepping, "stepped by about 60 s"), (lying, "not believed")] {
+    for (mock, note) in [(stepping, "stepped by about 60 s"), (lying, "neither fail the machine nor vouch")] {
         let report = report(&format!("calibrate --duration 2s --ntp {}", mock.address));
         assert_only_noted(&report, &mock.address, note);
     }
+}
+
+/// A server that says that it errs by up to 16 ms, and is off by up to `jitter` seconds around `ahead`.
+fn jittery(ahead: f64, jitter: f64) -> Mock {
+    let mut random = fastrand::Rng::with_seed(1);
+    serve(move |request, _| {
+        vec![with(ntp_reply(request, ahead + jitter * (2.0 * random.f64() - 1.0)), 10, &[4])]
+    })
+}
+
+/// The ids of the findings that rest on witnesses, and the answer.
+fn judged_by(mocks: &[Mock]) -> (Vec<&'static str>, Value) {
+    let flags: String = mocks.iter().map(|mock| format!(" --ntp {}", mock.address)).collect();
+    let report = report(&format!("check{flags}"));
+    let ids = ["wrong-rate", "wrong-time", "witnesses-disagree"].into_iter();
+    let answer = items(&report["answers"]).iter().find(|answer| answer["id"] == "true-time").unwrap();
+    (ids.filter(|id| finding(&report, id).is_some()).collect(), answer.clone())
+}
+
+#[test]
+fn jitter_within_the_stated_error_accuses_nobody_and_hides_no_wrong_time() {
+    for jitter in [0.000_2, 0.01] {
+        assert_eq!(judged_by(&[jittery(0.0, jitter)]).0, [""; 0]);
+        assert_eq!(judged_by(&[jittery(3_600.0, jitter)]).0, ["wrong-time"]);
+    }
+}
+
+#[test]
+fn a_server_that_runs_free_is_not_counted_and_one_that_is_outvoted_is_not_quoted() {
+    for id in [[127, 127, 1, 1], [127, 0, 0, 1]] {
+        let free = serve(move |request, _| vec![with(with(ntp_reply(request, 9.0), 4, &[0; 4]), 12, &id)]);
+        let address = free.address.clone();
+        let (ids, answer) = judged_by(&[free]);
+        assert!(
+            ids.is_empty()
+                && !answer["detail"].as_str().unwrap().contains(&format!("by the NTP server ({address})")),
+            "{answer}"
+        );
+    }
+    let mocks = [60.0, 0.0, 0.0].map(|ahead| jittery(ahead, 0.0));
+    let (ids, answer) = judged_by(&mocks);
+    assert!(
+        ids == ["witnesses-disagree"] && !answer["detail"].as_str().unwrap().contains(&mocks[0].address),
+        "{answer}"
+    );
+}
+
+#[test]
+fn a_server_that_limits_requests_stays_a_witness() {
+    let mut last: Option<Instant> = None;
+    let strict = serve(move |request, _| match last.replace(Instant::now()) {
+        Some(last) if last.elapsed() < Duration::from_secs(2) => vec![kiss_of_death(request, b"RATE")],
+        _ => vec![ntp_reply(request, 0.0)],
+    });
+    let report = report(&format!("check --duration 3s --ntp {}", strict.address));
+    let witness = witness(&report, &strict.address);
+    assert!(!witness["note"].as_str().unwrap_or_default().contains("kiss-of-death"), "{witness:#}");
+    assert_holds(witness, OFFSET, 0.0);
 }
 
 #[test]

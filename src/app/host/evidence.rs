@@ -3,6 +3,7 @@
 use super::observation::HostFacts;
 use crate::app::kernel_log;
 use crate::app::kernel_log::evidence::LogReading;
+use crate::counter::clocksource::Clocksource;
 use crate::counter::rate::ReferenceTolerance;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,8 +23,11 @@ impl Host {
         Self { log: kernel_log::evidence::read(facts.kernel_log.as_deref().unwrap_or_default()), facts }
     }
 
-    /// Whether the system clocks are the counter itself, scaled.
+    /// Whether the system clocks are the counter itself, scaled. Nothing is known of a clocksource with an unknown name.
     pub fn is_circular(&self) -> Option<bool> {
-        Some(self.facts.clocksource.as_ref()?.is_made_from_counter())
+        match self.facts.clocksource.as_ref()? {
+            Clocksource::Other(_) => None,
+            known => Some(known.is_made_from_counter()),
+        }
     }
 }

@@ -15,11 +15,28 @@ const COARSE_STEP_NS: f64 = 15.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ContextFinding {
-    Suspended { count: u64, total: Nanos, counter: Option<CounterAsleep> },
+    Suspended {
+        count: u64,
+        total: Nanos,
+        counter: Option<CounterAsleep>,
+    },
     WallClockStep(WallSteps),
-    CpuSetChanged { left: CpuSet, joined: CpuSet },
-    PartialCoverage { untested: CpuSet },
-    CoarseCounter { step_ticks: u32, step_nanos: f64, hz: f64 },
+    /// The kernel will insert one at midnight UTC, or else delete one.
+    LeapSecond {
+        is_inserted: bool,
+    },
+    CpuSetChanged {
+        left: CpuSet,
+        joined: CpuSet,
+    },
+    PartialCoverage {
+        untested: CpuSet,
+    },
+    CoarseCounter {
+        step_ticks: u32,
+        step_nanos: f64,
+        hz: f64,
+    },
     NotInvariant,
     VirtualMachine,
     TimeNamespace(TimeNamespace),
@@ -32,6 +49,7 @@ impl ContextFinding {
         match self {
             Self::Suspended { .. } => FindingId::Suspended,
             Self::WallClockStep(_) => FindingId::WallClockStep,
+            Self::LeapSecond { .. } => FindingId::LeapSecond,
             Self::CpuSetChanged { .. } => FindingId::CpuSetChanged,
             Self::PartialCoverage { .. } => FindingId::PartialCoverage,
             Self::CoarseCounter { .. } => FindingId::CoarseCounter,
@@ -63,6 +81,8 @@ pub fn find(measurements: &Measurements, measured: &Measured) -> Vec<ContextFind
         }),
         measurements.clocks.wall_steps.map(ContextFinding::WallClockStep),
         (!left.is_empty() || !joined.is_empty()).then_some(ContextFinding::CpuSetChanged { left, joined }),
+        (facts.ntp.filter(|ntp| ntp.pending_leap_s != 0))
+            .map(|ntp| ContextFinding::LeapSecond { is_inserted: ntp.pending_leap_s > 0 }),
         partial_coverage(measured),
         coarse_counter(measured),
         (facts.invariant == Some(false)).then_some(ContextFinding::NotInvariant),
@@ -97,5 +117,6 @@ fn circular_reference(measured: &Measured) -> Option<ContextFinding> {
     let shows_frequency =
         measured.calibration().is_some() && !matches!(measured.settings.scope, Scope::Shift | Scope::Cost);
     let clocksource = measured.host.facts.clocksource.clone()?;
-    (shows_frequency && measured.is_circular()?).then_some(ContextFinding::CircularReference(clocksource))
+    (shows_frequency && measured.is_circular() != Some(false))
+        .then_some(ContextFinding::CircularReference(clocksource))
 }

@@ -1,6 +1,7 @@
 //! What the processor, the kernel and the hypervisor claim.
 
 pub mod command;
+pub mod daemon;
 pub mod evidence;
 pub mod findings;
 pub mod observation;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::daemon::TimeDaemon;
 use super::topology::Topology;
 use crate::app::base::vetting::clean;
 use crate::counter::clocksource::Clocksource;
@@ -34,6 +35,9 @@ pub struct HostFacts {
     /// Only those that concern clocks.
     pub boot_parameters: Vec<String>,
     pub ntp: Option<Ntp>,
+    /// Those that this process can see.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub time_daemons: Vec<TimeDaemon>,
     /// Who claims which counter frequency, in hertz.
     pub claimed_hz: Vec<(String, f64)>,
     /// Only the lines that concern clocks.

@@ -34,6 +34,7 @@ pub fn facts(world: &World, now: Nanos) -> HostFacts {
         available_clocksources: [scenario.clocksource.clone()].into_iter().chain(others).collect(),
         clocksource: Some(world.clocksource(now).clone()),
         claimed_hz: vec![("firmware".into(), scenario.hz as f64)],
+        time_daemons: Vec::from_iter(scenario.time_daemon()),
         reference_step: Some(1),
         ..HostFacts::default()
     }

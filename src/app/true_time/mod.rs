@@ -3,10 +3,11 @@
 pub mod command;
 pub mod evidence;
 pub mod findings;
+pub mod model;
 pub mod observation;
 pub mod probe;
 pub mod report;
 pub mod simulation;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 pub mod wording;

@@ -53,6 +53,9 @@ pub struct WitnessId {
 pub struct WitnessReport {
     pub witness: WitnessId,
     pub response: Response,
+    /// Whether the user named it. Otherwise it was found on the machine.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_named: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,10 @@ pub enum Response {
     Reading(Reading),
     Tracking(Tracking),
     Failed(Failure),
+    /// A server's name now stands for another machine, whose readings must not be mixed with the earlier ones.
+    Replaced,
+    /// The kernel's phase-locked loop runs MONOTONIC this many ppm faster, to slew an offset out for a daemon.
+    Slewing(f64),
 }
 
 /// This machine's clocks at one moment.
@@ -94,6 +101,10 @@ pub enum Timescale {
     Unknown,
     /// The wall time of the hypervisor, which states no error.
     Hypervisor,
+    /// The same, but only sampled every few seconds. Between samples it advances by this machine's counter.
+    HypervisorSamples,
+    /// The same as `Hypervisor`, in UTC or in TAI: vmclock's driver has given the one and the other.
+    HypervisorUtcOrTai,
     /// UTC, to within `error` by the server's own account.
     Utc {
         error: Nanos,
@@ -103,7 +114,7 @@ pub enum Timescale {
 }
 
 /// What a synchronised chronyd knows of this machine's clock, in the terms of `chronyc tracking`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tracking {
     /// What must be added to wall time to give true time.
     pub correction: Nanos,
@@ -134,7 +145,7 @@ pub enum Failure {
     /// A kiss-of-death that asks for no more requests, or chronyd's refusal of the command.
     Denied,
     Unsynchronised,
-    /// chronyd follows nothing but this machine's own clock.
+    /// It follows nothing but this machine's own clock.
     OwnClock,
     /// The clock does not advance.
     Stopped,

@@ -30,10 +30,16 @@ pub struct WitnessRow {
     pub name: WitnessKind,
     /// The server or the device, or where the kernel's figure comes from.
     pub address: String,
-    /// False if its time may come from this machine's own clock. It is then not counted.
+    /// False if its time may come from this machine's own clock, or it follows no other. It is then not counted.
     pub independent: bool,
     /// Whether it answered its latest request, with a time that can be believed.
     pub answering: bool,
+    /// True if it was found unasked and has never replied, as with a chronyd that takes no commands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub absent: bool,
+    /// True if better witnesses, or more of them, contradict it. Its intervals are then likely wrong.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outvoted: bool,
     /// How much faster than true time MONOTONIC_RAW runs lies between these.
     pub rate_low_ppm: Option<f64>,
     pub rate_high_ppm: Option<f64>,
@@ -63,9 +69,12 @@ impl TrueTimeSection {
     }
 
     pub fn gauges(&self, gauges: &mut Gauges) {
-        // The intervals of a witness that is not independent prove nothing, so no alert may rest on them.
+        // The intervals of a witness that is not independent, or is outvoted, prove nothing, so no alert may rest on them.
         let mut family = |name, help, is_interval: bool, value: fn(&WitnessRow) -> Option<f64>| {
-            let rows = self.witnesses.iter().filter(|row| row.independent || !is_interval);
+            let rows = self
+                .witnesses
+                .iter()
+                .filter(|row| !row.absent && (!is_interval || (row.independent && !row.outvoted)));
             let series =
                 rows.map(|row| (vec![("witness", row.name.name()), ("address", &row.address)], value(row)));
             gauges.family(name, help, series);
@@ -97,6 +106,8 @@ impl WitnessRow {
             address: estimate.id.address.clone(),
             independent: estimate.is_independent(),
             answering: estimate.is_answering(),
+            absent: estimate.is_absent,
+            outvoted: estimate.is_outvoted(),
             rate_low_ppm: estimate.rate.and_then(|rate| ppm((rate.low * 1e3).floor())),
             rate_high_ppm: estimate.rate.and_then(|rate| ppm((rate.high * 1e3).ceil())),
             offset_low_ns: estimate.offset.map(|offset| offset.low.floor()),

@@ -1,13 +1,15 @@
-//! Simulated witnesses. They keep true time, are asked at the pace of the real ones, and have noise of their own.
+//! Simulated witnesses. They are asked at the pace of the real ones, have noise of their own, and may be unsound.
 
 use fastrand::Rng;
 
+use super::model::WitnessModel;
 use super::observation::{
     LocalTime, Reading, Response, Timescale, Tracking, WitnessId, WitnessKind, WitnessReport,
 };
 use super::probe::client::Turn;
-use super::probe::rtc_tracker::{RtcRead, RtcTracker};
-use super::probe::{QUEUE_LENGTH, pace};
+use super::probe::rtc_tracker::{FIRST_PAUSE, RtcRead, RtcTracker};
+use super::probe::{QUEUE_LENGTH, pace, pll};
+use crate::app::host::daemon::TimeDaemon;
 use crate::app::run::simulator::world::World;
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, Nanos, SECOND};
@@ -22,15 +24,22 @@ const BUS_DELAYS: std::ops::Range<Nanos> = MICROSECOND..15 * MICROSECOND;
 const HELD_UP_ONE_IN: u32 = 20;
 /// The error that a server, or chronyd, states for itself. The true one is up to half of it.
 const ROOT_DISTANCE: Nanos = 400 * MICROSECOND;
+/// As a share of the true rate.
+const SLOWEST_CLOCKS: f64 = 1e-3;
 const SKEW_PPM: f64 = 0.5;
+/// How often Hyper-V tells its guests the time.
+const HYPERV_PERIOD: Nanos = 5 * SECOND;
 
 pub struct SimulatedWitnesses {
     witnesses: Vec<SimulatedWitness>,
     is_introduced: bool,
+    /// The slew that was last reported.
+    slew_ppm: f64,
 }
 
 struct SimulatedWitness {
     id: WitnessId,
+    model: WitnessModel,
     /// Its own, so that a witness changes nothing in what the probes see.
     random: Rng,
     delay_there: Nanos,
@@ -47,11 +56,17 @@ impl SimulatedWitnesses {
     /// They are first asked at `now`.
     pub fn new(world: &World, now: Nanos) -> Self {
         let mut seeds = Rng::with_seed(!world.scenario.seed);
-        let witness = |&kind: &WitnessKind| {
-            let mut random = seeds.fork();
+        let models = &world.scenario.witnesses;
+        let witness = |(index, &model): (usize, &WitnessModel)| {
+            let (kind, mut random) = (model.kind, seeds.fork());
+            let address = match models[..index].iter().filter(|earlier| earlier.kind == kind).count() {
+                0 => "simulated".into(),
+                earlier => format!("simulated-{}", earlier + 1),
+            };
             let delays = if kind == WitnessKind::Ntp { NETWORK_DELAYS } else { BUS_DELAYS };
             SimulatedWitness {
-                id: WitnessId { kind, address: "simulated".into() },
+                id: WitnessId { kind, address },
+                model,
                 delay_there: random.i64(delays.clone()),
                 delay_back: random.i64(delays),
                 error_share: 2.0 * random.f64() - 1.0,
@@ -62,7 +77,11 @@ impl SimulatedWitnesses {
                 next_request: now,
             }
         };
-        Self { witnesses: world.scenario.witnesses.iter().map(witness).collect(), is_introduced: false }
+        Self {
+            witnesses: models.iter().enumerate().map(witness).collect(),
+            is_introduced: false,
+            slew_ppm: 0.0,
+        }
     }
 
     /// What they have said up to `now`.
@@ -77,11 +96,29 @@ impl SimulatedWitnesses {
                     witness.next_request = witness.next_request.max(now);
                 }
             }
-            reports.extend(
-                responses.into_iter().map(|response| WitnessReport { witness: witness.id.clone(), response }),
-            );
+            let (id, is_named) = (&witness.id, witness.model.is_named);
+            reports.extend(responses.into_iter().map(|response| WitnessReport {
+                witness: id.clone(),
+                response,
+                is_named,
+            }));
+        }
+        if world.scenario.daemon.is_some_and(TimeDaemon::uses_kernel_pll) {
+            reports.extend(self.new_slew(world, now));
         }
         reports
+    }
+
+    /// Every slew is taken for the daemon's work.
+    fn new_slew(&mut self, world: &World, now: Nanos) -> Option<WitnessReport> {
+        const SPAN: Nanos = SECOND / 100;
+        let advance = |clock| (world.system_clock(clock, now + SPAN) - world.system_clock(clock, now)) as f64;
+        let ppm = (advance(SystemClock::Monotonic) / advance(SystemClock::MonotonicRaw) - 1.0) * 1e6;
+        (ppm.is_finite() && (ppm - self.slew_ppm).abs() >= pll::LEAST_SLEW_PPM).then(|| {
+            self.slew_ppm = ppm;
+            let witness = WitnessId { kind: WitnessKind::Kernel, address: pll::ADDRESS.into() };
+            WitnessReport { witness, response: Response::Slewing(ppm), is_named: false }
+        })
     }
 }
 
@@ -95,9 +132,9 @@ impl SimulatedWitness {
             wall: world.system_clock(SystemClock::Realtime, time),
         });
         self.requests = self.requests.saturating_add(1);
-        let (truth, age) = (world.true_time(arrived), returned - self.started);
-        let by_crystal = truth + (arrived as f64 * self.error_share * CRYSTAL_ERROR_PPM / 1e6) as Nanos;
-        let by_server = truth + (self.error_share * ROOT_DISTANCE as f64 / 2.0) as Nanos;
+        let (own_time, age) = (self.own_time(world, arrived), returned - self.started);
+        let by_crystal = own_time + (arrived as f64 * self.error_share * CRYSTAL_ERROR_PPM / 1e6) as Nanos;
+        let by_server = own_time + (self.error_share * ROOT_DISTANCE as f64 / 2.0) as Nanos;
         let turn = |response, pause| Turn { response: Some(response), pause: Some(pause) };
         let reading = |time, timescale| {
             Response::Reading(Reading { before, after, at_most: time, at_least: time, timescale })
@@ -107,17 +144,24 @@ impl SimulatedWitness {
                 let phase = (self.error_share * SECOND as f64 / 2.0) as Nanos;
                 let shown = (by_crystal + phase).saturating_add(world.rtc_steps(arrived));
                 let seconds = u32::try_from(shown / SECOND).unwrap_or(0);
-                self.rtc_tracker.observe(RtcRead { before, after, seconds })
+                let turn = self.rtc_tracker.observe(RtcRead { before, after, seconds });
+                // A tick is foretold by MONOTONIC_RAW, which may be wrong. Other pauses go by the time of the run.
+                let speed = (1.0 + world.miscalibration_ppm(returned) / 1e6).max(SLOWEST_CLOCKS);
+                let in_true_time =
+                    |pause| if pause == FIRST_PAUSE { pause } else { (pause as f64 / speed) as Nanos };
+                Turn { pause: turn.pause.map(in_true_time), ..turn }
             }
             WitnessKind::Ntp => {
-                let timescale = Timescale::Utc { error: ROOT_DISTANCE, free_running: false };
+                let error = ROOT_DISTANCE + self.model.dispersion;
+                let timescale = Timescale::Utc { error, free_running: self.model.is_free_running };
                 turn(reading(by_server, timescale), pace::remote(self.requests, age))
             }
             WitnessKind::Chrony => {
-                let rate = world.miscalibration_ppm(arrived);
+                let rate = world.miscalibration_ppm(arrived) - self.model.rate_ppm;
                 let tracking = Tracking {
                     correction: by_server.saturating_sub(world.system_clock(SystemClock::Realtime, arrived)),
-                    frequency_ppm: rate / (1.0 + rate / 1e6) + self.error_share * SKEW_PPM,
+                    frequency_ppm: rate / (1.0 + rate / 1e6).max(SLOWEST_CLOCKS)
+                        + self.error_share * SKEW_PPM,
                     residual_ppm: 0.0,
                     skew_ppm: SKEW_PPM,
                     root_delay: ROOT_DISTANCE,
@@ -125,8 +169,14 @@ impl SimulatedWitness {
                 };
                 turn(Response::Tracking(tracking), pace::CHRONY_PAUSE)
             }
+            WitnessKind::Ptp if world.scenario.hypervisor.as_deref() == Some("HyperV") => {
+                let sampled = arrived - arrived % HYPERV_PERIOD;
+                let raw = |time| world.system_clock(SystemClock::MonotonicRaw, time);
+                let shown = self.own_time(world, sampled) + raw(arrived) - raw(sampled);
+                turn(reading(shown, Timescale::HypervisorSamples), pace::local(age))
+            }
             WitnessKind::Ptp if world.is_guest() => {
-                turn(reading(truth, Timescale::Hypervisor), pace::local(age))
+                turn(reading(own_time, Timescale::Hypervisor), pace::local(age))
             }
             // A network card that nothing steers counts from when it was powered on.
             WitnessKind::Ptp => {
@@ -134,11 +184,20 @@ impl SimulatedWitness {
             }
             WitnessKind::Kernel => Turn { response: None, pause: None },
         };
-        // Pauses go by MONOTONIC_RAW, which may be wrong.
-        let in_true_time =
-            |pause: Nanos| (pause as f64 / (1.0 + world.miscalibration_ppm(returned) / 1e6)) as Nanos;
-        self.next_request = pause.map_or(Nanos::MAX, |pause| returned + in_true_time(pause));
+        self.next_request = pause.map_or(Nanos::MAX, |pause| returned + pause);
         response
+    }
+
+    /// True time, with the faults that the scenario gives this witness.
+    fn own_time(&mut self, world: &World, time: Nanos) -> Nanos {
+        let WitnessModel { offset, rate_ppm, jitter, is_own_clock, .. } = self.model;
+        let base = if is_own_clock {
+            world.system_clock(SystemClock::Realtime, time)
+        } else {
+            world.true_time(time)
+        };
+        let noise = if jitter > 0 { self.random.i64(-jitter..=jitter) } else { 0 };
+        base.saturating_add(offset + noise + (time as f64 * rate_ppm / 1e6) as Nanos)
     }
 
     fn delay(&mut self, least: Nanos) -> Nanos {

@@ -125,6 +125,20 @@ fn a_planted_offset_is_bounded_to_a_millisecond() {
 
 #[test]
 #[ignore = "needs chronyd and chronyc"]
+fn a_server_in_local_mode_neither_vouches_nor_accuses() {
+    let server = Chronyd::start("local stratum 1");
+    let arguments = format!("check --duration 2s --ntp 127.0.0.1:{}", server.ntp_port);
+    for change in ["dfreq 0", "dfreq 5000"] {
+        server.chronyc(change).expect(0);
+        let report = run(&format!("{arguments} --json")).json();
+        assert!(!report["answers"].to_string().contains("by the NTP server"), "{report:#}");
+        assert!(!report["findings"].to_string().contains("NTP server ("), "{report:#}");
+    }
+    assert_eq!(witness(&arguments, "ntp")["independent"], false);
+}
+
+#[test]
+#[ignore = "needs chronyd and chronyc"]
 fn tracking_is_decoded_to_the_figures_that_chronyc_prints() {
     let server = Chronyd::start("local stratum 1");
     let own_clock = witness(&format!("host --chrony 127.0.0.1:{}", server.command_port), "chrony");

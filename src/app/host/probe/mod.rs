@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub mod attribute;
+pub mod daemons;
 pub mod firmware;
 pub mod isolation;
 pub mod processor;
@@ -61,6 +62,7 @@ pub fn facts() -> HostFacts {
         available_clocksources: clocksource::available(),
         boot_parameters: clock_parameters(&read("/proc/cmdline").unwrap_or_default()),
         ntp: ntp(),
+        time_daemons: daemons::running("/proc".as_ref()),
         reference_step: clocks::resolution(SystemClock::MonotonicRaw),
         ..processor::facts()
     }
@@ -80,12 +82,28 @@ fn clock_parameters(command_line: &str) -> Vec<String> {
         .collect()
 }
 
-fn ntp() -> Option<Ntp> {
+/// The state of the kernel's clock discipline, and the status that comes with it.
+fn discipline() -> Option<(libc::timex, libc::c_int)> {
     // SAFETY: `timex` is plain integers, so all zeros is a valid value.
     let mut state: libc::timex = unsafe { std::mem::zeroed() };
     // SAFETY: the pointer is to a live `timex`. With no modes set, the call only reads.
     let status = unsafe { libc::adjtimex(&raw mut state) };
-    (status >= 0).then(|| Ntp {
+    (status >= 0).then_some((state, status))
+}
+
+/// How much faster the kernel's phase-locked loop runs MONOTONIC to slew an offset out. `None` if it is off.
+pub fn pll_slew_ppm() -> Option<f64> {
+    slew_ppm_of(&discipline()?.0)
+}
+
+/// Each second the loop takes one part in 2^(2 + constant) from the offset. What it reports is the rest.
+fn slew_ppm_of(state: &libc::timex) -> Option<f64> {
+    let micros = state.offset as f64 / if state.status & libc::STA_NANO == 0 { 1.0 } else { 1e3 };
+    (state.status & libc::STA_PLL != 0).then(|| micros / ((2.0 + state.constant as f64).exp2() - 1.0))
+}
+
+fn ntp() -> Option<Ntp> {
+    discipline().map(|(state, status)| Ntp {
         synchronized: status != libc::TIME_ERROR,
         correction_ppm: (state.tick - 10_000) as f64 * 100.0 + state.freq as f64 / 65_536.0,
         max_error_us: state.maxerror,
@@ -132,6 +150,18 @@ pub fn kernel_log() -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_loop_slews_a_share_of_its_offset_each_second() {
+        let Some((mut state, _)) = discipline() else { return };
+        // What is left of 5 ms after a second.
+        (state.offset, state.constant, state.status) = (4_375_000, 1, libc::STA_PLL | libc::STA_NANO);
+        assert_eq!(slew_ppm_of(&state), Some(625.0));
+        (state.offset, state.constant, state.status) = (-63_000, 4, libc::STA_PLL);
+        assert_eq!(slew_ppm_of(&state), Some(-1_000.0));
+        state.status = 0;
+        assert_eq!(slew_ppm_of(&state), None);
+    }
 
     #[test]
     fn only_clock_parameters_leave_the_command_line() {

@@ -1,5 +1,6 @@
 //! Findings that only inform, in words.
 
+pub mod daemons;
 pub mod notes;
 pub mod platform;
 
@@ -19,6 +20,7 @@ pub fn words(snapshot: &Snapshot, finding: &ContextFinding) -> Words {
     match finding {
         ContextFinding::Suspended { count, total, counter } => suspended(*count, *total, *counter),
         ContextFinding::WallClockStep(steps) => wall_step(*steps),
+        ContextFinding::LeapSecond { is_inserted } => leap_second(*is_inserted),
         ContextFinding::CpuSetChanged { left, joined } => cpu_set_changed(snapshot, left, joined),
         ContextFinding::PartialCoverage { .. } => partial_coverage(snapshot),
         ContextFinding::CoarseCounter { step_ticks, step_nanos, hz } => {
@@ -58,6 +60,14 @@ fn wall_step(WallSteps { largest_nanos: size, largest_at: at, count }: WallSteps
         .cause("A time daemon, a leap second or a user set the clock.")
         .advice("Time intervals with a monotonic clock, never with REALTIME.")
         .figure("step_ns", size)
+}
+
+fn leap_second(is_inserted: bool) -> Words {
+    let (what, way) = if is_inserted { ("insert", "back") } else { ("delete", "forward") };
+    Words::new(format!("The kernel will {what} a leap second at midnight UTC."))
+        .evidence("adjtimex says that one is pending.")
+        .cause(format!("A time daemon announced it. Wall time will step {way} by a second."))
+        .advice("Time intervals with a monotonic clock. Do not mix servers that smear the second with ones that step.")
 }
 
 fn cpu_set_changed(snapshot: &Snapshot, left: &CpuSet, joined: &CpuSet) -> Words {
@@ -145,10 +155,17 @@ fn circular_reference(snapshot: &Snapshot, clocksource: &Clocksource) -> Words {
     } else {
         format!("Other figures: {}.", others.join(", "))
     };
-    Words::new("The frequency is the kernel's own figure, not the true rate.")
-        .evidence(format!(
-            "With the {clocksource} clocksource the reference clock is the counter, scaled. {outside}"
+    let words = if snapshot.host.is_circular().is_some() {
+        Words::new("The frequency is the kernel's own figure, not the true rate.").evidence(format!(
+            "With the {clocksource} clocksource the reference clock is the counter, scaled."
         ))
+    } else {
+        Words::new("The frequency may be only the kernel's own figure, and not the true rate.").evidence(
+            format!("clockscope does not know the {clocksource} clocksource, which may be this counter."),
+        )
+    };
+    words
+        .evidence(outside)
         .cause(
             "The error bar says how well that figure was recovered. The crystal may be tens of ppm from it.",
         )

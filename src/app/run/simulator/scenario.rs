@@ -6,8 +6,10 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::app::base::show;
+use crate::app::host::daemon::TimeDaemon;
 use crate::app::run::fault::Fault;
 use crate::app::run::planting;
+use crate::app::true_time::model::WitnessModel;
 use crate::app::true_time::observation::WitnessKind;
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuSet, MAX_CPUS};
@@ -17,7 +19,8 @@ use crate::input::text::{self, MIB};
 
 pub const SIZE_LIMIT: u64 = MIB;
 const MOST_FAULTS: usize = 1_000;
-const KEYS: &str = "title, cpus, hz, sockets, threads_per_core, cores_per_cache, siblings, step_ticks, clocksource, hypervisor, latency, cache_latency, socket_latency, path_asymmetry, duration, seed, witnesses, faults and [expect]";
+const MOST_WITNESSES: usize = 64;
+const KEYS: &str = "title, cpus, hz, sockets, threads_per_core, cores_per_cache, siblings, step_ticks, clocksource, hypervisor, latency, cache_latency, socket_latency, path_asymmetry, duration, seed, daemon, witnesses, faults and [expect]";
 
 macro_rules! built_in {
     ($($name:literal)+) => { [$(($name, include_str!(concat!("../../../../assets/scenarios/", $name, ".toml")))),+] };
@@ -54,7 +57,8 @@ pub struct Scenario {
     pub path_asymmetry: Nanos,
     pub duration: Nanos,
     pub seed: u64,
-    pub witnesses: Vec<WitnessKind>,
+    pub daemon: Option<TimeDaemon>,
+    pub witnesses: Vec<WitnessModel>,
     pub faults: Vec<Fault>,
 }
 
@@ -97,9 +101,16 @@ impl Scenario {
             path_asymmetry: 0,
             duration: 2 * SECOND,
             seed: 1,
+            daemon: None,
             witnesses: Vec::new(),
             faults: Vec::new(),
         }
+    }
+
+    /// The one that was named, or else the chronyd that is a witness.
+    pub fn time_daemon(&self) -> Option<TimeDaemon> {
+        let has_chronyd = self.witnesses.iter().any(|witness| witness.kind == WitnessKind::Chrony);
+        self.daemon.or(has_chronyd.then_some(TimeDaemon::Chronyd))
     }
 
     /// A built-in scenario by its name, or else a file.
@@ -164,15 +175,25 @@ impl Scenario {
                         fault_offsets.push(item.span().start);
                     }
                 }
+                ("witnesses", DeValue::Array(items)) if items.len() > MOST_WITNESSES => {
+                    return Err(at(offset, format!("there are over {MOST_WITNESSES} witnesses")));
+                }
                 ("witnesses", DeValue::Array(items)) => {
                     for item in items {
-                        let kind = scalar(item, file).and_then(str::parse);
+                        let witness = scalar(item, file).and_then(str::parse);
                         scenario
                             .witnesses
-                            .push(kind.map_err(|error| at(item.span().start, error.to_string()))?);
+                            .push(witness.map_err(|error| at(item.span().start, error.to_string()))?);
                     }
-                    scenario.witnesses.sort();
-                    scenario.witnesses.dedup();
+                    scenario.witnesses.sort_by_key(|witness| witness.kind);
+                    // A machine has one RTC and one chronyd.
+                    let is_single = |kind| matches!(kind, WitnessKind::Rtc | WitnessKind::Chrony);
+                    scenario.witnesses.dedup_by(|a, b| a == b && is_single(a.kind));
+                    let is_second =
+                        |pair: &&[WitnessModel]| pair[0].kind == pair[1].kind && is_single(pair[0].kind);
+                    if let Some(pair) = scenario.witnesses.windows(2).find(is_second) {
+                        return Err(at(offset, format!("a machine has only one {}", pair[0].kind.name())));
+                    }
                 }
                 ("witnesses", _) => {
                     return Err(at(offset, "witnesses must be a list, such as [\"rtc\", \"ntp\"]".into()));
@@ -281,6 +302,14 @@ impl Scenario {
             "socket_latency" => self.socket_latency = time(MILLISECOND, "1ns to 1ms")?,
             "path_asymmetry" => self.path_asymmetry = time(MILLISECOND, "1ns to 1ms")?,
             "duration" => self.duration = time(YEAR, "1ns to 1y")?,
+            "daemon" => {
+                let name = value()?;
+                let known =
+                    TimeDaemon::ALL.into_iter().find(|one| one.name().eq_ignore_ascii_case(name.trim()));
+                let names = TimeDaemon::ALL.map(TimeDaemon::name).join(", ");
+                self.daemon =
+                    Some(known.ok_or_else(|| ValueError::new(name, format!("is none of {names}")))?);
+            }
             "seed" => self.seed = parse::count(value()?)?,
             _ => return Err(ValueError::new(key, format!("is an unknown key; the keys are {KEYS}"))),
         }
@@ -329,6 +358,9 @@ mod tests {
             ("faults = [\"1:stuk\"]", "line 4: '1:stuk' has an unknown kind"),
             ("faults = \"1:stuck\"", "line 4: faults must be a list"),
             ("duration = 2s", "line 4: 'duration = 2s' is not valid TOML"),
+            ("daemon = 'chrony'", "line 4: daemon: 'chrony' is none of chronyd, ntpd"),
+            ("witnesses = ['ntp jiter=1ms']", "line 4: 'jiter=1ms' is no setting of a witness"),
+            ("witnesses = ['rtc', 'rtc rate=1%']", "line 4: a machine has only one rtc"),
             ("[expect]\nfaults = []", "line 5: `faults` is no key of [expect]"),
         ] {
             let error = Scenario::parse(&format!("{START}{rest}")).unwrap_err().to_string();

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::app::base::id::FindingId;
 use crate::app::base::show;
 use crate::app::cost::evidence::Path;
 use crate::app::run::answers::{Answer, Proviso, Question, Reply};
@@ -63,7 +64,12 @@ pub fn detail(snapshot: &Snapshot, reply: &Reply) -> String {
         }
         Reply::DifferBy { at_worst: Some(worst), .. } => format!("values differ by up to {}.", snapshot.bound(*worst)),
         Reply::DifferBy { .. } => "values differ.".into(),
-        Reply::InOrder { reads } => format!("no step back in {} reads.", show::count(*reads)),
+        Reply::InOrder { reads } => {
+            let is_wall_step = |id| matches!(id, FindingId::WallClockJump | FindingId::WallClockStep);
+            let was_set = snapshot.findings.iter().any(|finding| is_wall_step(finding.id()));
+            let other = if was_set { "; but REALTIME was set" } else { "" };
+            format!("MONOTONIC was, in {} reads{other}.", show::count(*reads))
+        }
         Reply::WentBack { nanos, follows_counters } => {
             format!("it went back by {}{}.", show::time(*nanos as f64), if *follows_counters { ", with the counters" } else { "" })
         }

@@ -2,16 +2,27 @@
 
 use crate::app::true_time::observation::{Reading, Timescale, Tracking};
 use crate::counter::interval::RealInterval;
-use crate::counter::units::Nanos;
+use crate::counter::units::{Nanos, SECOND};
 
 /// RFC 5905's frequency tolerance for a disciplined clock. It also covers a leap second smeared over 20 hours.
 pub const SERVER_TOLERANCE_PPM: f64 = 15.0;
 /// A cheap crystal that nothing disciplines, at any temperature that a server meets.
 pub const CRYSTAL_TOLERANCE_PPM: f64 = 200.0;
 
+/// How far TAI has been ahead of UTC since 2017.
+const TAI_LESS_UTC: Nanos = 37 * SECOND;
+
 /// `later - earlier`, for any values that a server or a file may give.
 pub fn difference(later: Nanos, earlier: Nanos) -> f64 {
     (i128::from(later) - i128::from(earlier)) as f64
+}
+
+/// How far the witness's time may be from true time, by its own account. It may be anywhere within that at each reading.
+pub fn stated_error(reading: &Reading) -> Nanos {
+    match reading.timescale {
+        Timescale::Utc { error, .. } => error.saturating_abs(),
+        _ => 0,
+    }
 }
 
 /// Half of a reading: at `raw`, the witness showed at most, or at least, `witness`.
@@ -65,14 +76,25 @@ pub struct RateFit {
 
 /// The rate from readings in the order of their times, for a witness whose own rate is within `tolerance_ppm`.
 ///
+/// Each reading is allowed the error that the witness states, and `slack` more.
+///
 /// A step that is smaller than the brackets cannot be seen, yet would tilt a line through all readings. So every
 /// place at which the witness may have been set is tried, with one rate for both sides, and the result holds every
 /// rate that any place allows. `None` if one step cannot explain the readings.
-pub fn fit_rate(readings: &[Reading], tolerance_ppm: f64) -> Option<RateFit> {
+pub fn fit_rate(readings: &[Reading], tolerance_ppm: f64, slack: Nanos) -> Option<RateFit> {
     let halves = |reading: &Reading| {
+        let error = stated_error(reading).saturating_add(slack);
         [
-            Constraint { raw: reading.before.raw, witness: reading.at_most, is_upper: true },
-            Constraint { raw: reading.after.raw, witness: reading.at_least, is_upper: false },
+            Constraint {
+                raw: reading.before.raw,
+                witness: reading.at_most.saturating_add(error),
+                is_upper: true,
+            },
+            Constraint {
+                raw: reading.after.raw,
+                witness: reading.at_least.saturating_sub(error),
+                is_upper: false,
+            },
         ]
     };
     let constraints: Vec<Constraint> = readings.iter().flat_map(halves).collect();
@@ -86,10 +108,12 @@ pub fn fit_rate(readings: &[Reading], tolerance_ppm: f64) -> Option<RateFit> {
     Some(RateFit { rate, stepped: from_start[count].is_none() })
 }
 
-/// How uncertain a reading leaves the witness's time: the round trip, less the time that a server held the request.
+/// How uncertain a reading leaves true time: the round trip, less the time that a server held the request, and its
+/// stated error either way.
 pub fn uncertainty(reading: &Reading) -> f64 {
-    (difference(reading.after.raw, reading.before.raw) + difference(reading.at_most, reading.at_least))
-        .max(1.0)
+    let away =
+        difference(reading.after.raw, reading.before.raw) + difference(reading.at_most, reading.at_least);
+    away.max(1.0) + 2.0 * stated_error(reading) as f64
 }
 
 /// About how far the witness jumped between any two successive readings, if MONOTONIC_RAW is `ppm` fast.
@@ -113,12 +137,23 @@ pub fn lead_over(reading: &Reading) -> RealInterval {
 
 /// How far wall time was ahead of true time during a reading, if the witness tells the time of day.
 pub fn offset(reading: &Reading) -> Option<RealInterval> {
-    let error = match reading.timescale {
-        Timescale::Unknown => return None,
-        Timescale::Hypervisor => 0.0,
-        Timescale::Utc { error, .. } => error.unsigned_abs() as f64,
-    };
-    Some(lead_over(reading).widened(error))
+    let lead = lead_over(reading).widened(stated_error(reading) as f64);
+    match reading.timescale {
+        Timescale::Unknown => None,
+        Timescale::HypervisorUtcOrTai => {
+            let if_tai = lead.shifted(TAI_LESS_UTC as f64);
+            // Wall time is not that close to the wrong one of the two by chance.
+            let close = [lead, if_tai].into_iter().find(|offset| offset.largest_size() < SECOND as f64);
+            Some(close.unwrap_or(lead.hull(if_tai)))
+        }
+        _ => Some(lead),
+    }
+}
+
+/// The rate of a clock that runs `ppm` faster than one whose own rate is `base`.
+pub fn compounded(base: RealInterval, ppm: RealInterval) -> RealInterval {
+    let rate = |base: f64, ppm: f64| ((1e6 + base).max(0.0) * (1e6 + ppm).max(1.0)) / 1e6 - 1e6;
+    RealInterval { low: rate(base.low, ppm.low), high: rate(base.high, ppm.high) }
 }
 
 /// The rate of a clock that keeps true time once it is slowed by `slowed_ppm`. A clock that is 25% fast needs 20%.
@@ -145,7 +180,7 @@ pub fn tracked_offset(tracking: &Tracking) -> RealInterval {
 mod tests {
     use super::*;
     use crate::app::true_time::observation::LocalTime;
-    use crate::counter::units::{MICROSECOND, MILLISECOND, SECOND};
+    use crate::counter::units::{MICROSECOND, MILLISECOND};
 
     /// A reading at true time `at` on a machine that is `ppm` fast, of a witness that is `ahead`.
     fn reading(at: Nanos, ppm: f64, delays: [Nanos; 2], ahead: [Nanos; 2]) -> Reading {
@@ -177,7 +212,7 @@ mod tests {
                 reading(index * SECOND, ppm, longest.map(|most| random.i64(10..most)), ahead)
             };
             let readings: Vec<Reading> = (0..count).map(take).collect();
-            let fit = fit_rate(&readings, 0.0).unwrap();
+            let fit = fit_rate(&readings, 0.0, 0).unwrap();
             assert!(fit.rate.low <= ppm && ppm <= fit.rate.high, "{ppm} {fit:?}");
             assert!(count < 8 || fit.rate.width() < 30_000.0, "{fit:?}");
             seen_steps += u32::from(fit.stepped);
@@ -188,10 +223,10 @@ mod tests {
     #[test]
     fn two_readings_prove_nothing_and_two_steps_fit_nothing() {
         let take = |index: i64, ahead| reading(index * SECOND, 0.0, [MICROSECOND; 2], [ahead; 2]);
-        let after_one_step = fit_rate(&[take(0, 0), take(1, 40 * MILLISECOND)], 0.0).unwrap();
+        let after_one_step = fit_rate(&[take(0, 0), take(1, 40 * MILLISECOND)], 0.0, 0).unwrap();
         assert_eq!(after_one_step.rate, RealInterval::UNBOUNDED);
         let stairs: Vec<Reading> = (0..9).map(|index| take(index, index / 3 * MILLISECOND)).collect();
-        assert_eq!(fit_rate(&stairs, SERVER_TOLERANCE_PPM), None);
+        assert_eq!(fit_rate(&stairs, SERVER_TOLERANCE_PPM, 0), None);
     }
 
     #[test]
@@ -199,6 +234,18 @@ mod tests {
         let behind = reading(SECOND, 0.0, [100, 9_000], [-SECOND; 2]);
         assert_eq!(offset(&behind), Some(RealInterval { low: 1e9 - 1_100.0, high: 1e9 + 10_000.0 }));
         assert_eq!(offset(&Reading { timescale: Timescale::Unknown, ..behind }), None);
+    }
+
+    #[test]
+    fn vmclock_may_give_utc_or_tai() {
+        let offset_when = |ahead: Nanos| {
+            let taken = reading(SECOND, 0.0, [0; 2], [ahead; 2]);
+            offset(&Reading { timescale: Timescale::HypervisorUtcOrTai, ..taken }).unwrap()
+        };
+        for ahead in [300 * MILLISECOND, 37_300 * MILLISECOND] {
+            assert_eq!(offset_when(ahead), RealInterval::around(-3e8, 0.0));
+        }
+        assert_eq!(offset_when(600 * SECOND), RealInterval { low: -600e9, high: -563e9 });
     }
 
     #[test]

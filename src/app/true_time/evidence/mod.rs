@@ -2,16 +2,18 @@
 
 pub mod fit;
 pub mod rate;
+pub mod steering;
 
 use std::collections::BTreeMap;
 
-use self::fit::{CRYSTAL_TOLERANCE_PPM, SERVER_TOLERANCE_PPM, difference};
+use self::fit::{CRYSTAL_TOLERANCE_PPM, difference};
 use self::rate::RateEvidence;
-use super::observation::{Failure, Reading, Response, Timescale, Tracking, WitnessId, WitnessReport};
+use self::steering::Steering;
+use super::observation::{Failure, Reading, Response, Tracking, WitnessId, WitnessKind, WitnessReport};
 use crate::app::diagnosis::observation::ClockSample;
 use crate::app::run::observation::{Observation, ObservationKind};
 use crate::counter::interval::RealInterval;
-use crate::counter::units::{Nanos, SECOND};
+use crate::counter::units::{MILLISECOND, Nanos, SECOND};
 
 /// So that no recording can make the evidence grow without end.
 const MOST_WITNESSES: usize = 256;
@@ -19,10 +21,15 @@ const MOST_WITNESSES: usize = 256;
 const HISTORY_GROWTH: f64 = 1.15;
 /// An offset gives way to a wider one that agrees with it once it is this old.
 const OFFSET_LIFETIME: Nanos = SECOND;
+/// A reply is collected within about this time of being given.
+const COLLECTED_WITHIN: Nanos = 300 * MILLISECOND;
+/// The kernel takes only whole seconds from the RTC at boot, and may lose one more in a suspend.
+pub const RTC_SETTING_ERROR: Nanos = 2 * SECOND;
 
 #[derive(Clone, Debug, Default)]
 pub struct Witnesses {
     pub by_id: BTreeMap<WitnessId, WitnessEvidence>,
+    pub steering: Steering,
     last_sample: Option<ClockSample>,
     last_sampled_at: Nanos,
     since: Nanos,
@@ -37,6 +44,9 @@ pub struct RatePoint {
 
 #[derive(Clone, Debug, Default)]
 pub struct WitnessEvidence {
+    pub is_named: bool,
+    /// Whether it has replied at any time, even before a reset.
+    pub has_replied: bool,
     pub replies: u64,
     pub failures: u64,
     pub last_failure: Option<Failure>,
@@ -47,6 +57,8 @@ pub struct WitnessEvidence {
     pub least_uncertainty: Option<f64>,
     pub line: RateEvidence,
     pub history: Vec<RatePoint>,
+    /// The latest replies in a row whose offset agreed with the one before.
+    pub repeated_offsets: u64,
     tracking: Option<Tracking>,
     offset: Option<MeasuredOffset>,
     worst_offset: Option<RealInterval>,
@@ -61,6 +73,37 @@ struct MeasuredOffset {
     wall_less_raw: Option<f64>,
 }
 
+/// REALTIME moved against MONOTONIC between two samples.
+struct WallStep {
+    nanos: f64,
+    error: f64,
+    /// When the earlier sample was taken, in the time of the run.
+    after: Nanos,
+    /// REALTIME less MONOTONIC_RAW before the step and after it.
+    wall_less_raw: [f64; 2],
+    /// MONOTONIC fell behind the time of the run, so it may be that which moved.
+    may_be_stuck_clock: bool,
+}
+
+fn wall_less_raw(sample: &ClockSample) -> f64 {
+    difference(sample.realtime, sample.raw.before)
+}
+
+impl WallStep {
+    fn between((after, last): (Nanos, ClockSample), (at, sample): (Nanos, ClockSample)) -> Option<Self> {
+        let counted = difference(sample.monotonic, last.monotonic);
+        let nanos = difference(sample.realtime, last.realtime) - counted;
+        let error = steering::width(&last) + steering::width(&sample);
+        (nanos.abs() > error).then(|| Self {
+            nanos,
+            error,
+            after,
+            wall_less_raw: [&last, &sample].map(wall_less_raw),
+            may_be_stuck_clock: nanos > 0.0 && difference(at, after) - counted > nanos / 2.0,
+        })
+    }
+}
+
 impl Witnesses {
     pub fn observe(&mut self, observation: &Observation) {
         let all = self.by_id.values_mut();
@@ -68,35 +111,60 @@ impl Witnesses {
             ObservationKind::Witness(report) => self.add(observation.at, report),
             ObservationKind::Clocks(sample) => {
                 let last_at = std::mem::replace(&mut self.last_sampled_at, observation.at);
-                if let Some(last) = self.last_sample.replace(*sample) {
-                    all.for_each(|evidence| evidence.follow_wall_step(last_at, &last, sample));
+                self.steering.add(*sample);
+                let last = self.last_sample.replace(*sample);
+                if let Some(step) =
+                    last.and_then(|last| WallStep::between((last_at, last), (observation.at, *sample)))
+                {
+                    self.steering.wall_steps += if step.may_be_stuck_clock { 0.0 } else { step.nanos };
+                    all.for_each(|evidence| evidence.follow_wall_step(&step));
                 }
             }
             ObservationKind::Resumed { .. } => {
                 self.last_sample = None;
+                self.steering.start_new_window();
                 all.for_each(|evidence| evidence.line.start_new_line());
             }
             // Another clocksource has another rate.
             ObservationKind::Clocksource(_) => {
+                self.steering.start_new_window();
                 all.for_each(|evidence| evidence.line = RateEvidence::default())
             }
             ObservationKind::Reset | ObservationKind::Faults(_) => {
-                (self.last_sample, self.since) = (None, observation.at);
+                (self.last_sample, self.since, self.steering) = (None, observation.at, Steering::default());
                 all.for_each(WitnessEvidence::start_afresh);
             }
             _ => {}
         }
     }
 
+    /// How far wall time can have moved against true time since a witness gave its offset, if MONOTONIC_RAW is
+    /// within `largest_ppm` of the true rate.
+    pub fn drift_since_offset(&self, witness: &WitnessEvidence, now: Nanos, largest_ppm: f64) -> f64 {
+        let Some(offset) = witness.offset else { return 0.0 };
+        let age = (now - offset.at + COLLECTED_WITHIN) as f64;
+        let steered = match offset.wall_less_raw.zip(self.last_sample) {
+            Some((then, sample)) => (wall_less_raw(&sample) - then).abs(),
+            None => age * self.steering.throughout(0.0).largest_size() / 1e6,
+        };
+        steered + age * largest_ppm / 1e6
+    }
+
     fn add(&mut self, at: Nanos, report: &WitnessReport) {
+        if let Response::Slewing(ppm) = report.response {
+            return self.steering.add_pll_slew(ppm);
+        }
         if self.by_id.len() >= MOST_WITNESSES && !self.by_id.contains_key(&report.witness) {
             return;
         }
         let evidence = self.by_id.entry(report.witness.clone()).or_default();
+        evidence.is_named = report.is_named;
+        evidence.has_replied |= matches!(report.response, Response::Reading(_) | Response::Tracking(_));
         match report.response {
-            Response::Pending => {}
+            Response::Pending | Response::Slewing(_) => {}
+            Response::Replaced => evidence.line = RateEvidence::default(),
             Response::Failed(failure) => evidence.add_failure(failure),
-            Response::Reading(reading) => evidence.add_reading(at, reading),
+            Response::Reading(reading) => evidence.add_reading(at, reading, report.witness.kind),
             Response::Tracking(tracking) => evidence.add_tracking(at, tracking),
         }
         let after = at - self.since;
@@ -112,26 +180,26 @@ impl WitnessEvidence {
         self.tracking.as_ref().map(fit::tracked_rate).filter(|rate| rate.is_finite()).or(self.line.rate())
     }
 
-    /// How far wall time was ahead at the latest reply, in nanoseconds. A witness that has jumped was wrong on
-    /// one side of the jump, and nothing tells which, so the jump counts as error.
+    /// How far wall time was ahead of the witness's time at the latest reply, in nanoseconds.
     pub fn offset(&self) -> Option<RealInterval> {
-        Some(self.offset?.bounds.widened(self.line.largest_jump))
+        Some(self.offset?.bounds)
     }
 
     /// The offset, at any time, that proves the largest error.
     pub fn worst_offset(&self) -> Option<RealInterval> {
-        let worst = self.worst_offset.map(|worst| worst.widened(self.line.largest_jump));
         // Of two that agree, the later is the better guide.
         let is_over = |worst: &RealInterval| {
             self.offset().is_none_or(|now| !now.overlaps(*worst) && now.least_size() < worst.least_size())
         };
-        worst.filter(is_over).or(self.offset())
+        self.worst_offset.filter(is_over).or(self.offset())
     }
 
     /// A witness that has failed for good says so only once, so that is remembered.
     fn start_afresh(&mut self) {
         let last_failure = if self.is_failing { self.last_failure } else { None };
         *self = Self {
+            is_named: self.is_named,
+            has_replied: self.has_replied,
             last_failure,
             is_failing: self.is_failing,
             failures: self.is_failing.into(),
@@ -148,15 +216,16 @@ impl WitnessEvidence {
         }
     }
 
-    fn add_reading(&mut self, at: Nanos, reading: Reading) {
+    fn add_reading(&mut self, at: Nanos, reading: Reading, kind: WitnessKind) {
         (self.last_reading, self.is_failing) = (Some(reading), false);
         self.replies += 1;
         let uncertainty = fit::uncertainty(&reading);
         self.least_uncertainty =
             Some(self.least_uncertainty.map_or(uncertainty, |least| least.min(uncertainty)));
-        let is_server = matches!(reading.timescale, Timescale::Utc { .. });
-        self.line.add(reading, if is_server { SERVER_TOLERANCE_PPM } else { CRYSTAL_TOLERANCE_PPM });
-        if let Some(bounds) = fit::offset(&reading) {
+        self.line.add(reading);
+        let by_rtc =
+            (kind == WitnessKind::Rtc).then(|| fit::lead_over(&reading).widened(RTC_SETTING_ERROR as f64));
+        if let Some(bounds) = by_rtc.or(fit::offset(&reading)) {
             let wall_less_raw = Some(difference(reading.before.wall, reading.before.raw));
             self.add_offset(MeasuredOffset { bounds, at, wall_less_raw });
         }
@@ -174,6 +243,11 @@ impl WitnessEvidence {
                 && old.bounds.overlaps(new.bounds)
                 && old.bounds.width() < new.bounds.width()
         };
+        let is_repeat = |old: MeasuredOffset| {
+            old.bounds.widened((new.at - old.at) as f64 * CRYSTAL_TOLERANCE_PPM / 1e6).overlaps(new.bounds)
+        };
+        self.repeated_offsets =
+            if self.offset.is_some_and(is_repeat) { self.repeated_offsets + 1 } else { 0 };
         self.offset = self.offset.filter(is_better).or(Some(new));
         if self.worst_offset.is_none_or(|worst| new.bounds.least_size() > worst.least_size()) {
             self.worst_offset = Some(new.bounds);
@@ -181,25 +255,17 @@ impl WitnessEvidence {
     }
 
     /// A server may not be asked again for a minute, so a step of wall time is added to its last offset.
-    fn follow_wall_step(&mut self, last_at: Nanos, last: &ClockSample, sample: &ClockSample) {
+    fn follow_wall_step(&mut self, step: &WallStep) {
         let Some(offset) = &mut self.offset else { return };
-        let step = difference(sample.realtime, sample.monotonic) - difference(last.realtime, last.monotonic);
-        let doubt: f64 =
-            [last, sample].iter().map(|sample| difference(sample.raw.after, sample.raw.before).abs()).sum();
-        let came_before = offset.wall_less_raw.is_none_or(|at_reading| {
-            let distance =
-                |sample: &ClockSample| (difference(sample.realtime, sample.raw.before) - at_reading).abs();
-            distance(last) < distance(sample)
-        });
-        if step.abs() > doubt && came_before {
-            // chronyd's reply has no reading of the clocks. If it came between the samples, it may hold the step already.
-            let may_hold_it = offset.wall_less_raw.is_none() && offset.at > last_at;
-            offset.bounds = if may_hold_it {
-                offset.bounds.shifted(step / 2.0).widened(step.abs() / 2.0 + doubt)
-            } else {
-                offset.bounds.shifted(step).widened(doubt)
-            };
-            offset.wall_less_raw = offset.wall_less_raw.map(|at_reading| at_reading + step);
+        let [before, after] = step.wall_less_raw;
+        if offset.wall_less_raw.is_some_and(|then| (then - before).abs() >= (then - after).abs()) {
+            return;
         }
+        // chronyd's reply has no reading of the clocks. If it came between the samples, it may hold the step already.
+        let may_hold_it = offset.wall_less_raw.is_none() && offset.at > step.after;
+        let shifted = offset.bounds.shifted(step.nanos).widened(step.error);
+        offset.bounds =
+            if may_hold_it || step.may_be_stuck_clock { shifted.hull(offset.bounds) } else { shifted };
+        offset.wall_less_raw = offset.wall_less_raw.map(|then| then + step.nanos);
     }
 }

@@ -1,9 +1,9 @@
 //! One witness's readings, and the rate of MONOTONIC_RAW that they prove.
 
-use super::fit;
-use crate::app::true_time::observation::Reading;
+use super::fit::{self, CRYSTAL_TOLERANCE_PPM, SERVER_TOLERANCE_PPM};
+use crate::app::true_time::observation::{Reading, Timescale};
 use crate::counter::interval::RealInterval;
-use crate::counter::units::SECOND;
+use crate::counter::units::{Nanos, SECOND};
 
 /// A fit takes time in the square of this, and more readings would hardly narrow it.
 const READINGS_KEPT: usize = 24;
@@ -11,8 +11,11 @@ const READINGS_KEPT: usize = 24;
 const FEWEST_ACROSS_STEP: usize = 5;
 /// A witness that has left its line more than once must keep to a new one for this many readings.
 const FEWEST_AFTER_BREAK: usize = 8;
-/// A tenth of the true rate to ten times it. A witness that claims a rate beyond these has stopped or run wild.
-const POSSIBLE_PPM: RealInterval = RealInterval { low: -900_000.0, high: 9_000_000.0 };
+/// An emulator's clocks can be off by a factor. Beyond 2,000 either way, one of the two clocks has stopped.
+const POSSIBLE_PPM: RealInterval = RealInterval { low: -999_500.0, high: 1_999e6 };
+/// Hyper-V samples its host's time about every 5 s. Readings this far apart give a rate to within a third of itself.
+const SAMPLED_READINGS_APART: Nanos = 20 * SECOND;
+const SAMPLED_RATE_ERROR: f64 = 1.0 / 3.0;
 
 /// Whether a witness has kept to one line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,6 +42,10 @@ pub struct RateEvidence {
     pub steadiness: Steadiness,
     /// The furthest that the witness has jumped, in nanoseconds.
     pub largest_jump: f64,
+    /// A server has strayed further than it says that it can, and not by one step. It is taken to err by this much more.
+    pub slack: Nanos,
+    /// A server's readings suggest an error, and are too few to prove it.
+    pub awaits_confirmation: bool,
 }
 
 impl RateEvidence {
@@ -53,21 +60,37 @@ impl RateEvidence {
         }
     }
 
-    pub fn add(&mut self, reading: Reading, tolerance_ppm: f64) {
+    pub fn add(&mut self, reading: Reading) {
+        let is_server = matches!(reading.timescale, Timescale::Utc { .. });
+        let is_sampled = reading.timescale == Timescale::HypervisorSamples;
+        let is_too_soon = |last: &Reading| {
+            fit::difference(reading.before.raw, last.before.raw).abs() < SAMPLED_READINGS_APART as f64
+        };
+        if is_sampled && self.readings.last().is_some_and(is_too_soon) {
+            return;
+        }
+        let tolerance_ppm = if is_server { SERVER_TOLERANCE_PPM } else { CRYSTAL_TOLERANCE_PPM };
         self.readings.push(reading);
-        let fit = fit::fit_rate(&self.readings, tolerance_ppm);
+        let fit = fit::fit_rate(&self.readings, tolerance_ppm, self.slack);
         if fit.is_none_or(|fit| fit.stepped && !self.has_step) {
             let jump = fit::largest_jump(&self.readings, self.rate().map_or(0.0, RealInterval::middle));
             self.largest_jump = self.largest_jump.max(jump);
         }
         let Some(fit) = fit else {
+            if is_server {
+                // Scattered readings lie further apart than any two in a row, but seldom twice as far.
+                self.slack = (2.0 * self.largest_jump) as Nanos;
+                let refit = fit::fit_rate(&self.readings, tolerance_ppm, self.slack);
+                (self.earlier, self.present) = (None, self.present.and(refit).map(|fit| fit.rate));
+                self.present.take_if(|rate| !rate.is_finite());
+            }
             // A line that broke so soon may have been chance.
             if self.close_readings() <= FEWEST_AFTER_BREAK {
                 self.present = None;
             }
             self.start_new_line();
             self.readings.push(reading);
-            (self.has_broken, self.steadiness) = (true, Steadiness::Erratic);
+            (self.has_broken, self.awaits_confirmation, self.steadiness) = (true, false, Steadiness::Erratic);
             return;
         };
         self.has_step = fit.stepped;
@@ -77,7 +100,11 @@ impl RateEvidence {
             (false, false) => (0, Steadiness::Steady),
         };
         let is_believed = self.close_readings() >= fewest && fit.rate.overlaps(POSSIBLE_PPM);
-        self.present = (is_believed && fit.rate.is_finite()).then_some(fit.rate);
+        self.awaits_confirmation =
+            is_server && fit.rate.least_size() > 0.0 && self.close_readings() < FEWEST_ACROSS_STEP;
+        let doubt = if is_sampled { SAMPLED_RATE_ERROR * fit.rate.largest_size() } else { 0.0 };
+        self.present = (is_believed && !self.awaits_confirmation && fit.rate.is_finite())
+            .then(|| fit.rate.widened(doubt));
         // One step explains all so far, even while the readings are too few to give a rate.
         let awaits_readings = !self.has_broken && fit.rate.overlaps(POSSIBLE_PPM);
         self.steadiness = if is_believed || awaits_readings { steadiness } else { Steadiness::Erratic };
@@ -117,8 +144,8 @@ impl RateEvidence {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::app::true_time::observation::{LocalTime, Timescale};
-    use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos};
+    use crate::app::true_time::observation::LocalTime;
+    use crate::counter::units::{MICROSECOND, MILLISECOND};
 
     /// The evidence after each of `count` readings, a second apart, of a witness that shows `time(second)`.
     fn follow(count: i64, mut time: impl FnMut(i64) -> Nanos) -> Vec<RateEvidence> {
@@ -127,10 +154,13 @@ mod tests {
             let local = |raw| LocalTime { raw, wall: raw };
             let [before, after] = [-50, 50].map(|delay| local(second * SECOND + delay * MICROSECOND));
             let shown = time(second);
-            evidence.add(
-                Reading { before, after, at_most: shown, at_least: shown, timescale: Timescale::Unknown },
-                15.0,
-            );
+            evidence.add(Reading {
+                before,
+                after,
+                at_most: shown,
+                at_least: shown,
+                timescale: Timescale::Unknown,
+            });
             evidence.clone()
         };
         (0..count).map(take).collect()
@@ -140,7 +170,11 @@ mod tests {
     fn a_witness_that_is_set_again_and_again_keeps_its_rate_in_little_memory() {
         let stages = follow(600, |second| second * SECOND + second / 100 * 13 * MILLISECOND);
         for evidence in &stages[50..] {
-            assert!(evidence.rate().unwrap().largest_size() < 25.0, "{:?}", evidence.rate());
+            assert!(
+                evidence.rate().unwrap().largest_size() < CRYSTAL_TOLERANCE_PPM + 10.0,
+                "{:?}",
+                evidence.rate()
+            );
             assert!(evidence.readings.len() < READINGS_KEPT);
         }
         assert_eq!(stages[599].steadiness, Steadiness::Stepped);

@@ -15,11 +15,13 @@ const LARGEST_TIMESCALE_OFFSET: Nanos = MINUTE;
 /// In rising order of weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
-    /// It may come from the system clock, so it counts for nothing.
-    Circular,
+    /// It may come from the system clock, or it follows nothing. It counts for nothing.
+    None,
     /// A figure that was not measured in this run. It can show the clocks to be wrong, but not to be right.
     Reported,
-    /// Another clock of this machine. When the two differ, either may be wrong.
+    /// A network card's clock that nobody named. Some are far off, so it accuses only together with another witness.
+    Unasked,
+    /// Another clock of this machine, or a server that has been unsteady. When the two differ, either may be wrong.
     Local,
     /// It follows UTC, and states its own error.
     Traceable,
@@ -62,11 +64,20 @@ pub enum Remark {
         nanos: f64,
     },
     Erratic,
+    /// A server that has strayed further than the error that it states.
+    Unsteady,
     /// A PTP clock that is steered from wall time, or steers it.
     InStepWithWallTime,
     /// A server that has no source but its own clock.
     FreeRunning,
     HypervisorsTime,
+    HypervisorsSamples,
+    /// An RTC that wall time is this many nanoseconds ahead of, where the RTC is the likelier to be wrong.
+    OtherTimeOfDay {
+        nanos: f64,
+    },
+    /// It was found unasked, and nothing confirms the error that it shows.
+    Unconfirmed,
     /// Better witnesses, or more of them, contradict it.
     Outvoted,
 }
@@ -75,6 +86,8 @@ pub enum Remark {
 pub struct WitnessEstimate {
     pub id: WitnessId,
     pub trust: Trust,
+    /// It was found unasked and has never replied, so nobody misses it.
+    pub is_absent: bool,
     pub kernel_source: Option<KernelSource>,
     /// How much faster than true time MONOTONIC_RAW runs, in ppm. Only the kernel's can have an infinite end.
     pub rate: Option<RealInterval>,
@@ -88,32 +101,59 @@ pub struct WitnessEstimate {
 }
 
 impl WitnessEstimate {
-    /// `age` is the time since the evidence began.
-    pub fn of(id: &WitnessId, evidence: &WitnessEvidence, age: Nanos) -> Self {
+    /// `age` is the time since the evidence began. A witness that has jumped was wrong on one side of the jump, and
+    /// nothing tells which, so the jump counts as its error, unless `is_jump_shared` with another witness.
+    pub fn of(id: &WitnessId, evidence: &WitnessEvidence, age: Nanos, is_jump_shared: bool) -> Self {
         let remarks = remarks(id.kind, evidence);
         let trust = match id.kind {
-            _ if remarks.contains(&Remark::InStepWithWallTime) => Trust::Circular,
-            _ if evidence.is_failing && evidence.last_failure == Some(Failure::OwnClock) => Trust::Circular,
+            _ if remarks.contains(&Remark::InStepWithWallTime) => Trust::None,
+            _ if evidence.is_failing && evidence.last_failure == Some(Failure::OwnClock) => Trust::None,
+            _ if remarks.contains(&Remark::FreeRunning) => Trust::None,
+            _ if evidence.line.slack > 0 => Trust::Local,
+            WitnessKind::Ptp if !evidence.is_named && evidence.offset().is_none() => Trust::Unasked,
             WitnessKind::Ntp | WitnessKind::Chrony => Trust::Traceable,
             WitnessKind::Ptp | WitnessKind::Rtc => Trust::Local,
             WitnessKind::Kernel => Trust::Reported,
         };
         let (rate, is_erratic) = (evidence.rate(), remarks.contains(&Remark::Erratic));
         let present = rate.map(|rate| RatePoint { after: age, rate });
+        let own_error =
+            if is_jump_shared { 0.0 } else { evidence.line.largest_jump.max(evidence.line.slack as f64) };
+        // An RTC may keep local time, so its time of day is judged apart.
+        let tells_time = !is_erratic && id.kind != WitnessKind::Rtc;
+        let [offset, worst_offset] = [evidence.offset(), evidence.worst_offset()]
+            .map(|offset| if tells_time { Some(offset?.widened(own_error)) } else { None });
         Self {
             id: id.clone(),
             trust,
+            is_absent: !evidence.is_named
+                && !evidence.has_replied
+                && evidence.last_failure.is_none_or(is_out_of_reach),
             kernel_source: None,
             rate,
-            offset: if is_erratic { None } else { evidence.offset() },
-            worst_offset: if is_erratic { None } else { evidence.worst_offset() },
+            offset,
+            worst_offset: worst_offset.filter(|worst| worst.least_size() > 0.0).or(offset),
             history: evidence.history.iter().copied().chain(present).collect(),
             remarks,
         }
     }
 
     pub fn is_independent(&self) -> bool {
-        self.trust != Trust::Circular
+        self.trust != Trust::None
+    }
+
+    /// Whether it is a clock that was read in this run, and counts.
+    pub fn is_measured(&self) -> bool {
+        self.trust >= Trust::Unasked
+    }
+
+    /// Whether it has kept to one rate against MONOTONIC_RAW. Otherwise it cannot vouch for the clocks.
+    pub fn is_steady(&self) -> bool {
+        !self.remarks.iter().any(|remark| matches!(remark, Remark::Erratic | Remark::Unsteady))
+    }
+
+    pub fn is_outvoted(&self) -> bool {
+        self.remarks.contains(&Remark::Outvoted)
     }
 
     /// Whether it has answered, and can be expected to go on.
@@ -125,6 +165,10 @@ impl WitnessEstimate {
     }
 }
 
+fn is_out_of_reach(failure: Failure) -> bool {
+    matches!(failure, Failure::Silent | Failure::Refused | Failure::Denied | Failure::System(_))
+}
+
 /// A reading that is less certain than this cannot bound the rate usefully within a few seconds.
 const SLOW_READING: Nanos = 2 * MILLISECOND;
 
@@ -132,11 +176,14 @@ fn remarks(kind: WitnessKind, evidence: &WitnessEvidence) -> Vec<Remark> {
     let &WitnessEvidence { replies, failures, .. } = evidence;
     let delivery = match evidence.last_failure {
         Some(failure) if evidence.is_failing => Some(Remark::Failing { failure, replies }),
+        // Its seconds are only long, by clocks that run fast.
+        Some(Failure::Stopped) => None,
         Some(failure) => Some(Remark::Unreliable { failure, failures, requests: replies + failures }),
         None => (replies == 0).then_some(Remark::NoReplyYet),
     };
     let steadiness = match evidence.line.steadiness {
         Steadiness::Erratic => Some(Remark::Erratic),
+        Steadiness::Stepped if evidence.line.slack > 0 => Some(Remark::Unsteady),
         Steadiness::Stepped => Some(Remark::Stepped { nanos: evidence.line.largest_jump }),
         Steadiness::Steady => {
             (replies > 0 && !evidence.is_failing && evidence.rate().is_none()).then_some(Remark::TooBrief)
@@ -148,7 +195,8 @@ fn remarks(kind: WitnessKind, evidence: &WitnessEvidence) -> Vec<Remark> {
     let slowness = evidence.least_uncertainty.filter(|&nanos| has_been_timed && nanos > SLOW_READING as f64);
     let source = evidence.last_reading.and_then(|reading| match reading.timescale {
         Timescale::Utc { free_running, .. } => free_running.then_some(Remark::FreeRunning),
-        Timescale::Hypervisor => Some(Remark::HypervisorsTime),
+        Timescale::Hypervisor | Timescale::HypervisorUtcOrTai => Some(Remark::HypervisorsTime),
+        Timescale::HypervisorSamples => Some(Remark::HypervisorsSamples),
         Timescale::Unknown => (kind == WitnessKind::Ptp && is_in_step(fit::lead_over(&reading)))
             .then_some(Remark::InStepWithWallTime),
     });

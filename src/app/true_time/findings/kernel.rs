@@ -2,15 +2,16 @@
 
 use super::consensus::LARGEST_RATE_ERROR_PPM;
 use super::estimate::{KernelSource, Trust, WitnessEstimate};
+use super::rtc;
 use crate::app::host::observation::Ntp;
 use crate::app::kernel_log::findings::Boot;
 use crate::app::run::evidence::Evidence;
 use crate::app::run::measured::Measured;
+use crate::app::true_time::evidence::RTC_SETTING_ERROR;
 use crate::app::true_time::evidence::fit::{self, CRYSTAL_TOLERANCE_PPM};
 use crate::app::true_time::observation::{Reading, WitnessId, WitnessKind};
 use crate::counter::interval::RealInterval;
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{MINUTE, Nanos, SECOND};
 
 /// The most that the kernel's own discipline corrects. Only a daemon that changes the tick's length goes further.
 const CORRECTION_LIMIT_PPM: f64 = 500.0;
@@ -21,10 +22,6 @@ const CORRECTION_TOLERANCE_PPM: f64 = 100.0;
 /// The names in the host's facts: of the one figure that comes from the crystal, and of one that is only nominal.
 const CRYSTAL_RATIO: &str = "CPUID crystal ratio";
 const NOMINAL_FREQUENCY: &str = "CPUID base frequency";
-/// An RTC may keep local time, and every time zone is a multiple of this from UTC.
-const TIME_ZONE_STEP: Nanos = 15 * MINUTE;
-/// The kernel takes only whole seconds from the RTC at boot, and may lose one more in a suspend.
-const RTC_SETTING_ERROR: Nanos = 2 * SECOND;
 
 /// Of the kernel's figures the one that proves the most, or else the first.
 pub fn estimate(measured: &Measured, has_heard_chronyd: bool) -> Option<WitnessEstimate> {
@@ -42,7 +39,8 @@ pub fn estimate(measured: &Measured, has_heard_chronyd: bool) -> Option<WitnessE
     };
     Some(WitnessEstimate {
         id: WitnessId { kind: WitnessKind::Kernel, address: address.into() },
-        trust: if is_circular { Trust::Circular } else { Trust::Reported },
+        trust: if is_circular { Trust::None } else { Trust::Reported },
+        is_absent: false,
         kernel_source: Some(figure.source),
         rate: Some(figure.rate),
         offset: None,
@@ -128,17 +126,15 @@ pub fn looks_wrong(evidence: &Evidence, measured: &Measured) -> bool {
 
 /// The kernel set wall time from the RTC at boot. Has it since moved further than a sound rate can explain?
 fn has_drifted_from_rtc(reading: &Reading) -> bool {
-    let lead = fit::lead_over(reading);
-    let time_zone = (lead.middle() / TIME_ZONE_STEP as f64).round() * TIME_ZONE_STEP as f64;
     let allowed = RTC_SETTING_ERROR as f64 + reading.before.raw as f64 * LARGEST_RATE_ERROR_PPM / 1e6;
-    lead.shifted(-time_zone).least_size() > allowed
+    rtc::unexplained(fit::lead_over(reading)) > allowed
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::app::true_time::observation::{LocalTime, Timescale};
-    use crate::counter::units::HOUR;
+    use crate::counter::units::{HOUR, MINUTE, Nanos, SECOND};
 
     fn rate(synchronized: bool, correction_ppm: f64, max_error_us: i64) -> Option<RealInterval> {
         correction(Ntp { synchronized, correction_ppm, max_error_us, ..Ntp::default() })

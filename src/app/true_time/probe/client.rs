@@ -15,7 +15,7 @@ pub trait Client: Send {
 pub struct Turn {
     /// `None` if there is nothing new to report.
     pub response: Option<Response>,
-    /// How long to wait, by MONOTONIC_RAW, before asking again. `None` is for ever.
+    /// How long to wait, before asking again. `None` is for ever.
     pub pause: Option<Nanos>,
 }
 

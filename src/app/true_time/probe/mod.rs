@@ -5,6 +5,7 @@ pub mod chrony;
 pub mod chrony_packet;
 pub mod client;
 pub mod pace;
+pub mod pll;
 pub mod ptp;
 pub mod rtc;
 pub mod rtc_tracker;
@@ -15,14 +16,15 @@ pub mod udp;
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Weak};
 
 use self::address::Server;
 use self::client::{Client, local_time};
 use super::observation::{Failure, Response, WitnessId, WitnessKind, WitnessReport};
 use crate::app::host::probe;
 use crate::app::host::probe::ptp::PtpFile;
-use crate::counter::units::{self, MILLISECOND, Nanos};
+use crate::counter::units::{self, MILLISECOND, Nanos, SECOND};
 use crate::input::text;
 
 /// chronyd makes this folder when it starts.
@@ -31,6 +33,8 @@ const CHRONY_FOLDER: &str = "/run/chrony";
 pub const QUEUE_LENGTH: usize = 256;
 /// A wait shorter than this is slept at one go.
 const SHORT_WAIT: Nanos = 2 * MILLISECOND;
+/// A thread outlives its run by at most this.
+const LONGEST_SLEEP: Nanos = 2 * SECOND;
 
 /// The witnesses that the user named. The RTC is always asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,32 +61,41 @@ pub struct Witnesses {
     report_sender: SyncSender<WitnessReport>,
     /// Reports from before any thread ran.
     introductions: Vec<WitnessReport>,
-    /// Nothing is sent on these. Dropping them wakes the threads.
-    keep_alive: Vec<Sender<()>>,
+    /// The threads end when they find it gone.
+    keep_alive: Arc<()>,
 }
 
 impl Witnesses {
     pub fn start(named: &NamedWitnesses) -> Self {
         let (report_sender, reports) = mpsc::sync_channel(QUEUE_LENGTH);
         let mut witnesses =
-            Self { reports, report_sender, introductions: Vec::new(), keep_alive: Vec::new() };
+            Self { reports, report_sender, introductions: Vec::new(), keep_alive: Arc::default() };
         for server in BTreeSet::from_iter(named.ntp.iter().cloned()) {
-            witnesses.spawn(WitnessKind::Ntp, &server.label(), move || Ok(sntp::SntpClient::new(server)));
+            witnesses
+                .spawn(WitnessKind::Ntp, &server.label(), true, move || Ok(sntp::SntpClient::new(server)));
         }
         if let Some(address) =
             named.chrony.or(Path::new(CHRONY_FOLDER).exists().then_some(address::USUAL_CHRONY))
         {
-            witnesses
-                .spawn(WitnessKind::Chrony, &address.to_string(), move || Ok(chrony::ChronyClient(address)));
+            witnesses.spawn(WitnessKind::Chrony, &address.to_string(), named.chrony.is_some(), move || {
+                Ok(chrony::ChronyClient(address))
+            });
         }
         let devices = if named.ptp.is_empty() { probe::ptp::all() } else { named.ptp.clone() };
         for path in BTreeSet::from_iter(devices) {
             let label = path.to_string_lossy().into_owned();
-            witnesses.spawn(WitnessKind::Ptp, &label, move || PtpFile::open(&path).map(ptp::PtpClient::new));
+            witnesses.spawn(WitnessKind::Ptp, &label, !named.ptp.is_empty(), move || {
+                PtpFile::open(&path).map(ptp::PtpClient::new)
+            });
         }
-        let seconds_file = Path::new(rtc::SECONDS_FILE);
-        if seconds_file.exists() {
-            witnesses.spawn(WitnessKind::Rtc, rtc::DEVICE, || rtc::RtcClient::open(seconds_file));
+        let rtc_folder = Path::new(rtc::FOLDER);
+        if rtc_folder.exists() {
+            witnesses.spawn(WitnessKind::Rtc, rtc::DEVICE, false, || rtc::RtcClient::open(rtc_folder));
+        }
+        if probe::pll_slew_ppm().is_some() {
+            // It is no witness of the rate, so it is not introduced as one.
+            witnesses.spawn(WitnessKind::Kernel, pll::ADDRESS, false, || Ok(pll::PllClient));
+            witnesses.introductions.pop();
         }
         witnesses
     }
@@ -96,45 +109,50 @@ impl Witnesses {
         &mut self,
         kind: WitnessKind,
         address: &str,
+        is_named: bool,
         open: impl FnOnce() -> Result<C, Failure> + Send + 'static,
     ) {
         let witness = WitnessId { kind, address: text::printable(address) };
-        let (keep_alive, dropped) = mpsc::channel();
+        let run = Arc::downgrade(&self.keep_alive);
         let (id, sender) = (witness.clone(), self.report_sender.clone());
-        let report = move |response| _ = sender.send(WitnessReport { witness: id.clone(), response });
+        let report =
+            move |response| _ = sender.send(WitnessReport { witness: id.clone(), response, is_named });
         let thread = std::thread::Builder::new().name(kind.name().into()).spawn(move || match open() {
-            Ok(client) => keep_asking(client, report, &dropped),
+            Ok(client) => keep_asking(client, report, &run),
             Err(failure) => report(Response::Failed(failure)),
         });
         let response = match thread {
             Ok(_) => Response::Pending,
             Err(error) => Response::Failed(Failure::System(error.raw_os_error().unwrap_or(libc::EAGAIN))),
         };
-        self.introductions.push(WitnessReport { witness, response });
-        self.keep_alive.push(keep_alive);
+        self.introductions.push(WitnessReport { witness, response, is_named });
     }
 }
 
-fn keep_asking(mut client: impl Client, report: impl Fn(Response), dropped: &Receiver<()>) {
+fn keep_asking(mut client: impl Client, report: impl Fn(Response), run: &Weak<()>) {
     loop {
         let turn = client.ask();
-        let asked_at = local_time().raw;
         turn.response.into_iter().for_each(&report);
-        if !turn.pause.is_some_and(|pause| wait_until(asked_at + pause, dropped)) {
+        if !turn.pause.is_some_and(|pause| wait(pause, run)) {
             return;
         }
     }
 }
 
-/// False if the run ended first. Sleeps go by MONOTONIC, which a time daemon may slow by a tenth, so a long wait
-/// for a time of MONOTONIC_RAW is taken in parts.
-fn wait_until(raw: Nanos, dropped: &Receiver<()>) -> bool {
+/// False if the run ended first. The sleeps are relative and add up to at most `pause`, whatever the clocks do.
+///
+/// They go by MONOTONIC, which a time daemon may slow by a tenth, while an RTC's tick is due by MONOTONIC_RAW. So
+/// that clock may shorten the wait, by up to an eighth.
+fn wait(pause: Nanos, run: &Weak<()>) -> bool {
+    let (start, mut slept) = (local_time().raw, 0);
     loop {
-        let left = raw - local_time().raw;
-        let part = if left > SHORT_WAIT { left - left / 8 } else { left };
-        let goes_on = dropped.recv_timeout(units::duration(part)) == Err(RecvTimeoutError::Timeout);
-        if !goes_on || part == left {
-            return goes_on;
+        let passed = local_time().raw.saturating_sub(start).clamp(slept, slept + slept / 7);
+        let left = pause - passed;
+        let part = if left > SHORT_WAIT { (left - left / 8).min(LONGEST_SLEEP) } else { left };
+        std::thread::sleep(units::duration(part.max(0)));
+        slept += part;
+        if run.strong_count() == 0 || part == left {
+            return run.strong_count() > 0;
         }
     }
 }

@@ -8,23 +8,25 @@ use crate::counter::units::{MICROSECOND, Nanos, SECOND};
 
 /// No PTP clock moves in larger steps, and no cross-timestamp is further out.
 const RESOLUTION: Nanos = MICROSECOND;
-/// The clocks that give the wall time of KVM's, Hyper-V's and VMware's host, as their drivers name them.
-const HYPERVISOR_CLOCKS: [&str; 3] = ["KVM virtual PTP", "hyperv", "ptp_vmw"];
 /// A network card's clock cannot be read while its link is down.
 const RETRY_PAUSE: Nanos = 10 * SECOND;
 
 pub struct PtpClient<D> {
     device: D,
     timescale: Timescale,
-    started: Nanos,
+    /// The sum of its pauses.
+    age: Nanos,
 }
 
 impl<D: PtpDevice> PtpClient<D> {
     pub fn new(device: D) -> Self {
-        let is_hypervisors =
-            device.clock_name().is_some_and(|name| HYPERVISOR_CLOCKS.contains(&name.as_str()));
-        let timescale = if is_hypervisors { Timescale::Hypervisor } else { Timescale::Unknown };
-        Self { device, timescale, started: local_time().raw }
+        let timescale = match device.clock_name().unwrap_or_default().as_str() {
+            "KVM virtual PTP" | "ptp_vmw" => Timescale::Hypervisor,
+            "hyperv" => Timescale::HypervisorSamples,
+            name if name.starts_with("vmclock") => Timescale::HypervisorUtcOrTai,
+            _ => Timescale::Unknown,
+        };
+        Self { device, timescale, age: 0 }
     }
 
     fn read_by(&self, request: PtpRequest) -> Result<Reading, Failure> {
@@ -55,10 +57,11 @@ impl<D: PtpDevice> Client for PtpClient<D> {
             .or_else(|_| self.read_by(PtpRequest::Extended))
             .or_else(|_| self.read_by(PtpRequest::Basic));
         let (response, pause) = match outcome {
-            Ok(reading) => (Response::Reading(reading), Some(pace::local(reading.after.raw - self.started))),
+            Ok(reading) => (Response::Reading(reading), Some(pace::local(self.age))),
             Err(Failure::System(libc::ENOTTY)) => (Response::Failed(Failure::NotPtpClock), None),
             Err(failure) => (Response::Failed(failure), Some(RETRY_PAUSE)),
         };
+        self.age += pause.unwrap_or(0);
         Turn { response: Some(response), pause }
     }
 }
@@ -122,6 +125,11 @@ mod tests {
         let has = Some(PtpRequest::Precise);
         let reading = reading(Driver { name: "KVM virtual PTP", has, namespace_offset: 99 * SECOND, ..NIC });
         assert!(reading.before.raw >= start && reading.timescale == Timescale::Hypervisor);
+        let timescale = |name| self::reading(Driver { name, has, ..NIC }).timescale;
+        assert_eq!(
+            ["hyperv", "vmclock0"].map(timescale),
+            [Timescale::HypervisorSamples, Timescale::HypervisorUtcOrTai]
+        );
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The request and the reply of SNTP (RFC 5905).
 
 use crate::app::true_time::observation::{Failure, LocalTime, Reading, Timescale};
-use crate::counter::units::{Nanos, SECOND};
+use crate::counter::units::{MILLISECOND, Nanos, SECOND};
 
 const LENGTH: usize = 48;
 const VERSION: u8 = 4;
@@ -11,6 +11,8 @@ const LEAP_UNSYNCHRONISED: u8 = 3;
 const STRATUM_UNSYNCHRONISED: u8 = 16;
 /// A server whose root distance reaches RFC 5905's MAXDISP does not know the time.
 const LARGEST_ERROR: Nanos = 16 * SECOND;
+/// No sound server takes longer over a request.
+const USUAL_HOLD: Nanos = MILLISECOND;
 /// From 1900, where NTP's first era begins, to 1970.
 const UNIX_EPOCH_SECONDS: i128 = 2_208_988_800;
 /// 2026-01-01. It is no earlier than this, whatever a machine with a dead battery believes.
@@ -63,17 +65,22 @@ pub fn parse(packet: &[u8], nonce: u64, before: LocalTime, after: LocalTime) -> 
     let time = |at: usize| unix_time(timestamp(at), before.wall).ok_or(Failure::Malformed);
     let (received, transmitted) = (time(RECEIVE_TIME)?, time(TRANSMIT_TIME)?);
     let (at_most, at_least) = (received.saturating_add(precision), transmitted.saturating_sub(precision));
-    // The server cannot have held the request for longer than it was away. Twice that allows for any wrong rate.
-    let longest_hold = after.raw.saturating_sub(before.raw).saturating_mul(2);
+    // The server cannot have held the request for longer than it was away, by clocks that may be slow or stand still.
+    let longest_hold =
+        after.raw.saturating_sub(before.raw).max(0).saturating_mul(2).saturating_add(USUAL_HOLD);
     if !(-4 * precision..=longest_hold).contains(&at_least.saturating_sub(at_most)) {
         return Err(Failure::Malformed);
     }
     // ntpd and chronyd use these ids while they smear a leap second, and are then up to a second from UTC.
     let is_smearing = matches!(reference_id, [254, ..] | [127, 127, 1, 255]);
-    let timescale = Timescale::Utc {
-        error: error + if is_smearing { SECOND } else { 0 },
-        free_running: matches!(&reference_id, [127, 127, 1, 0 | 1] | b"LOCL"),
+    let free_running = match &reference_id {
+        // chronyd's `local` mode, and ntpd's driver for the local clock.
+        [127, 127, 1, 0..=254] | b"LOCL" | b"LCL\0" | b"MANU" => true,
+        // ntpd's orphan mode. A server that follows another on its own machine has a root delay.
+        [127, 0, 0, 1] | b"LOOP" => short(ROOT_DELAY) == 0,
+        _ => false,
     };
+    let timescale = Timescale::Utc { error: error + if is_smearing { SECOND } else { 0 }, free_running };
     Ok(Reading { before, after, at_most, at_least, timescale })
 }
 
@@ -89,7 +96,7 @@ fn unix_time(timestamp: u64, present: Nanos) -> Option<Nanos> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::counter::units::{MILLISECOND, YEAR};
+    use crate::counter::units::YEAR;
 
     const NONCE: u64 = 0x0123_4567_89ab_cdef;
     const NOW: Nanos = EARLIEST_PRESENT + YEAR;
@@ -115,6 +122,23 @@ mod tests {
         assert_eq!(reading.timescale, Timescale::Utc { error: SECOND / 2 + 954, free_running: false });
         let smeared = with(REFERENCE_ID, &[254, 1, 2, 3]).unwrap();
         assert_eq!(smeared.timescale, Timescale::Utc { error: 3 * SECOND / 2 + 954, free_running: false });
+    }
+
+    #[test]
+    fn a_server_without_a_source_is_known_by_its_reference_id() {
+        let is_free_running = |id: [u8; 4], root_delay: u8| {
+            let reading = parsed(|packet| {
+                packet[ROOT_DELAY + 2] = root_delay;
+                packet[REFERENCE_ID..][..4].copy_from_slice(&id);
+            });
+            matches!(reading.unwrap().timescale, Timescale::Utc { free_running: true, .. })
+        };
+        assert!(
+            [[127, 127, 1, 1], [127, 0, 0, 1], *b"LOOP", *b"LOCL"]
+                .into_iter()
+                .all(|id| is_free_running(id, 0))
+        );
+        assert!(!is_free_running([127, 0, 0, 1], 1) && !is_free_running(*b"GPS\0", 0));
     }
 
     #[test]

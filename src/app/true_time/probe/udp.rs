@@ -10,6 +10,8 @@ use crate::counter::units::{self, Nanos};
 
 /// Longer than any reply that is asked for. What lies beyond it is cut off.
 const LONGEST_REPLY: usize = 512;
+/// Ends an exchange even if junk keeps coming while the clocks stand still.
+const MOST_DATAGRAMS: u32 = 16;
 
 /// A number that nobody who cannot see the request could guess.
 pub fn nonce() -> u64 {
@@ -33,7 +35,7 @@ pub fn exchange<T>(
     let mut failure = Failure::Silent;
     let before = local_time();
     socket.send(request)?;
-    loop {
+    for _ in 0..MOST_DATAGRAMS {
         let received = socket.recv(&mut reply);
         let after = local_time();
         match received {
@@ -47,7 +49,8 @@ pub fn exchange<T>(
         }
         match timeout - (after.raw - before.raw) {
             ..=0 => return Err(failure),
-            left => socket.set_read_timeout(Some(units::duration(left)))?,
+            left => socket.set_read_timeout(Some(units::duration(left.min(timeout))))?,
         }
     }
+    Err(failure)
 }

@@ -2,6 +2,8 @@
 
 use crate::app::base::show;
 use crate::app::kernel_log::evidence::FrequencySource as LogSource;
+use crate::app::true_time::findings::TrueTime;
+use crate::app::true_time::findings::consensus::Claim;
 use crate::app::true_time::findings::estimate::{KernelSource, Remark, Trust, WitnessEstimate};
 use crate::app::true_time::observation::{Failure, WitnessKind};
 use crate::counter::interval::RealInterval;
@@ -19,6 +21,21 @@ pub fn name(estimate: &WitnessEstimate) -> String {
         (_, Some(KernelSource::CrystalRatio)) => "the processor's crystal ratio".into(),
         (WitnessKind::Kernel, _) => "the kernel's log".into(),
     }
+}
+
+pub fn by(true_time: &TrueTime, claim: Claim) -> String {
+    format!("by {}", name(true_time.witness_of(claim)))
+}
+
+/// `4.06% fast`, and `gain 58.5 min a day`.
+pub fn pace(rate: RealInterval) -> [String; 2] {
+    let is_rough = !rate.is_finite() || rate.width() > rate.least_size();
+    let (at_least, ppm) = if is_rough { ("at least ", rate.least_size()) } else { ("", rate.middle().abs()) };
+    let (way, verb) = if rate.low > 0.0 { ("fast", "gain") } else { ("slow", "lose") };
+    [
+        format!("{at_least}{} {way}", show::rate(ppm)),
+        format!("{verb} {at_least}{} a day", show::time(per_day(ppm))),
+    ]
 }
 
 /// Both ends of a rate, rounded outwards: `+40,204 to +41,280 ppm`.
@@ -74,7 +91,7 @@ fn kernel_source(source: KernelSource, trust: Trust) -> &'static str {
             "The kernel measured the counter against another timer at boot."
         }
         KernelSource::Log(LogSource::OtherBoots { .. }) => "This is the frequency that other boots found.",
-        KernelSource::CrystalRatio if trust == Trust::Circular => {
+        KernelSource::CrystalRatio if trust == Trust::None => {
             "The kernel takes its figure from CPUID, so their agreement proves nothing."
         }
         KernelSource::CrystalRatio => "This is the frequency that CPUID gives from the crystal.",
@@ -96,10 +113,10 @@ fn remark(kind: WitnessKind, remark: Remark) -> String {
         Remark::TooBrief if kind == WitnessKind::Rtc => {
             "It ticks once a second, so a rate takes a few seconds.".into()
         }
-        Remark::TooBrief => "It has answered too few times to give a rate.".into(),
+        Remark::TooBrief => "No rate yet.".into(),
         Remark::Slow { nanos } => {
             format!(
-                "It is slow: its best reading is uncertain by {}, so a close rate takes long.",
+                "Its best reading is uncertain by {}, with its own error, so a close rate takes long.",
                 show::bound(nanos)
             )
         }
@@ -113,7 +130,15 @@ fn remark(kind: WitnessKind, remark: Remark) -> String {
         Remark::InStepWithWallTime => {
             "It is in step with wall time, and may be steered from it, so it is not counted.".into()
         }
-        Remark::FreeRunning => "It follows only its own clock, which may not be true.".into(),
+        Remark::FreeRunning => "It follows only its own clock, so it is not counted.".into(),
+        Remark::Unsteady => "It has strayed further than the error that it states, or this machine's rate changed, so it can neither fail the machine nor vouch for it.".into(),
+        Remark::HypervisorsSamples => "It gives the hypervisor's time every few seconds, and this machine's counter between, so a rate takes a minute.".into(),
+        Remark::OtherTimeOfDay { nanos } => format!(
+            "It is {} {} wall time, and is likely the wrong one; `hwclock --systohc` sets it.",
+            show::time(nanos.abs()),
+            if nanos > 0.0 { "behind" } else { "ahead of" }
+        ),
+        Remark::Unconfirmed => "It was found unasked and no other witness confirms it, so it is not believed: some network cards' clocks are far off.".into(),
         Remark::HypervisorsTime => "It gives the hypervisor's time, which is as true as the host's.".into(),
         Remark::Outvoted => {
             "Other witnesses contradict it and outweigh it, so it is likely the wrong one.".into()

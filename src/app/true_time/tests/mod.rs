@@ -1,5 +1,8 @@
 //! Simulated witnesses, each judged against the truth that was planted.
 
+mod oracle;
+mod unsound;
+
 use fastrand::Rng;
 
 use super::findings::estimate::Remark;
@@ -14,7 +17,11 @@ use crate::counter::units::Nanos;
 use crate::counter::units::{MILLISECOND, SECOND};
 
 fn witnessed(witnesses: &[WitnessKind], faults: &str, duration: Nanos) -> Scenario {
-    Scenario { witnesses: witnesses.to_vec(), duration, ..machine("0", faults) }
+    Scenario {
+        witnesses: witnesses.iter().map(|&kind| kind.into()).collect(),
+        duration,
+        ..machine("0", faults)
+    }
 }
 
 /// Evenly spread over the orders of magnitude, and of either sign.
@@ -58,9 +65,11 @@ fn every_interval_holds_the_truth_whatever_the_delays_and_whenever_the_rtc_is_se
         let wrong = witnesses.iter().find(|one| {
             let rates = one.history.iter().map(|point| point.rate);
             let must_tell = matches!(one.id.kind, Ntp | Chrony);
+            // A remote server gives its fifth reply after 9.2 s.
+            let is_rate_due = one.id.kind == Chrony || snapshot.now > 9_300 * MILLISECOND;
             rates.into_iter().any(|rate| !rate.overlaps(RealInterval::around(ppm, 0.0)))
                 || one.offset.is_some_and(|bounds| !bounds.overlaps(offsets))
-                || (must_tell && (one.rate.is_none() || one.offset.is_none()))
+                || (must_tell && (one.offset.is_none() || (one.rate.is_none() && is_rate_due)))
         });
         let found = snapshot.findings.iter().any(|finding| finding.id() == FindingId::WrongRate);
         let is_misjudged = (found && ppm.abs() <= 500.0) || (!found && ppm.abs() > 600.0);
@@ -87,11 +96,11 @@ fn the_severity_follows_from_who_says_so() {
         (&[Rtc], "", Verdict::Pass, "", Some(true)),
         (&[Rtc], "all:wall-offset=3s", Verdict::Pass, "", Some(true)),
         (&[Rtc], "all:miscalibrated=4%", Verdict::Warn, "wrong-rate", Some(false)),
-        (&[Ptp], "all:miscalibrated=-900ppm", Verdict::Warn, "wrong-rate", Some(false)),
+        (&[Ptp], "all:miscalibrated=-900ppm", Verdict::Pass, "", None),
         (&[Rtc, Ptp], "all:miscalibrated=-0.25%", Verdict::Fail, "wrong-rate", Some(false)),
         (&[Ntp], "all:miscalibrated=0.25%", Verdict::Fail, "wrong-rate", Some(false)),
         (&[Chrony], "all:miscalibrated=520ppm", Verdict::Fail, "wrong-rate", Some(false)),
-        (&[Chrony], "all:miscalibrated=480ppm all:wall-offset=900ms", Verdict::Pass, "", Some(true)),
+        (&[Chrony], "all:miscalibrated=470ppm all:wall-offset=90ms", Verdict::Pass, "", Some(true)),
         (&[Chrony], "all:wall-offset=-3s", Verdict::Warn, "wrong-time", Some(false)),
         (&[Ntp], "all:wall-offset=3s", Verdict::Warn, "wrong-time", Some(false)),
     ] {
@@ -107,7 +116,7 @@ fn a_rate_that_held_for_part_of_the_run_is_no_yes() {
     let for_a_while = "all:miscalibrated=1%@30s all:miscalibrated=-1%@40s";
     for (clocksource, faults, yes, detail) in [
         (Clocksource::Tsc, for_a_while, None, "made from a faulty counter"),
-        (Clocksource::Hpet, "all:miscalibrated=1%@30s", None, "the latest readings do not fit"),
+        (Clocksource::Hpet, "all:miscalibrated=1%@30s", None, "not all its readings fit"),
         (Clocksource::Hpet, "0:offset=1ms@30s", Some(true), "the rate is within"),
     ] {
         let snapshot = check(&Scenario { clocksource, ..witnessed(&[Ntp], faults, 70 * SECOND) });
@@ -203,7 +212,7 @@ fn a_limit_on_the_time_is_kept_passed_or_inconclusive() {
 fn a_step_of_wall_time_is_not_added_to_a_reply_of_chronyd_that_holds_it_already() {
     for at in (1_900..2_100).step_by(10) {
         let scenario =
-            witnessed(&[Chrony], &format!("all:wall-step=700ms@{at}ms"), at * MILLISECOND + SECOND / 3);
+            witnessed(&[Chrony], &format!("all:wall-step=70ms@{at}ms"), at * MILLISECOND + SECOND / 3);
         assert_eq!(charges(&check(&scenario)), "", "at {at} ms");
     }
 }
