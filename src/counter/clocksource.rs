@@ -24,7 +24,7 @@ pub enum Clocksource {
 }
 
 impl Clocksource {
-    const KNOWN: [Self; 11] = [
+    pub const KNOWN: [Self; 11] = [
         Self::Tsc,
         Self::TscEarly,
         Self::ArchSysCounter,

@@ -157,4 +157,7 @@ pub struct LocalBurst {
     pub step: Option<u32>,
     /// For how much of the burst the worker was kept from running.
     pub interrupted: Nanos,
+    /// MONOTONIC_RAW did not advance around one of the timestamps, so they say nothing about the counter. On x86 it
+    /// stands still between the kernel's ticks on a CPU whose counter is behind.
+    pub reference_stood_still: bool,
 }

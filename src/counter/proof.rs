@@ -72,7 +72,9 @@ impl Proof {
         counter.is_stuck |=
             counter.latest.back().into_iter().chain([&burst.start]).any(|since| burst.end.stood_still(since));
         self.add_own_reads(burst.cpu, &burst.reads);
-        self.add_timestamps(burst.cpu, &[burst.start, burst.end]);
+        if !burst.reference_stood_still {
+            self.add_timestamps(burst.cpu, &[burst.start, burst.end]);
+        }
     }
 
     /// Successive reads on one CPU.

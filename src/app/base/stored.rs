@@ -83,6 +83,8 @@ struct StoredLocalBurst {
     step: Option<u32>,
     #[serde(default)]
     interrupted: Nanos,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    reference_stood_still: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -14,7 +14,7 @@ pub fn simulate(state: &mut SimulationState, cpu: CpuId) -> Option<ObservationKi
     let [before, monotonic, realtime, after] =
         [MonotonicRaw, Monotonic, Realtime, MonotonicRaw].map(|clock| {
             state.now += state.delay(read_time) as Nanos;
-            state.world.system_clock(clock, state.now)
+            state.world.system_clock_on(state.world.cpu_index(cpu), clock, state.now)
         });
     let sample = ClockSample { raw: Enclosing { before, after }, monotonic, realtime };
     state.runs(cpu).then_some(ObservationKind::Clocks(sample))

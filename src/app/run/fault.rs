@@ -11,13 +11,16 @@ use crate::counter::units::{Nanos, YEAR};
 use crate::input::parse::{self, Span, ValueError};
 use crate::input::text;
 
-const KINDS: &str = "offset, drift, reset, stuck, glitch, scaling, starved, stall, timer-dead, timer-late, timer-early, vdso-offset, suspend, wall-step, monotonic-step, slew, clocksource, miscalibrated, wall-offset or rtc-step";
+const KINDS: &str = "offset, drift, reset, stuck, glitch, scaling, starved, stall, timer-dead, timer-late, timer-early, vdso-offset, suspend, wall-step, monotonic-step, clock-freeze, slew, clocksource, miscalibrated, wall-offset or rtc-step";
 /// Characters of a label, so that a long list of CPUs cannot fill the screen.
 const LONGEST_LABEL: usize = 200;
 /// The longest time that a fault may name, which keeps sums of times far from overflowing.
 const LONGEST: Nanos = 10 * YEAR;
 /// At minus a million a counter stops, and `stuck` says that.
 pub const MOST_PPM: f64 = 500_000.0;
+
+/// An emulator can be wrong about its counter by a factor. This is a thousand, either way.
+pub const MISCALIBRATION_PPM: std::ops::RangeInclusive<f64> = -999e3..=999e6;
 
 /// A fault to plant. It is stored as the text that the user wrote.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +62,8 @@ pub enum FaultKind {
     Suspend(Nanos),
     WallStep(Nanos),
     MonotonicStep(Nanos),
+    /// The monotonic clocks stand still for so long. Wall time runs on.
+    ClockFreeze(Nanos),
     Slew {
         ppm: f64,
     },
@@ -126,13 +131,14 @@ impl FromStr for Fault {
         let (name, value) =
             rest.split_once('=').map_or((rest, None), |(name, value)| (name, Some(value.trim())));
         let kind = kind(text, &name.trim().to_lowercase().replace('_', "-"), value)?;
-        use FaultKind::{Miscalibrated, MonotonicStep, RtcStep, Slew, Suspend, WallStep};
+        use FaultKind::{ClockFreeze, Miscalibrated, MonotonicStep, RtcStep, Slew, Suspend, WallStep};
         if cpus.is_some()
             && matches!(
                 kind,
                 Suspend(_)
                     | WallStep(_)
                     | MonotonicStep(_)
+                    | ClockFreeze(_)
                     | Slew { .. }
                     | FaultKind::Clocksource(_)
                     | Miscalibrated { .. }
@@ -203,10 +209,19 @@ fn kind(text: &str, name: &str, value: Option<&str>) -> Result<FaultKind, ValueE
         "wall-step" => FaultKind::WallStep(time(needed("-400ms@1s")?)?),
         "wall-offset" => FaultKind::WallStep(time(needed("3s")?)?),
         "rtc-step" => FaultKind::RtcStep(time(needed("300ms@2s")?)?),
-        "miscalibrated" => FaultKind::Miscalibrated { ppm: rate(needed("4%")?)? },
+        "miscalibrated" => {
+            let value = needed("4%")?;
+            FaultKind::Miscalibrated {
+                ppm: within(value, parse::ppm(value)?, MISCALIBRATION_PPM, "from -99.9% to 99900%")?,
+            }
+        }
+        "clock-freeze" => {
+            let value = needed("1500ms@800ms")?;
+            FaultKind::ClockFreeze(within(value, parse::duration(value)?, 1..=LONGEST, "from 1ns to 10y")?)
+        }
         "monotonic-step" => FaultKind::MonotonicStep(time(needed("-400ms@1s")?)?),
         "slew" => FaultKind::Slew { ppm: rate(needed("900ppm")?)? },
-        "clocksource" => FaultKind::Clocksource(needed("hpet@1s")?.to_lowercase().into()),
+        "clocksource" => FaultKind::Clocksource(modelled_clocksource(needed("hpet@1s")?)?),
         _ => return Err(ValueError::new(text, format!("has an unknown kind; use {KINDS}"))),
     })
 }
@@ -226,4 +241,18 @@ fn stall(value: &str) -> Result<FaultKind, ValueError> {
         )
     });
     Ok(FaultKind::Stall { length, period: period.transpose()? })
+}
+
+/// The simulator must know how a clocksource depends on the counter, so it takes no others.
+pub fn modelled_clocksource(name: &str) -> Result<Clocksource, ValueError> {
+    match name.trim().to_lowercase().into() {
+        Clocksource::Other(_) => {
+            let known = Clocksource::KNOWN.each_ref().map(Clocksource::name).join(", ");
+            Err(ValueError::new(
+                name,
+                format!("is not a clocksource that the simulator models; those are {known}"),
+            ))
+        }
+        known => Ok(known),
+    }
 }

@@ -1,6 +1,6 @@
 //! What planted faults do to a counter, and whether a machine can take them.
 
-use super::fault::{Fault, FaultKind, MOST_PPM};
+use super::fault::{Fault, FaultKind, MISCALIBRATION_PPM, MOST_PPM};
 use crate::counter::cpu_set::CpuSet;
 use crate::counter::probe::injector::CounterFault;
 use crate::input::parse::{Span, ValueError};
@@ -29,7 +29,7 @@ impl Fault {
 /// Refuses faults that name a CPU outside `cpus`, or that add up to more than a counter can show.
 pub fn check(faults: &[Fault], cpus: &CpuSet, hz: f64) -> Result<(), ValueError> {
     let (mut ticks, mut ppm) = (vec![0_u64; cpus.len()], vec![0.0; cpus.len()]);
-    let mut miscalibration_ppm = 0.0;
+    let (mut slowest_ppm, mut fastest_ppm) = (0.0, 0.0);
     for fault in faults {
         let refuse = |why: String| Err(ValueError::new(&fault.to_string(), why));
         if let Some(missing) =
@@ -38,10 +38,10 @@ pub fn check(faults: &[Fault], cpus: &CpuSet, hz: f64) -> Result<(), ValueError>
             return refuse(format!("names {}, but the run has only {}", missing.phrase(), cpus.phrase()));
         }
         if let FaultKind::Miscalibrated { ppm } = fault.kind {
-            miscalibration_ppm += ppm.abs();
+            *(if ppm < 0.0 { &mut slowest_ppm } else { &mut fastest_ppm }) += ppm;
         }
-        if miscalibration_ppm > MOST_PPM {
-            return refuse("is too large: miscalibrations may add up to 50%".into());
+        if !MISCALIBRATION_PPM.contains(&slowest_ppm) || !MISCALIBRATION_PPM.contains(&fastest_ppm) {
+            return refuse("is too large: miscalibrations may add up to a factor of 1,000".into());
         }
         for (index, _) in cpus.iter().enumerate().filter(|&(_, cpu)| fault.affects(cpu)) {
             match fault.effect_on_counter(hz) {

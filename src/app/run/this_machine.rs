@@ -23,8 +23,11 @@ use crate::counter::cpu_set::CpuSet;
 use crate::counter::methods::CalibrationMethod;
 use crate::counter::probe::cross_timestamps::TimestampSeries;
 use crate::counter::probe::injector::FaultInjector;
+use crate::counter::probe::injector::FollowingClocks;
+use crate::counter::probe::injector::LastingError;
 use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::sys::{affinity, counter};
+use crate::counter::sys::{clocks, clocksource};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{Nanos, SECOND};
 
@@ -164,10 +167,29 @@ impl ProgramMachine for Live<ThisMachine> {
             SourceError::Failed("cannot measure the counter's frequency, which --inject needs".into())
         })?;
         planting::check(faults, &tested, hz).map_err(SourceError::refused)?;
-        let origin = counter::read_ordered();
+        let (origin, raw_origin, monotonic_origin) = (
+            counter::read_ordered(),
+            clocks::now(SystemClock::MonotonicRaw),
+            clocks::now(SystemClock::Monotonic),
+        );
+        let changes = |cpu| {
+            faults
+                .iter()
+                .filter(move |fault| fault.affects(cpu))
+                .filter_map(|fault| fault.effect_on_counter(hz))
+        };
+        let timekeeper = LastingError::new(origin, tested.first().into_iter().flat_map(changes));
+        let clocks_follow = clocksource::current().is_some_and(|clocksource| clocksource.is_counter());
         let injector = |cpu| {
-            let own = faults.iter().filter(|fault| fault.affects(cpu));
-            (cpu, FaultInjector::new(origin, own.filter_map(|fault| fault.effect_on_counter(hz))))
+            let mut injector = FaultInjector::new(origin, changes(cpu));
+            injector.followed_by = (clocks_follow && !faults.is_empty()).then(|| FollowingClocks {
+                own: LastingError::new(origin, changes(cpu)),
+                timekeeper: timekeeper.clone(),
+                ticks_per_nano: hz / 1e9,
+                raw_origin,
+                monotonic_origin,
+            });
+            (cpu, injector)
         };
         self.inject(present.iter().map(injector).collect());
         Ok(())

@@ -1,7 +1,8 @@
 use super::injector::FaultInjector;
 use crate::counter::observation::OrderStats;
-use crate::counter::sys::counter;
-use crate::counter::units::Ticks;
+use crate::counter::sys::{clocks, counter};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{Nanos, Ticks};
 
 /// Checks each of one CPU's fenced reads against the one before.
 pub struct CheckedReader<'a> {
@@ -19,6 +20,11 @@ impl<'a> CheckedReader<'a> {
     pub fn read(&mut self) -> Ticks {
         let ticks = self.injector.apply(counter::read_ordered());
         self.note(ticks)
+    }
+
+    #[inline(always)]
+    pub fn read_clock(&self, clock: SystemClock) -> Nanos {
+        self.injector.apply_to_clock(clock, clocks::now(clock))
     }
 
     #[inline(always)]

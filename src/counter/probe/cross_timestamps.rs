@@ -15,7 +15,9 @@ use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{Nanos, elapsed};
 
 /// Enough tries for one to escape interrupts and cold caches.
-const TRIES: usize = 16;
+const TRIES: usize = 20;
+/// Even a reference that moves in steps of 100 ns, as on Hyper-V, advances within this many brackets.
+const READS_TO_ADVANCE: usize = 5;
 /// More than the fastest machines take in a slot of usual length; it bounds a slot whatever the clocks do.
 const MOST_BRACKETS: usize = 16_384;
 /// On a busy CPU, a series can take this many times as long as its slots.
@@ -61,7 +63,7 @@ fn collect(series: TimestampSeries, counter_reader: &mut CheckedReader) -> Vec<C
     let mut brackets = Vec::with_capacity(if method == CalibrationMethod::Fit { MOST_BRACKETS } else { 0 });
     let mut take = || match method {
         CalibrationMethod::Fit => averaged(reference, slot, counter_reader, &mut brackets),
-        CalibrationMethod::Median => Some(tightest(reference, counter_reader)),
+        CalibrationMethod::Median => Some(tightest(reference, counter_reader).0),
         CalibrationMethod::Mean => Some(in_order(reference, counter_reader)),
     };
     let mut deadline = Deadline::after(series.least_duration);
@@ -72,12 +74,19 @@ fn collect(series: TimestampSeries, counter_reader: &mut CheckedReader) -> Vec<C
     timestamps
 }
 
-/// The narrowest of a few brackets.
-pub fn tightest(reference: SystemClock, counter_reader: &mut CheckedReader) -> CrossTimestamp {
-    let mut bracket =
-        || CrossTimestamp::between(counter_reader.read(), clocks::now(reference), counter_reader.read());
-    let first = bracket();
-    (1..TRIES).map(|_| bracket()).fold(first, |best, next| if next.width < best.width { next } else { best })
+/// The narrowest of a few brackets, and whether the reference stood still among them while the counter ran.
+pub fn tightest(reference: SystemClock, counter_reader: &mut CheckedReader) -> (CrossTimestamp, bool) {
+    let brackets = [(); TRIES]
+        .map(|()| (counter_reader.read(), counter_reader.read_clock(reference), counter_reader.read()));
+    let (mut narrowest, mut stood_still) = (None::<CrossTimestamp>, false);
+    for (&(before, nanos, after), &(later_ticks, later_nanos, _)) in
+        brackets.iter().zip(&brackets[READS_TO_ADVANCE..])
+    {
+        stood_still |= later_nanos == nanos && later_ticks != after;
+        let timestamp = CrossTimestamp::between(before, nanos, after);
+        narrowest = narrowest.filter(|best| best.width <= timestamp.width).or(Some(timestamp));
+    }
+    (narrowest.expect("there are more tries than reads to advance"), stood_still)
 }
 
 /// The counter, then the reference, with no second try: the delay between them cancels over a window.
@@ -85,7 +94,8 @@ fn in_order(reference: SystemClock, counter_reader: &mut CheckedReader) -> Cross
     // The first call warms the caches.
     clocks::now(reference);
     let ticks = counter_reader.read();
-    let timestamp = CrossTimestamp::between(ticks, clocks::now(reference), counter_reader.read());
+    let timestamp =
+        CrossTimestamp::between(ticks, counter_reader.read_clock(reference), counter_reader.read());
     CrossTimestamp { ticks, fractions: Fractions::default(), ..timestamp }
 }
 
@@ -102,7 +112,11 @@ fn averaged(
     while brackets.len() < MOST_BRACKETS {
         let nanos = clocks::now(reference);
         let after = counter_reader.injector.apply(counter::read_ordered());
-        brackets.push(Bracket { before, nanos, width: elapsed(before, after) });
+        brackets.push(Bracket {
+            before,
+            nanos: counter_reader.injector.apply_to_clock(reference, nanos),
+            width: elapsed(before, after),
+        });
         before = after;
         if nanos >= end {
             break;

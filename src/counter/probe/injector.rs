@@ -1,6 +1,7 @@
 //! Planted faults: turns a healthy counter's values into a faulty one's.
 
-use crate::counter::units::{Ticks, elapsed};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{MILLISECOND, Nanos, Ticks, elapsed};
 
 /// Fraction bits of a rate error: fine enough for a millionth of a part per billion.
 const RATE_BITS: u32 = 50;
@@ -45,6 +46,39 @@ pub struct FaultInjector {
     value: Ticks,
     excess: i64,
     stuck: bool,
+    /// Present if the system clocks are to share the faults.
+    pub followed_by: Option<FollowingClocks>,
+}
+
+/// How far a counter is off at each time, apart from any glitch.
+#[derive(Clone, Debug, Default)]
+pub struct LastingError(Vec<(i64, FaultInjector)>);
+
+impl LastingError {
+    /// The arguments are those of [`FaultInjector::new`].
+    pub fn new(origin: Ticks, changes: impl IntoIterator<Item = (i64, CounterFault)>) -> Self {
+        let mut changes: Vec<_> = changes.into_iter().collect();
+        changes.retain(|change| !matches!(change.1, CounterFault::Glitch { .. }));
+        changes.sort_by_key(|change| change.0);
+        let mut state = FaultInjector::new(origin, []);
+        let after_change = |change: (i64, CounterFault)| {
+            state.pending.push(change);
+            state.catch_up(change.0);
+            (change.0, state.clone())
+        };
+        Self(changes.into_iter().map(after_change).collect())
+    }
+
+    /// In ticks, so many healthy ticks after the origin.
+    pub fn at(&self, now: i64) -> i64 {
+        let latest = self.0[..self.0.partition_point(|&(at, _)| at <= now.max(0))].last();
+        latest.map_or(0, |(_, state)| elapsed(state.origin.wrapping_add_signed(now), state.value_at(now)))
+    }
+
+    /// The times at which the counter's course changes.
+    pub fn changes(&self) -> impl Iterator<Item = i64> {
+        self.0.iter().map(|&(at, _)| at)
+    }
 }
 
 impl FaultInjector {
@@ -75,15 +109,12 @@ impl FaultInjector {
         self.value_at(now).wrapping_add_signed(glitch)
     }
 
-    /// How far the counter is off, apart from any glitch. It is no read, and changes nothing.
-    pub fn lasting_error(&self, healthy: Ticks) -> i64 {
-        let now = elapsed(self.origin, healthy);
-        if self.pending.last().is_some_and(|&(at, _)| at <= now) {
-            let mut later = self.clone();
-            later.catch_up(now);
-            return later.lasting_error(healthy);
-        }
-        elapsed(healthy, self.value_at(now))
+    /// A true reading of a system clock, as it would be with these faults.
+    #[inline(always)]
+    pub fn apply_to_clock(&self, clock: SystemClock, reading: Nanos) -> Nanos {
+        self.followed_by
+            .as_ref()
+            .map_or(reading, |clocks| reading.saturating_add(clocks.error(clock, reading)))
     }
 
     /// The healthy value at which the next change or glitch is due.
@@ -128,6 +159,47 @@ impl FaultInjector {
     }
 }
 
+/// How often the kernel brings its time up to date, as most distributions build it.
+pub const KERNEL_TICK: Nanos = 4 * MILLISECOND;
+
+/// The system clocks on one CPU, as a kernel would make them from faulty counters.
+///
+/// One CPU keeps the kernel's time, and notes its counter at each tick. Every CPU adds what its own counter has gained
+/// since. On x86 a counter that is behind the note adds nothing, and the kernel's time never goes back.
+#[derive(Clone, Debug)]
+pub struct FollowingClocks {
+    pub own: LastingError,
+    pub timekeeper: LastingError,
+    pub ticks_per_nano: f64,
+    /// MONOTONIC_RAW and MONOTONIC when the faults were planted.
+    pub raw_origin: Nanos,
+    pub monotonic_origin: Nanos,
+}
+
+impl FollowingClocks {
+    /// What to add to a true reading of a clock. Those that do not count from boot are left alone.
+    pub fn error(&self, clock: SystemClock, reading: Nanos) -> Nanos {
+        let now = match clock {
+            SystemClock::MonotonicRaw => reading - self.raw_origin,
+            SystemClock::Monotonic => reading - self.monotonic_origin,
+            _ => return 0,
+        };
+        let nanos = |ticks: i64| (ticks as f64 / self.ticks_per_nano) as Nanos;
+        let shown = |counter: &LastingError, time: Nanos| {
+            let ticks = (time as f64 * self.ticks_per_nano) as i64;
+            time.saturating_add(nanos(counter.at(ticks).wrapping_sub(self.timekeeper.at(0))))
+        };
+        let before_changes =
+            self.timekeeper.changes().map(|at| nanos(at) - 2).filter(|at| (0..now).contains(at));
+        let notes = before_changes
+            .chain([now - now.rem_euclid(KERNEL_TICK)])
+            .filter(|_| cfg!(target_arch = "x86_64"));
+        notes
+            .map(|time| shown(&self.timekeeper, time))
+            .fold(shown(&self.own, now), Nanos::max)
+            .saturating_sub(now)
+    }
+}
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -31,14 +31,14 @@ fn burst(cpu: CpuId, busy: Nanos, injector: &mut FaultInjector) -> LocalBurst {
     let mut counter_reader = CheckedReader::new(injector);
     let mut random = fastrand::Rng::new();
     let mut differences = [0; STEP_SAMPLES];
-    let start = cross_timestamps::tightest(SystemClock::MonotonicRaw, &mut counter_reader);
+    let (start, stood_at_start) = cross_timestamps::tightest(SystemClock::MonotonicRaw, &mut counter_reader);
     let mut deadline = Deadline::after(busy);
     for difference in &mut differences {
         let before = counter_reader.read();
         spin(random.u32(..STEP_PAUSE_TURNS));
         *difference = elapsed(before, counter_reader.read());
     }
-    let (mut looked_at, mut interrupted) = (start.nanos, 0);
+    let (mut looked_at, mut interrupted) = (clocks::now(SystemClock::MonotonicRaw), 0);
     loop {
         let now = clocks::now(SystemClock::MonotonicRaw);
         let took = now.wrapping_sub(std::mem::replace(&mut looked_at, now));
@@ -52,7 +52,7 @@ fn burst(cpu: CpuId, busy: Nanos, injector: &mut FaultInjector) -> LocalBurst {
             counter_reader.read();
         }
     }
-    let end = cross_timestamps::tightest(SystemClock::MonotonicRaw, &mut counter_reader);
+    let (end, stood_at_end) = cross_timestamps::tightest(SystemClock::MonotonicRaw, &mut counter_reader);
     LocalBurst {
         cpu,
         start,
@@ -60,5 +60,6 @@ fn burst(cpu: CpuId, busy: Nanos, injector: &mut FaultInjector) -> LocalBurst {
         reads: counter_reader.reads,
         step: step::of_counter(&mut differences),
         interrupted,
+        reference_stood_still: stood_at_start || stood_at_end,
     }
 }

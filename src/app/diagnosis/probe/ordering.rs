@@ -12,6 +12,7 @@ use crate::counter::probe::pairs::{self, BurstLimits};
 use crate::counter::probe::stream::{Exchange, Reads};
 use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::sys::counter;
+use crate::counter::system_clock::SystemClock;
 use crate::counter::units::Nanos;
 
 /// Reads on each CPU. Disorder between CPUs shows in most reads or in none, so a few are enough.
@@ -23,15 +24,20 @@ struct Part<'a, 'b> {
     side: usize,
     deadline: Deadline,
     counter_reader: &'a mut CheckedReader<'b>,
-    is_fenced: bool,
+    /// For a system clock: which, and the planted faults that it may share.
+    clock: Option<(SystemClock, &'a FaultInjector)>,
 }
 
 impl WithReader for Part<'_, '_> {
     type Output = OrderStats;
 
     fn run(self, read: impl Fn() -> u64 + Copy) -> OrderStats {
+        let read = || match self.clock {
+            Some((clock, injector)) => injector.apply_to_clock(clock, read() as Nanos) as u64,
+            None => read(),
+        };
         let sample = || {
-            if self.is_fenced {
+            if self.clock.is_some() {
                 counter::read_ordered();
             }
             read()
@@ -52,11 +58,12 @@ pub fn measure(
     time_to_meet: Nanos,
 ) -> Vec<ObservationKind> {
     let part = move |exchange: &Exchange, side, deadline, counter_reader: &mut CheckedReader| {
-        // Planted faults alter only the counter. A system clock's order counts for the verdict, so it is fenced.
+        // A system clock's order counts for the verdict, so it is fenced.
         let mut injector =
             if reader.reads_counter() { counter_reader.injector.clone() } else { FaultInjector::default() };
+        let clock = reader.clock().map(|clock| (clock, &*counter_reader.injector));
         let counter_reader = &mut CheckedReader::new(&mut injector);
-        let part = Part { exchange, side, deadline, counter_reader, is_fenced: !reader.reads_counter() };
+        let part = Part { exchange, side, deadline, counter_reader, clock };
         readers::with_reader(reader, part).unwrap_or_default()
     };
     let round = pairs::together(workers, pairs, limits(time_to_meet), Exchange::between, pairs::swap, part);

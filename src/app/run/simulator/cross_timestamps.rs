@@ -29,7 +29,7 @@ pub fn bracket(
     let before = reader.read(&mut state.world, *time);
     // The reference is read near the middle of the bracket.
     let middle = *time + took * (0.48 + 0.04 * state.random.f64());
-    let nanos = state.world.system_clock(reference, middle as Nanos);
+    let nanos = state.world.system_clock_on(reader.cpu_index, reference, middle as Nanos);
     *time += took;
     CrossTimestamp::between(before, nanos, reader.read(&mut state.world, *time))
 }

@@ -44,7 +44,7 @@ pub fn simulate(
 /// Moves `time` to the end of the burst.
 fn burst(state: &mut SimulationState, cpu: CpuId, busy: Nanos, time: &mut f64) -> LocalBurst {
     let reader = &mut SimulatedReader::wake(&mut state.world, cpu, *time);
-    let start = tightest(state, reader, time);
+    let (start, stood_at_start) = tightest(state, reader, time);
     let interrupted = state.preemption();
     let until = *time + busy as f64 + interrupted;
     let step_nanos = state.world.scenario.step_ticks as f64 / state.world.ticks_per_nano();
@@ -70,7 +70,7 @@ fn burst(state: &mut SimulationState, cpu: CpuId, busy: Nanos, time: &mut f64) -
         }
     }
     *time = time.max(until);
-    let end = tightest(state, reader, time);
+    let (end, stood_at_end) = tightest(state, reader, time);
     LocalBurst {
         cpu,
         start,
@@ -78,11 +78,22 @@ fn burst(state: &mut SimulationState, cpu: CpuId, busy: Nanos, time: &mut f64) -
         reads: reader.reads,
         step: step::of_counter(&mut differences),
         interrupted: interrupted as Nanos,
+        reference_stood_still: stood_at_start || stood_at_end,
     }
 }
 
-/// Of two brackets the narrower, as the real probe takes it.
-fn tightest(state: &mut SimulationState, reader: &mut SimulatedReader, time: &mut f64) -> CrossTimestamp {
+/// Of two brackets the narrower, as the real probe takes it, and whether the reference stood still.
+fn tightest(
+    state: &mut SimulationState,
+    reader: &mut SimulatedReader,
+    time: &mut f64,
+) -> (CrossTimestamp, bool) {
+    let (cpu_index, began) = (reader.cpu_index, *time);
     let [first, second] = [(); 2].map(|()| bracket(state, reader, SystemClock::MonotonicRaw, time));
-    std::cmp::min_by(first, second, |a, b| a.width.total_cmp(&b.width))
+    let stands_still =
+        |time: f64| state.world.timekeeping.stands_still(&state.world, cpu_index, time as Nanos);
+    (
+        std::cmp::min_by(first, second, |a, b| a.width.total_cmp(&b.width)),
+        stands_still(began) || stands_still(*time),
+    )
 }

@@ -7,6 +7,7 @@ pub mod local;
 pub mod pairs;
 pub mod scenario;
 pub mod state;
+mod timekeeping;
 pub mod topology;
 pub mod world;
 

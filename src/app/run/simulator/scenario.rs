@@ -8,6 +8,7 @@ use toml::de::{DeTable, DeValue};
 use crate::app::base::show;
 use crate::app::host::daemon::TimeDaemon;
 use crate::app::run::fault::Fault;
+use crate::app::run::fault::modelled_clocksource;
 use crate::app::run::planting;
 use crate::app::true_time::model::WitnessModel;
 use crate::app::true_time::observation::WitnessKind;
@@ -297,7 +298,7 @@ impl Scenario {
             }
             "cache_latency" => self.cache_latency = Some(time(MILLISECOND, "1ns to 1ms")?),
             "step_ticks" => self.step_ticks = within(parse::count(value()?)?, 1, 1_000_000, "1 to 1000000")?,
-            "clocksource" => self.clocksource = value()?.trim().to_lowercase().into(),
+            "clocksource" => self.clocksource = modelled_clocksource(value()?)?,
             "latency" => self.latency = time(MILLISECOND, "1ns to 1ms")?,
             "socket_latency" => self.socket_latency = time(MILLISECOND, "1ns to 1ms")?,
             "path_asymmetry" => self.path_asymmetry = time(MILLISECOND, "1ns to 1ms")?,

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::scenario::Scenario;
+use super::timekeeping::{Counters, Timekeeping};
 use crate::app::run::fault::{Fault, FaultKind};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::CpuId;
-use crate::counter::probe::injector::{CounterFault, FaultInjector};
+use crate::counter::probe::injector::{CounterFault, FaultInjector, LastingError};
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{DAY, HOUR, Nanos, SECOND, Ticks};
+use crate::counter::units::{DAY, HOUR, Nanos, SECOND, Ticks, elapsed};
 
 /// How long the machine has been up when the run starts.
-const UPTIME: Nanos = 3 * HOUR;
+pub const UPTIME: Nanos = 3 * HOUR;
+
 /// Wall time at boot: any date will do.
-const BOOT_DATE: Nanos = 20_000 * DAY;
+pub const BOOT_DATE: Nanos = 20_000 * DAY;
+
 /// Every simulated run starts at this wall time, so that a seed gives one report.
 pub const START_DATE: Nanos = BOOT_DATE + UPTIME;
 /// A stall that recurs first comes this far into its period, so that it does not keep step with the probes.
@@ -24,12 +27,23 @@ const MOST_JOINED_STALLS: usize = 1_000;
 
 struct Counter {
     injector: FaultInjector,
+    lasting_error: LastingError,
     /// The share of its rate that it keeps while idle, and from when.
     scaling: Option<(f64, Nanos)>,
+    stuck_from: Nanos,
     starved_from: Nanos,
     /// Time that did not count, for being idle, and when the CPU was last busy.
     lost: f64,
     busy_until: f64,
+}
+
+impl Counter {
+    /// The time that has not counted, if the CPU has been idle since its last read.
+    fn lost_by(&self, time: f64) -> f64 {
+        let Some((share, from)) = self.scaling.filter(|&(_, from)| time > from as f64) else { return 0.0 };
+        self.lost
+            + (1.0 - share) * (time.min(self.stuck_from as f64) - self.busy_until.max(from as f64)).max(0.0)
+    }
 }
 
 pub struct World {
@@ -41,6 +55,8 @@ pub struct World {
     /// The sum of the steps of wall time, from each time on.
     wall_steps: BTreeMap<Nanos, Nanos>,
     stalls: Vec<Fault>,
+    planted_at: Nanos,
+    pub timekeeping: Timekeeping,
 }
 
 impl World {
@@ -51,6 +67,8 @@ impl World {
             faults: Vec::new(),
             wall_steps: BTreeMap::new(),
             stalls: Vec::new(),
+            planted_at: 0,
+            timekeeping: Timekeeping::default(),
         };
         world.plant(&world.scenario.faults.clone(), 0);
         world
@@ -69,11 +87,17 @@ impl World {
         });
         let counter = |cpu: CpuId| {
             let own = || faults.iter().filter(move |fault| fault.affects(cpu));
+            let first = |kind| {
+                own()
+                    .filter(|fault| fault.kind == kind)
+                    .map(|fault| now + fault.at)
+                    .min()
+                    .unwrap_or(Nanos::MAX)
+            };
+            let changes = || sleeps.clone().chain(own().filter_map(|fault| fault.effect_on_counter(hz)));
             Counter {
-                injector: FaultInjector::new(
-                    self.healthy(now as f64),
-                    sleeps.clone().chain(own().filter_map(|fault| fault.effect_on_counter(hz))),
-                ),
+                injector: FaultInjector::new(self.healthy(now as f64), changes()),
+                lasting_error: LastingError::new(self.healthy(now as f64), changes()),
                 scaling: own().find_map(|fault| {
                     if let FaultKind::Scaling(share) = fault.kind {
                         Some((share, now + fault.at))
@@ -81,11 +105,8 @@ impl World {
                         None
                     }
                 }),
-                starved_from: own()
-                    .filter(|fault| fault.kind == FaultKind::Starved)
-                    .map(|fault| now + fault.at)
-                    .min()
-                    .unwrap_or(Nanos::MAX),
+                starved_from: first(FaultKind::Starved),
+                stuck_from: first(FaultKind::Stuck),
                 lost: 0.0,
                 busy_until: now as f64,
             }
@@ -105,6 +126,12 @@ impl World {
                 _ => self.faults.push(fault),
             }
         }
+        self.planted_at = now;
+        let changes = self.counters[0]
+            .lasting_error
+            .changes()
+            .map(|at| now + (at as f64 / self.ticks_per_nano()) as Nanos);
+        self.timekeeping = Timekeeping::new(&self.scenario.clocksource, now, &self.faults, changes, self);
     }
 
     /// A CPU's place in the machine, by which the other methods know it.
@@ -152,33 +179,46 @@ impl World {
     /// Marks a CPU busy from `time` until its last read, and idle before.
     pub fn wake(&mut self, cpu_index: usize, time: f64) {
         let counter = &mut self.counters[cpu_index];
-        if let Some((share, from)) = counter.scaling {
-            counter.lost += (1.0 - share) * (time - counter.busy_until.max(from as f64)).max(0.0);
-        }
-        counter.busy_until = counter.busy_until.max(time);
+        (counter.lost, counter.busy_until) = (counter.lost_by(time), counter.busy_until.max(time));
     }
 
     /// Reads a counter. The reads of one CPU must come in the order of their times.
     #[inline]
     pub fn read(&mut self, cpu_index: usize, time: f64) -> Ticks {
-        let healthy = self.healthy(time - self.counters[cpu_index].lost);
+        let (healthy, ticks_per_nano) = (self.healthy(time), self.ticks_per_nano());
         let counter = &mut self.counters[cpu_index];
         counter.busy_until = time;
-        counter.injector.apply(healthy)
+        counter.injector.apply(healthy).wrapping_sub((counter.lost * ticks_per_nano) as i64 as u64)
     }
 
     /// When something next happens to a counter.
     pub fn next_event(&self, cpu_index: usize) -> Option<f64> {
         let counter = &self.counters[cpu_index];
-        Some(
-            counter.injector.next_event()?.wrapping_sub(self.healthy(0.0)) as f64 / self.ticks_per_nano()
-                + counter.lost,
-        )
+        Some(counter.injector.next_event()?.wrapping_sub(self.healthy(0.0)) as f64 / self.ticks_per_nano())
     }
 
     /// The faults that have begun, other than those of counters, stalls and steps of wall time.
     pub fn begun(&self, time: Nanos) -> impl Iterator<Item = &Fault> {
         self.faults.iter().filter(move |fault| fault.at <= time)
+    }
+
+    /// A system clock as one CPU reads it.
+    pub fn system_clock_on(&self, cpu_index: usize, clock: SystemClock, time: Nanos) -> Nanos {
+        let is_wall = matches!(clock, SystemClock::Realtime | SystemClock::Tai);
+        let step = |fault: &Fault| match fault.kind {
+            FaultKind::MonotonicStep(size) if clock != SystemClock::MonotonicRaw => size,
+            FaultKind::Suspend(slept) if is_wall || clock == SystemClock::Boottime => slept,
+            _ => 0,
+        };
+        let stepped = || self.wall_steps.range(..=time).next_back().map_or(0, |(_, &sum)| sum);
+        let origin = UPTIME.saturating_add(if is_wall { BOOT_DATE.saturating_add(stepped()) } else { 0 });
+        let counted = self.timekeeping.counted(self, cpu_index, clock, time);
+        self.begun(time).map(step).fold(origin.saturating_add(counted), Nanos::saturating_add)
+    }
+
+    /// A system clock on the CPU that keeps the kernel's time.
+    pub fn system_clock(&self, clock: SystemClock, time: Nanos) -> Nanos {
+        self.system_clock_on(0, clock, time)
     }
 
     pub fn time_suspended(&self, time: Nanos) -> Nanos {
@@ -215,28 +255,13 @@ impl World {
         let size = |fault: &Fault| if let FaultKind::RtcStep(size) = fault.kind { size } else { 0 };
         self.begun(time).map(size).fold(0, Nanos::saturating_add)
     }
+}
 
-    /// A system clock as one CPU reads it. If the kernel makes it from the counter, it is off by that CPU's shift.
-    pub fn system_clock_on(&self, cpu_index: usize, clock: SystemClock, time: Nanos) -> Nanos {
-        let error = |index: usize| self.counters[index].injector.lasting_error(self.healthy(time as f64));
-        let ticks =
-            if self.clocksource(time).is_counter() { error(cpu_index).wrapping_sub(error(0)) } else { 0 };
-        self.system_clock(clock, time).wrapping_add((ticks as f64 / self.ticks_per_nano()) as Nanos)
-    }
-
-    /// The system clocks keep true time whatever the counters do, apart from faults of their own.
-    pub fn system_clock(&self, clock: SystemClock, time: Nanos) -> Nanos {
-        let is_wall = matches!(clock, SystemClock::Realtime | SystemClock::Tai);
-        let error = |fault: &Fault| match fault.kind {
-            FaultKind::Miscalibrated { ppm } => ((time - fault.at) as f64 * ppm / 1e6) as Nanos,
-            _ if clock == SystemClock::MonotonicRaw => 0,
-            FaultKind::Slew { ppm } => ((time - fault.at) as f64 * ppm / 1e6) as Nanos,
-            FaultKind::MonotonicStep(size) => size,
-            FaultKind::Suspend(slept) if clock != SystemClock::Monotonic => slept,
-            _ => 0,
-        };
-        let stepped = || self.wall_steps.range(..=time).next_back().map_or(0, |(_, &sum)| sum);
-        let origin = if is_wall { BOOT_DATE.saturating_add(stepped()) } else { 0 };
-        self.begun(time).map(error).fold(origin.saturating_add(UPTIME + time), Nanos::saturating_add)
+impl Counters for World {
+    fn error(&self, cpu_index: usize, time: Nanos) -> Nanos {
+        let counter = &self.counters[cpu_index];
+        let healthy = elapsed(self.healthy(self.planted_at as f64), self.healthy(time as f64));
+        (counter.lasting_error.at(healthy) as f64 / self.ticks_per_nano() - counter.lost_by(time as f64))
+            as Nanos
     }
 }
