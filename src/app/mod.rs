@@ -79,6 +79,7 @@ finding_ids! {
     ClockPathsDiffer "clock-paths-differ" Fail,
     TimerSilent "timer-silent" Fail,
     TimerEarly "timer-early" Fail,
+    ClockStuck "clock-stuck" Fail,
     OverLimit "over-limit" Fail,
     CounterUnavailable "counter-unavailable" Inconclusive,
     TooLittleEvidence "too-little-evidence" Inconclusive,

@@ -17,6 +17,9 @@ pub struct FindingText {
     pub severity: Severity,
     /// The CPUs at fault. Empty if the finding is about the whole machine.
     pub cpus: CpuSet,
+    /// False if the evidence cannot tell which of several clocks moved. `cpus` then lists the candidates.
+    #[serde(default = "is_certain_unless_said")]
+    pub certain: bool,
     pub summary: String,
     pub evidence: String,
     /// The likely cause.
@@ -26,6 +29,10 @@ pub struct FindingText {
     /// The numbers of the evidence. Keys carry their unit.
     #[serde(default)]
     pub figures: BTreeMap<String, f64>,
+}
+
+fn is_certain_unless_said() -> bool {
+    true
 }
 
 impl FindingText {
@@ -94,6 +101,7 @@ impl Words {
             id,
             severity: id.severity(),
             cpus: CpuSet::default(),
+            certain: true,
             summary,
             evidence,
             cause,

@@ -80,6 +80,22 @@ impl Finding {
         }
     }
 
+    /// False if the evidence cannot tell which of several clocks moved.
+    pub fn is_certain(&self) -> bool {
+        use crate::app::diagnosis::findings::{between_cpus::Disagreement, one_counter::CounterTrouble};
+        match self {
+            Self::Counter(found) => match &found.kind {
+                CounterTrouble::Stepped { episode, .. } => episode.start.other_side().is_none(),
+                CounterTrouble::WentBack { worst, .. } => worst.from == worst.to,
+                _ => true,
+            },
+            Self::BetweenCpus(found) => {
+                !matches!(found.kind, Disagreement::Shift { worst, .. } if worst.in_doubt_with.is_some())
+            }
+            _ => true,
+        }
+    }
+
     /// Whether more probing could settle it.
     pub fn is_worth_retrying(&self) -> bool {
         match self {

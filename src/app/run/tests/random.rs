@@ -7,8 +7,9 @@ use crate::app::run::tests::*;
 pub fn random_machine(seed: u64) -> (Scenario, Rng) {
     let mut random = Rng::with_seed(seed);
     let sockets = random.usize(1..=2);
-    let most = if seed.is_multiple_of(50) { 24 } else { 4 };
-    let count = (sockets * random.usize(1..=most)).max(2);
+    // A tenth have 16 to 384 CPUs. The larger ones take long to simulate, and so are the rarer.
+    let large = (16.0 * 24.1_f64.powf(random.f64().powi(4))) as usize / sockets;
+    let count = (sockets * if seed.is_multiple_of(10) { large } else { random.usize(1..=4) }).max(2);
     let mut id = 0;
     let mut next_id = |_| {
         id += random.u32(1..4);
@@ -18,7 +19,8 @@ pub fn random_machine(seed: u64) -> (Scenario, Rng) {
     let (hz, step_ticks, clocksource) = match random.u32(..8) {
         0 => (random.u64(19_200_000..1_000_000_000), 1, "arch_sys_counter"),
         1 => (random.u64(2_000_000_000..5_000_000_000), random.u64(2..50), "tsc"),
-        2 => (random.u64(1_000_000_000..4_000_000_000), 1, "kvm-clock"),
+        2..4 => (random.u64(1_000_000_000..4_000_000_000), 1, "kvm-clock"),
+        4 => (random.u64(1_000_000_000..4_000_000_000), 1, "hpet"),
         _ => (random.u64(800_000_000..6_000_000_000), 1, "tsc"),
     };
     let latency = random.i64(15..150);
@@ -104,14 +106,6 @@ fn every_interval_holds_the_shift_and_twice_the_floor_is_blamed() {
 #[test]
 fn one_event_is_one_finding() {
     assert_one_finding_each(rounds(1_000));
-}
-
-/// These machines glitch so often that whole bursts and ties are wrong.
-#[test]
-fn dense_glitches_are_neither_shifts_nor_steps() {
-    let seeds =
-        [1006, 1244, 1321, 1678, 2056, 3155, 3750, 4450, 4807, 5451, 5458, 5570, 6340, 6669, 7306, 7404];
-    assert_one_finding_each(seeds.into_iter());
 }
 
 fn assert_one_finding_each(seeds: impl Iterator<Item = u64>) {

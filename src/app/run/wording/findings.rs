@@ -24,5 +24,10 @@ pub fn text(snapshot: &Snapshot, finding: &Finding) -> FindingText {
         Finding::Limit(finding) => limits::words(finding),
         Finding::Context(finding) => host::wording::words(snapshot, finding),
     };
-    FindingText { severity: finding.severity(), cpus: finding.cpus(), ..words.under(finding.id()) }
+    FindingText {
+        severity: finding.severity(),
+        cpus: finding.cpus(),
+        certain: finding.is_certain(),
+        ..words.under(finding.id())
+    }
 }
