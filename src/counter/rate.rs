@@ -21,8 +21,10 @@ impl ReferenceTolerance {
     pub const SAME_CRYSTAL: Self = Self { resolution: 1.0, rate: 50e-6, jump: MICROSECOND as f64 };
     /// The slowest usual timer, `acpi_pm`, moves in steps of 279 ns.
     pub const OTHER_CRYSTAL: Self = Self { resolution: 300.0, rate: 50e-6, jump: 10.0 * MICROSECOND as f64 };
-    /// A hypervisor may pass on its own NTP correction, up to 500 ppm either way, and its updates.
-    pub const HYPERVISOR: Self = Self { resolution: 300.0, rate: 1_000e-6, jump: MILLISECOND as f64 };
+    /// A hypervisor may pass on its own NTP correction, up to 500 ppm either way.
+    pub const HYPERVISOR: Self = Self { rate: 1_000e-6, ..Self::OTHER_CRYSTAL };
+    /// An emulator, or a clocksource of which nothing is known.
+    pub const UNKNOWN: Self = Self { jump: MILLISECOND as f64, ..Self::HYPERVISOR };
 
     /// How far MONOTONIC_RAW, which moves by `step`, can be relied on to judge a counter by. Jiffies cannot: a busy
     /// guest loses them.
@@ -36,10 +38,11 @@ impl ReferenceTolerance {
             _ if step.is_some_and(|step| step > MICROSECOND) => None,
             Some(Clocksource::Jiffies | Clocksource::RefinedJiffies) => None,
             // An emulator shows its host's clocksource, and makes the counter from a clock of its own choice.
-            Some(Clocksource::Tsc) if architecture != "x86_64" => Some(Self::HYPERVISOR),
+            Some(Clocksource::Tsc) if architecture != "x86_64" => Some(Self::UNKNOWN),
             Some(clocksource) if clocksource.is_counter() => Some(Self::SAME_CRYSTAL),
             Some(Clocksource::Hpet | Clocksource::AcpiPm) if !is_guest => Some(Self::OTHER_CRYSTAL),
-            _ => Some(Self::HYPERVISOR),
+            None | Some(Clocksource::Other(_)) => Some(Self::UNKNOWN),
+            Some(_) => Some(Self::HYPERVISOR),
         }
     }
 }

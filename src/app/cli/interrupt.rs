@@ -13,6 +13,8 @@ use crate::app::base::sys::files;
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MILLISECOND, Nanos};
+use crate::counter::sys::flag::{Flag, RaiseOnDrop};
+use crate::counter::units::saturating_nanos;
 
 /// Only a recording whose pipe has stalled keeps an interrupted run idle for this long.
 pub const TIME_TO_STOP_MEASURING: Duration = Duration::from_secs(5);
@@ -44,22 +46,23 @@ impl Interrupt {
 
     /// Runs `work`, which may block for ever. If it is blocked for `grace` after a signal, that ends the process.
     pub fn ends_within<T>(&self, grace: Duration, work: impl FnOnce() -> T) -> T {
+        let done = &Flag::default();
         thread::scope(|scope| {
-            let (_working, done) = mpsc::channel();
-            // A timed wait reads the clock, which faults where the counter may not be read. There, and where
+            let _working = RaiseOnDrop(done);
+            // The watcher reads a clock, which faults where the counter may not be read. There, and where
             // threads are refused, the work goes on unwatched.
             if counter::is_readable() {
                 let watcher = thread::Builder::new().name("interrupt".into());
-                _ = watcher.spawn_scoped(scope, move || self.watch(grace, &done));
+                _ = watcher.spawn_scoped(scope, move || self.watch(grace, done));
             }
             work()
         })
     }
 
-    /// Returns when the other end of `done` is dropped.
-    fn watch(&self, grace: Duration, done: &Receiver<()>) {
+    /// Returns when `done` is raised.
+    fn watch(&self, grace: Duration, done: &Flag) {
         let (mut idle_steps, mut cpu_time) = (0, 0);
-        while done.recv_timeout(grace / STEPS) == Err(RecvTimeoutError::Timeout) {
+        while !done.wait(saturating_nanos(grace / STEPS)) {
             let Some(signal) = self.signal() else { continue };
             let before = std::mem::replace(&mut cpu_time, clocks::now(SystemClock::ProcessCputime));
             idle_steps += u32::from(cpu_time - before < MOST_IDLE_CPU_TIME);

@@ -14,6 +14,7 @@ use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, Nanos, elapsed};
 use crate::counter::{statistics, step};
+use crate::counter::probe::run_clock::KernelTime;
 
 /// Long beside the two counter reads that time it, short beside the gap between interrupts.
 pub const BATCH_NANOS: f64 = 2_000.0;
@@ -40,7 +41,7 @@ pub fn measure(workers: &WorkerPool, cpus: &CpuSet, turns: u32, patience: Nanos)
 
 pub fn measure_crowded(workers: &WorkerPool, cpus: &CpuSet, patience: Nanos) -> Vec<ObservationKind> {
     let lead_in = TIME_TO_WAKE + TIME_TO_WAKE_PER_CPU * cpus.len() as Nanos;
-    let start = clocks::now(SystemClock::MonotonicRaw) + lead_in;
+    let start = KernelTime::now().nanos + lead_in;
     workers
         .run_on_each(cpus, lead_in + patience, move |_, _| time_in_slots(start))
         .map(ObservationKind::CrowdedCosts)
@@ -177,11 +178,11 @@ fn hundredths(nanos: f32) -> f32 {
     (nanos * 100.0).round() / 100.0
 }
 
-/// One CPU's part when all read at once: from `start` on MONOTONIC_RAW, each clock has its slot.
+/// One CPU's part when all read at once: from `start` in the kernel's time, each clock has its slot.
 fn time_in_slots(start: Nanos) -> Vec<(TimeReader, f32)> {
     const MOST_BATCHES: usize = 4_096;
     let stopwatch = Stopwatch::start();
-    let now = || clocks::now(SystemClock::MonotonicRaw);
+    let now = || KernelTime::now().nanos;
     std::thread::sleep(crate::counter::units::duration(start - now()));
     let mut batches = Vec::with_capacity(MOST_BATCHES);
     let mut medians = Vec::new();

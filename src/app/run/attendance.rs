@@ -7,6 +7,8 @@ use crate::counter::units::{MILLISECOND, Nanos};
 const SILENCE: Nanos = 500 * MILLISECOND;
 /// A CPU that missed this many bursts in a row is no longer vouched for. Every run closes with as many.
 const MOST_BURSTS_MISSED: u32 = 3;
+/// The scheduler gives up on a worker before this.
+const LONGEST_BURST: Nanos = 130 * MILLISECOND;
 /// The least that one ordered read between two CPUs takes. A pair's own time is not known, since it includes waiting.
 const LEAST_TIME_PER_PAIR_READ: Nanos = 100;
 
@@ -28,7 +30,7 @@ pub struct Attendance {
     seen_until: Nanos,
     met_at: Nanos,
     local_burst_ended_at: Nanos,
-    /// MONOTONIC_RAW on this CPU minus the time of the run, at the burst that began with the least delay.
+    /// MONOTONIC_RAW on this CPU minus the time of the run, at the latest burst.
     clock_offset: Option<Nanos>,
 }
 
@@ -39,13 +41,14 @@ impl Attendance {
 
     /// `asked_at` is when the probe began. The worker may have been woken much later.
     pub fn add_local(&mut self, asked_at: Nanos, burst: &LocalBurst) {
+        // These figures are by that CPU's system clock. One beyond the scheduler's patience is a fault of that clock.
+        let if_possible = |time: Nanos| if (0..LONGEST_BURST).contains(&time) { time } else { 0 };
         let offset = burst.start.nanos.wrapping_sub(asked_at);
-        let least_offset = self.clock_offset.map_or(offset, |least| least.min(offset));
-        self.clock_offset = Some(least_offset);
-        let began = asked_at.saturating_add(offset.saturating_sub(least_offset));
-        let length = (burst.end.nanos_since(&burst.start) as Nanos).max(0);
-        self.add(asked_at, began, (length - burst.interrupted.clamp(0, length)).min(SILENCE));
-        self.note_gap(burst.interrupted);
+        let delay = self.clock_offset.replace(offset).map_or(0, |earlier| offset.wrapping_sub(earlier));
+        let began = asked_at.saturating_add(if_possible(delay));
+        let (length, interrupted) = (if_possible(burst.end.nanos_since(&burst.start) as Nanos), if_possible(burst.interrupted));
+        self.add(asked_at, began, (length - interrupted).max(0));
+        self.note_gap(interrupted);
         let since_last = began.saturating_sub(self.local_burst_ended_at.min(asked_at));
         self.longest_without_local_burst = self.longest_without_local_burst.max(since_last);
         (self.seen_until, self.bursts_missed) = (began.saturating_add(length), 0);

@@ -13,6 +13,7 @@ use crate::counter::sys::suspend::Suspended;
 use crate::counter::sys::{clocks, clocksource};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{self, Nanos};
+use crate::counter::probe::run_clock::RunClock;
 
 /// What the program and the library each want to know of the machine that they run on.
 pub trait HostView: Send {
@@ -27,7 +28,7 @@ pub struct Live<H> {
     cpus_with_workers: CpuSet,
     /// Kept for CPUs that have no worker yet, or have lost it.
     injectors: Vec<(CpuId, FaultInjector)>,
-    start: Nanos,
+    clock: RunClock,
     suspended: Suspended,
 }
 
@@ -35,8 +36,8 @@ impl<H: HostView> Live<H> {
     /// The counter must be readable. Workers start at the first call of [`Machine::coverage`].
     pub fn new(host: H) -> Self {
         let (workers, cpus_with_workers, injectors) = Default::default();
-        let (start, suspended) = (clocks::now(SystemClock::MonotonicRaw), Suspended::now());
-        Self { host, workers, cpus_with_workers, injectors, start, suspended }
+        let (clock, suspended) = (RunClock::start(), Suspended::now());
+        Self { host, workers, cpus_with_workers, injectors, clock, suspended }
     }
 
     /// Alters the counter values that these CPUs read from now on.
@@ -47,22 +48,22 @@ impl<H: HostView> Live<H> {
 
     /// Counts the time from now, so that setting up is no part of the run.
     pub fn restart_time(&mut self) {
-        self.start = clocks::now(SystemClock::MonotonicRaw);
+        self.clock = RunClock::start();
     }
 
-    /// MONOTONIC_RAW when the run began.
+    /// The kernel's time when the run began.
     pub fn start(&self) -> Nanos {
-        self.start
+        self.clock.origin()
     }
 }
 
 impl<H: HostView> Machine for Live<H> {
     fn now(&self) -> Nanos {
-        clocks::now(SystemClock::MonotonicRaw) - self.start
+        self.clock.now()
     }
 
     fn idle_until(&mut self, time: Nanos) {
-        std::thread::sleep(units::duration(time - self.now()));
+        self.clock.sleep_until(time);
     }
 
     fn facts(&mut self) -> HostFacts {

@@ -24,8 +24,10 @@ const MOST_RETRY_REPEATS: usize = 16;
 const RETRY_REST: Nanos = 3 * MILLISECOND;
 /// A longer wait in real time is taken in parts, so that the caller can stop it.
 const LONGEST_SLEEP: Nanos = 250 * MILLISECOND;
+/// A violation after this long without one may be a new fault.
+const QUIET_TIME: Nanos = SECOND;
 
-/// What the program needs of a machine, beyond what the library does.
+/// What a plan needs of a machine, beyond its probes.
 pub trait ProgramMachine: Machine {
     const RUNS_IN_REAL_TIME: bool;
 
@@ -60,6 +62,8 @@ pub struct PlannedSource<M> {
     is_waiting: bool,
     /// Whether to look for stalls in place of idling.
     fills_pauses: bool,
+    /// When time last went back between two CPUs.
+    violation_at: Option<Nanos>,
 }
 
 impl<M: ProgramMachine> PlannedSource<M> {
@@ -74,7 +78,7 @@ impl<M: ProgramMachine> PlannedSource<M> {
             retry: None,
             asks_witnesses,
             is_waiting: false,
-            fills_pauses: false,
+            fills_pauses: false, violation_at: None,
         }
     }
 
@@ -87,6 +91,12 @@ impl<M: ProgramMachine> PlannedSource<M> {
         let mut observations = self.scheduler.perform(task);
         if let Task::Probe(Probe::Stalls { length, .. }) = task {
             observations.extend(self.overdue_windows(asked_at + length, &observations));
+        }
+        if observations.iter().any(|one| matches!(&one.seen, ObservationKind::Pair { burst, .. } if burst.has_violations()))
+            && self.violation_at.replace(asked_at).is_none_or(|last| asked_at - last > QUIET_TIME)
+        {
+            let follow_up = self.plan.after_first_violation(self.scheduler.rounds_per_sweep());
+            follow_up.into_iter().for_each(|task| self.tasks.push_front(task));
         }
         for seen in self.scheduler.machine.standstills() {
             observations.push(Observation {

@@ -1,6 +1,4 @@
 //! Carries out tasks on a machine, real or simulated, and chooses the CPUs for each probe.
-//!
-//! The program and the library both probe through it. What they ask for, and when, is their own plan.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +11,7 @@ use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::methods::ShiftMethod;
 use crate::counter::tournament::Tournament;
 use crate::counter::units::{MILLISECOND, Nanos};
+use crate::counter::observation::LocalBurst;
 
 pub const USUAL_PATIENCE: Patience = Patience {
     // A CPU quota stalls a process for up to 100 ms.
@@ -112,7 +111,7 @@ impl<M: Machine> Scheduler<M> {
         };
         if let Some(slept) = self.machine.slept() {
             // A probe that was cut by a suspend may have seen the counter restart. It proves nothing.
-            seen.retain(|_| task == Task::Poll);
+            seen.retain(|seen| matches!(seen, ObservationKind::Host(_) | ObservationKind::Coverage(_) | ObservationKind::Clocksource(_)));
             seen.push(ObservationKind::Resumed { slept });
         }
         seen.into_iter().map(|seen| Observation { at, seen }).collect()
@@ -132,15 +131,17 @@ impl<M: Machine> Scheduler<M> {
             self.coverage = coverage.clone();
             changes.push(ObservationKind::Coverage(coverage));
         }
-        if let Some(new) = self.machine.clocksource().filter(|new| Some(new) != self.clocksource.as_ref()) {
-            self.clocksource = Some(new.clone());
-            // The kernel's log may now say why.
-            changes.extend([
-                ObservationKind::Clocksource(new),
-                ObservationKind::Host(Box::new(self.machine.facts())),
-            ]);
-        }
+        changes.extend(self.poll_clocksource());
         changes
+    }
+
+    fn poll_clocksource(&mut self) -> Vec<ObservationKind> {
+        let Some(new) = self.machine.clocksource().filter(|new| Some(new) != self.clocksource.as_ref()) else {
+            return Vec::new();
+        };
+        self.clocksource = Some(new.clone());
+        // The kernel's log may now say why.
+        vec![ObservationKind::Clocksource(new), ObservationKind::Host(Box::new(self.machine.facts()))]
     }
 
     fn run(&mut self, probe: Probe) -> Vec<ObservationKind> {
@@ -158,14 +159,29 @@ impl<M: Machine> Scheduler<M> {
         };
         let mut seen = self.machine.run(probe, &Assignment { cpus, pairs, patience: self.patience });
         if let Probe::Local { .. } = probe {
-            let cpu_of = |seen: &ObservationKind| {
-                if let ObservationKind::Local(burst) = seen { Some(burst.cpu) } else { None }
+            let cpus_where = |test: fn(&LocalBurst) -> bool| -> CpuSet {
+                let cpu_of = |seen: &ObservationKind| match seen {
+                    ObservationKind::Local(burst) if test(burst) => Some(burst.cpu),
+                    _ => None,
+                };
+                seen.iter().filter_map(cpu_of).collect()
             };
-            let answered: CpuSet = seen.iter().filter_map(cpu_of).collect();
-            self.choose_primary(&answered);
+            let (answered, with_running_clock) = (cpus_where(|_| true), cpus_where(|burst| !burst.reference_stood_still));
+            if let Some(primary) = self.primary.filter(|primary| answered.contains(primary.cpu))
+                && !with_running_clock.is_empty()
+                && !with_running_clock.contains(primary.cpu)
+            {
+                // Nothing can be timed on a CPU whose system clock stands still.
+                self.primary = None;
+            }
+            self.choose_primary(if self.primary.is_some() || with_running_clock.is_empty() { &answered } else { &with_running_clock });
             if answered.len() < self.coverage.tested.len() {
                 seen.push(ObservationKind::Unanswered(self.coverage.tested.without(&answered)));
             }
+        }
+        if let Probe::Local { .. } | Probe::LocalOnPrimary { .. } = probe {
+            // The system clocks are not continuous across a change of clocksource, so it is told before these bursts.
+            seen.splice(..0, self.poll_clocksource());
         }
         seen
     }

@@ -10,6 +10,8 @@ use super::observation::{LONG_STALL, Standstill};
 use crate::counter::sys::clocks;
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{self, MILLISECOND, Nanos};
+use crate::counter::probe::run_clock::KernelTime;
+use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 
 /// A standstill is longer than it is reported to be by at most this. Waking this often costs about 0.1% of one CPU.
 pub const PERIOD: Nanos = 10 * MILLISECOND;
@@ -17,31 +19,35 @@ pub const PERIOD: Nanos = 10 * MILLISECOND;
 const MOST_WAITING: usize = 1_000;
 const STACK_BYTES: usize = 64 * 1024;
 
-/// Times are those of MONOTONIC_RAW.
+/// The kernel's time, and its coarse clock. The first can still differ a little between CPUs, so a standstill must
+/// show on both.
+type Times = [Nanos; 2];
+
+fn times() -> Times {
+    [KernelTime::now().nanos, clocks::now(SystemClock::MonotonicCoarse)]
+}
+
 struct Pulse {
-    next_due: Nanos,
+    next_due: Times,
     standstills: Vec<Standstill>,
-    is_over: bool,
 }
 
 impl Pulse {
     /// The next sign of life is due within `quiet` and one period.
-    fn sign_of_life(&mut self, now: Nanos, quiet: Nanos) {
-        if now - self.next_due > LONG_STALL && self.standstills.len() < MOST_WAITING {
-            self.standstills.push(Standstill { from: self.next_due, until: now });
+    fn sign_of_life(&mut self, now: Times, quiet: Nanos) {
+        let is_overdue = now.iter().zip(self.next_due).all(|(now, due)| now - due > LONG_STALL);
+        if is_overdue && self.standstills.len() < MOST_WAITING {
+            self.standstills.push(Standstill { from: self.next_due[0], until: now[0] });
         }
-        self.next_due = self.next_due.max(now + quiet + PERIOD);
+        self.next_due = [0, 1].map(|clock| self.next_due[clock].max(now[clock] + quiet + PERIOD));
     }
 }
 
 /// Dropping it ends the thread.
 pub struct Heartbeat {
     pulse: Arc<Mutex<Pulse>>,
-    thread: Thread,
-}
-
-fn raw_time() -> Nanos {
-    clocks::now(SystemClock::MonotonicRaw)
+    /// Wakes the thread, to look at the pulse again.
+    changed: RaiseOnDrop<Arc<Flag>>,
 }
 
 fn lock(pulse: &Mutex<Pulse>) -> MutexGuard<'_, Pulse> {
@@ -51,39 +57,34 @@ fn lock(pulse: &Mutex<Pulse>) -> MutexGuard<'_, Pulse> {
 impl Heartbeat {
     /// `None` if the system refuses a thread.
     pub fn start() -> Option<Self> {
-        let pulse = Arc::new(Mutex::new(Pulse {
-            next_due: raw_time() + PERIOD,
-            standstills: Vec::new(),
-            is_over: false,
-        }));
-        let shared = pulse.clone();
+        let pulse = Arc::new(Mutex::new(Pulse { next_due: times().map(|now| now + PERIOD), standstills: Vec::new() }));
+        let changed = Arc::new(Flag::default());
+        let (shared, woken) = (Arc::downgrade(&pulse), changed.clone());
         let beat = move || {
-            loop {
-                let mut pulse = lock(&shared);
-                if pulse.is_over {
-                    return;
-                }
-                let now = raw_time();
+            let beat_once = |pulse: Arc<Mutex<Pulse>>| {
+                let (mut pulse, now) = (lock(&pulse), times());
                 pulse.sign_of_life(now, 0);
-                let wait = pulse.next_due - now;
-                drop(pulse);
-                thread::park_timeout(units::duration(wait));
+                pulse.next_due[0] - now[0]
+            };
+            while let Some(wait) = shared.upgrade().map(beat_once) {
+                woken.wait(wait);
             }
         };
         let builder = thread::Builder::new().name("heartbeat".into()).stack_size(STACK_BYTES);
-        Some(Self { pulse, thread: builder.spawn(beat).ok()?.thread().clone() })
+        builder.spawn(beat).ok()?;
+        Some(Self { pulse, changed: RaiseOnDrop(changed) })
     }
 
     /// Keeps the thread asleep for a probe that it would disturb, and that sees stalls by itself.
     pub fn keep_quiet_for(&self, time: Nanos) {
-        lock(&self.pulse).sign_of_life(raw_time(), time);
-        self.thread.unpark();
+        lock(&self.pulse).sign_of_life(times(), time);
+        self.changed.0.raise();
     }
 
-    /// The standstills since the last call, in the time of a run that began when MONOTONIC_RAW showed `start`.
+    /// The standstills since the last call, in the time of a run that began when the kernel's time was `start`.
     pub fn collect(&self, start: Nanos) -> Vec<Standstill> {
         let mut pulse = lock(&self.pulse);
-        pulse.sign_of_life(raw_time(), 0);
+        pulse.sign_of_life(times(), 0);
         let in_run = |seen: Standstill| Standstill {
             from: (seen.from - start).max(0),
             until: (seen.until - start).max(0),
@@ -92,23 +93,17 @@ impl Heartbeat {
     }
 }
 
-impl Drop for Heartbeat {
-    fn drop(&mut self) {
-        lock(&self.pulse).is_over = true;
-        self.thread.unpark();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn only_a_sign_that_is_long_overdue_shows_a_standstill() {
-        let mut pulse = Pulse { next_due: 0, standstills: Vec::new(), is_over: false };
+    fn only_a_sign_that_is_long_overdue_on_both_clocks_shows_a_standstill() {
+        let mut pulse = Pulse { next_due: [0; 2], standstills: Vec::new() };
         for (now, quiet) in [(0, 0), (19, 250), (20, 0), (280, 0), (990, 0), (990, 0)] {
-            pulse.sign_of_life(now * MILLISECOND, quiet * MILLISECOND);
+            pulse.sign_of_life([now * MILLISECOND; 2], quiet * MILLISECOND);
         }
+        pulse.sign_of_life([1_020 * MILLISECOND, 1_000 * MILLISECOND], 0);
         assert_eq!(pulse.standstills, [Standstill { from: 290 * MILLISECOND, until: 990 * MILLISECOND }]);
     }
 }

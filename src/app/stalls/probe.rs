@@ -15,6 +15,7 @@ use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, elapsed};
+use crate::counter::probe::run_clock::KernelTime;
 
 /// Several reads of the counter, and less than any interrupt takes.
 pub const STALL_THRESHOLD: Nanos = MICROSECOND;
@@ -111,7 +112,7 @@ fn raw_time() -> Nanos {
 }
 
 pub fn measure(workers: &WorkerPool, cpus: &CpuSet, length: Nanos, threshold: Nanos) -> Vec<ObservationKind> {
-    let asked_at = raw_time();
+    let asked_at = KernelTime::now().nanos;
     let scale = *SCALE;
     let before = (length >= LEAST_WINDOW_FOR_KERNEL_COUNTS).then(KernelCounts::read);
     let on_one_cpu = move |cpu, injector: &mut FaultInjector| {
@@ -122,8 +123,7 @@ pub fn measure(workers: &WorkerPool, cpus: &CpuSet, length: Nanos, threshold: Na
     if let Some(before) = before {
         add_kernel_counts(&mut windows, &before, &KernelCounts::read());
     }
-    // On a CPU whose counter is shifted, the system clock may be too.
-    let took = raw_time() - asked_at;
+    let took = KernelTime::now().nanos - asked_at;
     windows
         .iter_mut()
         .for_each(|window| window.began_after = window.began_after.min(took - window.watched).max(0));
@@ -152,8 +152,8 @@ struct Watcher {
 impl Watcher {
     fn start(cpu: CpuId, threshold: Nanos, scale: Scale, asked_at: Nanos) -> Self {
         let threshold = threshold.max(scale.nanos((LEAST_STEPS_IN_A_GAP * scale.step_ticks) as i64));
-        let (switches, began) = (context_switches(), raw_time());
-        let window = StallWindow { cpu, threshold, began_after: began - asked_at, ..StallWindow::default() };
+        let (switches, began_after, began) = (context_switches(), KernelTime::now().nanos - asked_at, raw_time());
+        let window = StallWindow { cpu, threshold, began_after, ..StallWindow::default() };
         Self {
             window,
             scale,
@@ -175,7 +175,9 @@ impl Watcher {
     ) -> (StallWindow, Option<ObservationKind>) {
         let threshold = self.scale.ticks(self.window.threshold);
         self.length = length;
-        let mut last = self.go_on_from(self.began, injector.apply(counter::read()));
+        let mut last = injector.apply(counter::read());
+        (self.ticks, self.end) = (last, last.wrapping_add(self.scale.ticks(length)));
+        let mut while_stuck = Deadline::after(length);
         loop {
             let at_batch_start = last;
             for _ in 0..READS_PER_BATCH {
@@ -189,7 +191,7 @@ impl Watcher {
             }
             self.window.reads += READS_PER_BATCH;
             let is_stuck = last == at_batch_start;
-            if elapsed(self.end, last) >= 0 || (is_stuck && raw_time() - self.began >= length) {
+            if elapsed(self.end, last) >= 0 || (is_stuck && (raw_time() - self.began >= length || while_stuck.has_passed_after(READS_PER_BATCH as u32 / 8))) {
                 break;
             }
         }
@@ -239,8 +241,11 @@ impl Watcher {
     }
 
     fn go_on_from(&mut self, clock: Nanos, ticks: Ticks) -> Ticks {
+        // A clock that stands still must not put the end off.
+        if clock > self.clock {
+            self.end = ticks.wrapping_add(self.scale.ticks(self.length - (clock - self.began).max(0)));
+        }
         (self.clock, self.ticks) = (clock, ticks);
-        self.end = ticks.wrapping_add(self.scale.ticks(self.length - (clock - self.began)));
         ticks
     }
 }

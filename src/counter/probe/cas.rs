@@ -48,7 +48,7 @@ impl Race {
                 won += 1;
             }
             tries = tries.wrapping_add(1);
-            if tries % TRIES_PER_DEADLINE_CHECK == 0 && deadline.has_passed() {
+            if tries % TRIES_PER_DEADLINE_CHECK == 0 && deadline.has_passed_after(TRIES_PER_DEADLINE_CHECK) {
                 break;
             }
         }

@@ -12,6 +12,7 @@ use crate::counter::sys::suspend::Suspended;
 use crate::counter::sys::{clocks, clocksource};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{self, Nanos};
+use super::run_clock::RunClock;
 
 /// A worker that gets no time within `patience` gives no result.
 pub trait ProbedCpus {
@@ -30,17 +31,17 @@ pub trait ProbedCpus {
 pub struct RealCpus {
     pub workers: WorkerPool,
     cpus: CpuSet,
-    start: Nanos,
+    clock: RunClock,
     suspended: Suspended,
 }
 
 impl RealCpus {
     /// Starts the workers, or gives the CPUs for which the system refused one. The counter must be readable.
     pub fn start(cpus: CpuSet) -> Result<Self, CpuSet> {
-        let (start, mut workers) = (clocks::now(SystemClock::MonotonicRaw), WorkerPool::in_other_program());
+        let (clock, mut workers) = (RunClock::start(), WorkerPool::in_other_program());
         let refused = workers.set_cpus(&cpus);
         if refused.is_empty() {
-            Ok(Self { workers, cpus, start, suspended: Suspended::now() })
+            Ok(Self { workers, cpus, clock, suspended: Suspended::now() })
         } else {
             Err(refused)
         }
@@ -62,11 +63,11 @@ impl ProbedCpus for RealCpus {
     }
 
     fn elapsed(&self) -> Nanos {
-        clocks::now(SystemClock::MonotonicRaw) - self.start
+        self.clock.now()
     }
 
     fn rest(&mut self, time: Nanos) {
-        std::thread::sleep(units::duration(time));
+        self.clock.sleep_until(self.clock.now() + time);
     }
 
     fn local_bursts(&mut self, busy: Nanos, patience: Nanos) -> Vec<LocalBurst> {

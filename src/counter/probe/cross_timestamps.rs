@@ -67,8 +67,10 @@ fn collect(series: TimestampSeries, counter_reader: &mut CheckedReader) -> Vec<C
         CalibrationMethod::Mean => Some(in_order(reference, counter_reader)),
     };
     let mut deadline = Deadline::after(series.least_duration);
+    deadline.has_passed();
+    let turns = if method == CalibrationMethod::Fit { (slot / Deadline::FASTEST_TURN) as u32 } else { 1 };
     let mut timestamps: Vec<_> = (0..series.count).filter_map(|_| take()).collect();
-    while !deadline.has_passed() {
+    while !deadline.has_passed_after(turns.max(1)) {
         timestamps.extend(take());
     }
     timestamps

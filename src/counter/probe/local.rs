@@ -33,6 +33,7 @@ fn burst(cpu: CpuId, busy: Nanos, injector: &mut FaultInjector) -> LocalBurst {
     let mut differences = [0; STEP_SAMPLES];
     let (start, stood_at_start) = cross_timestamps::tightest(SystemClock::MonotonicRaw, &mut counter_reader);
     let mut deadline = Deadline::after(busy);
+    deadline.has_passed();
     for difference in &mut differences {
         let before = counter_reader.read();
         spin(random.u32(..STEP_PAUSE_TURNS));
@@ -45,7 +46,7 @@ fn burst(cpu: CpuId, busy: Nanos, injector: &mut FaultInjector) -> LocalBurst {
         if took > LEAST_INTERRUPTION {
             interrupted = took.saturating_add(interrupted);
         }
-        if deadline.has_passed() {
+        if deadline.has_passed_after(READS_PER_DEADLINE_CHECK) {
             break;
         }
         for _ in 0..READS_PER_DEADLINE_CHECK {

@@ -9,6 +9,7 @@ pub mod deadline;
 pub mod injector;
 pub mod local;
 pub mod pairs;
+pub mod run_clock;
 pub mod stream;
 pub mod switch;
 pub mod worker_pool;

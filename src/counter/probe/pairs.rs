@@ -15,6 +15,7 @@ use crate::counter::observation::{CpuPair, OrderStats, PairBurst};
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos};
+use super::run_clock::KernelTime;
 
 /// How long after their deadline workers may take to report: a few of the scheduler's time slices.
 const GRACE: Nanos = 30 * MILLISECOND;
@@ -29,7 +30,7 @@ const TIME_PER_HOP: Nanos = 400 * MICROSECOND;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BurstLimits {
     pub probes: u32,
-    /// Workers give up this long after the round begins.
+    /// Workers give up after this long.
     pub patience: Nanos,
 }
 
@@ -103,7 +104,7 @@ where
     Shared: Send + Sync + 'static,
     T: Send + 'static,
 {
-    let (began, patience) = (clocks::now(SystemClock::MonotonicRaw), patience(pairs, limits));
+    let (began, patience) = (KernelTime::now(), patience(pairs, limits));
     let deadline = Deadline::after(patience);
     let players: Vec<_> =
         pairs.iter().filter_map(|&pair| Some((pair, Arc::new(share(workers, pair)?)))).collect();
@@ -118,7 +119,7 @@ where
         })
     });
     let mut sides = workers.run(bursts, patience + GRACE).into_iter();
-    let took = clocks::now(SystemClock::MonotonicRaw) - began;
+    let took = began.longest_elapsed();
     let mut round = Round::default();
     for (cpus, _) in players {
         if let (Some(first), Some(second)) = (sides.next().flatten(), sides.next().flatten()) {
@@ -134,7 +135,7 @@ where
 }
 
 fn by_hopping(workers: &WorkerPool, pairs: &[CpuPair], limits: BurstLimits) -> Round {
-    let (began, patience) = (clocks::now(SystemClock::MonotonicRaw), patience(pairs, limits));
+    let (began, patience) = (KernelTime::now(), patience(pairs, limits));
     let deadline = Deadline::after(patience);
     let bursts = pairs.iter().map(|&CpuPair { first: home, second: away }| {
         let away_injector = workers.injector_of(away);
@@ -147,7 +148,7 @@ fn by_hopping(workers: &WorkerPool, pairs: &[CpuPair], limits: BurstLimits) -> R
         })
     });
     let results = workers.run(bursts, patience + GRACE);
-    let took = clocks::now(SystemClock::MonotonicRaw) - began;
+    let took = began.longest_elapsed();
     let mut round = Round::default();
     for (&cpus, result) in pairs.iter().zip(results) {
         if let Some((ways, own_reads)) = result.flatten() {

@@ -25,6 +25,8 @@ const PAUSE_TURNS: std::ops::Range<u32> = 100..500;
 const STORES_PER_LOOK: u32 = 32;
 /// Looking at the system clock would leave the line stale, so it is done this seldom.
 const LOOKS_PER_DEADLINE_CHECK: u32 = 64;
+/// The writer's reads have no fence, and can be several times quicker than a [`Deadline`]'s turn.
+const TURNS_PER_WRITERS_CHECK: u32 = LOOKS_PER_DEADLINE_CHECK * STORES_PER_LOOK / 8;
 
 /// The leg in progress, and the line that its reader wants written.
 #[derive(Clone, Copy)]
@@ -156,7 +158,7 @@ impl Exchange {
                     note(theirs, ours);
                     (last, least_delay) = (theirs, least_delay.min(elapsed(theirs, ours)));
                 }
-                if stale.wrapping_add(seen.reads) % LOOKS_PER_DEADLINE_CHECK == 0 && deadline.has_passed() {
+                if stale.wrapping_add(seen.reads) % LOOKS_PER_DEADLINE_CHECK == 0 && deadline.has_passed_after(LOOKS_PER_DEADLINE_CHECK) {
                     return seen;
                 }
             }
@@ -177,7 +179,7 @@ impl Exchange {
     /// Stores on the line that is asked for until the reader has had enough, or returns false at the deadline.
     #[inline(always)]
     fn write(&self, side: usize, leg: u32, deadline: &mut Deadline, mut read: impl FnMut() -> Ticks) -> bool {
-        while !deadline.has_passed() {
+        while !deadline.has_passed_after(TURNS_PER_WRITERS_CHECK) {
             for _ in 0..LOOKS_PER_DEADLINE_CHECK {
                 let request = Request::unpack(self.request.0.load(Ordering::Acquire));
                 if request.leg > leg {

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Instant;
 
 use super::cache_lines::{CacheLines, LineAllocator};
 use super::injector::FaultInjector;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::sys::{self, affinity};
-use crate::counter::units::{self, Nanos};
+use crate::counter::units::Nanos;
+use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 
 /// Probes keep their buffers on the heap, and there may be thousands of workers.
 const STACK_BYTES: usize = 128 * 1024;
@@ -81,31 +81,28 @@ impl WorkerPool {
         T: Send + 'static,
         F: FnOnce(&mut FaultInjector) -> T + Send + 'static,
     {
-        let (report, reports) = mpsc::channel();
-        let mut results = Vec::new();
-        for (index, (cpu, burst)) in bursts.into_iter().enumerate() {
-            results.push(None);
+        let (all_done, mut results) = (Arc::new(Flag::default()), Vec::new());
+        let under_way = Arc::new(RaiseOnDrop(all_done.clone()));
+        for (cpu, burst) in bursts {
+            let slot = Arc::new(Mutex::new(None));
+            results.push(slot.clone());
             let Some(worker) = self.workers.get(&cpu) else { continue };
-            let (report, injector) = (report.clone(), worker.injector.clone());
+            let (under_way, injector) = (under_way.clone(), worker.injector.clone());
             _ = worker.jobs.try_send(Box::new(move || {
                 // Pinned anew each time: hot-plug and `taskset` undo a pin silently.
                 if let (true, Ok(mut injector)) = (affinity::pin(cpu), injector.try_lock()) {
                     let result = burst(&mut injector);
                     drop(injector);
-                    if affinity::current() == Some(cpu) {
-                        _ = report.send((index, result));
+                    if let (true, Ok(mut slot)) = (affinity::current() == Some(cpu), slot.try_lock()) {
+                        *slot = Some(result);
                     }
                 }
+                drop(under_way);
             }));
         }
-        drop(report);
-        let give_up = Instant::now() + units::duration(patience);
-        while let Ok((index, result)) =
-            reports.recv_timeout(give_up.saturating_duration_since(Instant::now()))
-        {
-            results[index] = Some(result);
-        }
-        results
+        drop(under_way);
+        all_done.wait(patience);
+        results.iter().map(|slot| slot.try_lock().ok()?.take()).collect()
     }
 
     /// As [`WorkerPool::run`], with the same burst on each of `cpus`. It gives the results that came in time.

@@ -17,6 +17,7 @@ cfg_select! {
         #[cfg(not(target_arch = "powerpc64"))]
         mod rseq;
         pub mod thread;
+        pub mod flag;
     }
     _ => {
         mod portable;

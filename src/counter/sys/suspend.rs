@@ -27,6 +27,10 @@ impl Suspended {
 
     /// Takes in a later measurement, and gives the length of any suspend between the two.
     pub fn advance_to(&mut self, later: Self) -> Option<Nanos> {
+        if later.least > later.most {
+            // The thread moved between CPUs whose clocks differ.
+            return None;
+        }
         let slept = later.least - self.most;
         if slept > SHORTEST_SUSPEND || later.most < self.most {
             *self = later;
