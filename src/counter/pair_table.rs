@@ -147,15 +147,6 @@ impl PairTable {
         self.edges().filter(|(_, edge)| edge.least < 0)
     }
 
-    pub fn has_violations(&self) -> bool {
-        self.violations().next().is_some()
-    }
-
-    /// Whether time went back between two CPUs, in either direction.
-    pub fn disagree(&self, a: CpuId, b: CpuId) -> bool {
-        [(a, b), (b, a)].into_iter().any(|(from, to)| self.edge(from, to).is_some_and(|edge| edge.least < 0))
-    }
-
     /// Every CPU that has met another.
     pub fn cpus(&self) -> CpuSet {
         self.rows.keys().copied().collect()
@@ -208,7 +199,7 @@ pub mod tests {
     fn a_cpu_that_moved_loses_its_bounds_and_keeps_its_record() {
         let (mut table, _) = measured(&[0, 900, 0], |_, _| 100);
         table.forget_bounds_of(&vec![1].into());
-        assert!(!table.has_violations() && !table.edge(1, 0).unwrap().is_established(1));
+        assert!(!table.violations().next().is_some() && !table.edge(1, 0).unwrap().is_established(1));
         assert!(table.edge(0, 2).unwrap().is_established(10));
 
         table.restore_bounds(1, 0, Interval { low: -70, high: 80 }, 10);

@@ -42,6 +42,10 @@ impl ReferenceTolerance {
             Some(clocksource) if clocksource.is_counter() => Some(Self::SAME_CRYSTAL),
             Some(Clocksource::Hpet | Clocksource::AcpiPm) if !is_guest => Some(Self::OTHER_CRYSTAL),
             None | Some(Clocksource::Other(_)) => Some(Self::UNKNOWN),
+            // These are the counter, scaled to nanoseconds.
+            Some(Clocksource::KvmClock | Clocksource::Xen) => {
+                Some(Self { resolution: 2.0, ..Self::HYPERVISOR })
+            }
             Some(_) => Some(Self::HYPERVISOR),
         }
     }
@@ -55,6 +59,14 @@ pub struct TickRate {
 }
 
 impl TickRate {
+    pub fn within(bounds: RealInterval) -> Self {
+        Self { value: bounds.middle(), error: bounds.width() / 2.0 }
+    }
+
+    pub fn bounds(self) -> RealInterval {
+        RealInterval::around(self.value, self.error)
+    }
+
     /// The share by which the two are proved to differ. Below zero if they may be equal.
     pub fn proved_difference(self, other: Self) -> f64 {
         ((self.value - other.value).abs() - self.error - other.error)
@@ -64,16 +76,6 @@ impl TickRate {
     pub fn differs_from(self, other: Self, share: f64) -> bool {
         self.proved_difference(other) > share
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct RateChange {
-    /// When the new rate was first seen.
-    pub at: Nanos,
-    pub from: TickRate,
-    pub to: TickRate,
-    /// When the old rate was seen again, if it is the present one.
-    pub ended_at: Option<Nanos>,
 }
 
 /// Everything that can put a cross-timestamp off the truth, apart from a fault.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -10,11 +9,11 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::low_level::emulate_default_handler;
 
 use crate::app::base::sys::files;
+use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{MILLISECOND, Nanos};
-use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::units::saturating_nanos;
+use crate::counter::units::{MILLISECOND, Nanos};
 
 /// Only a recording whose pipe has stalled keeps an interrupted run idle for this long.
 pub const TIME_TO_STOP_MEASURING: Duration = Duration::from_secs(5);

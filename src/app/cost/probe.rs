@@ -9,12 +9,12 @@ use crate::app::run::observation::ObservationKind;
 use crate::counter::cpu_set::CpuSet;
 use crate::counter::observation::OrderStats;
 use crate::counter::probe::checked_reader::spin;
+use crate::counter::probe::run_clock::KernelTime;
 use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, Nanos, elapsed};
 use crate::counter::{statistics, step};
-use crate::counter::probe::run_clock::KernelTime;
 
 /// Long beside the two counter reads that time it, short beside the gap between interrupts.
 pub const BATCH_NANOS: f64 = 2_000.0;

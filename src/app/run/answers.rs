@@ -8,8 +8,7 @@ use super::settings::Scope;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::cost::evidence::Path;
-use crate::app::diagnosis::findings::between_cpus::Disagreement;
-use crate::app::diagnosis::findings::one_counter::CounterTrouble;
+use crate::app::diagnosis::findings::fault::Trouble;
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
 use crate::app::true_time::findings::TrueTime;
 use crate::counter::cpu_set::CpuSet;
@@ -67,6 +66,10 @@ pub enum Reply {
     },
     /// It is made from counters that are at fault, and was not caught going back.
     RestsOnFaultyCounters,
+    /// It stood still or stepped back between two looks.
+    LostTime {
+        nanos: f64,
+    },
     Costs {
         nanos: f64,
         path: Path,
@@ -88,7 +91,7 @@ impl Reply {
     /// `None` if the evidence does not say.
     pub fn yes(&self) -> Option<bool> {
         match self {
-            Self::TooLittleEvidence | Self::RestsOnFaultyCounters => None,
+            Self::TooLittleEvidence | Self::RestsOnFaultyCounters | Self::LostTime { .. } => None,
             Self::Steady { .. } | Self::AgreeWithin { .. } | Self::OnlyOneCpu | Self::InOrder { .. } => {
                 Some(true)
             }
@@ -124,10 +127,8 @@ pub fn all(
 }
 
 fn one_cpu(measured: &Measured, findings: &[Finding]) -> Option<Reply> {
-    let spoils_one_cpu = |finding: &&Finding| match finding {
-        Finding::BetweenCpus(found) => matches!(found.kind, Disagreement::Drift { began_at: Some(_), .. }),
-        other => matches!(other, Finding::Counter(_)),
-    };
+    let spoils_one_cpu =
+        |finding: &&Finding| matches!(finding, Finding::Counter(found) if !found.is_only_between_cpus());
     if let Some(gravest) = findings.iter().find(spoils_one_cpu) {
         let cpus = findings
             .iter()
@@ -149,10 +150,13 @@ fn one_cpu(measured: &Measured, findings: &[Finding]) -> Option<Reply> {
 
 fn across_cpus(measured: &Measured, findings: &[Finding]) -> Option<Reply> {
     let reply_to = |finding: &Finding| match finding {
-        Finding::BetweenCpus(found) if matches!(found.kind, Disagreement::Drift { .. }) => Reply::DriftApart,
+        Finding::Counter(found) if matches!(found.kind, Trouble::Drift(_)) && found.ended.is_none() => {
+            Reply::DriftApart
+        }
         Finding::Counter(found)
-            if !matches!(found.kind, CounterTrouble::Stepped { .. })
-                || measured.worst_pair_ever == measured.shifts.floor =>
+            if !matches!(found.kind, Trouble::Step { .. } | Trouble::Shift { .. } | Trouble::Drift(_))
+                || (found.id() != FindingId::CpuShift
+                    && measured.worst_pair_ever == measured.shifts.floor) =>
         {
             Reply::SomeCounterUnfit { because: found.id() }
         }
@@ -179,6 +183,16 @@ fn ordered_clock(measurements: &Measurements, measured: &Measured, findings: &[F
     });
     if let Some((backward, follows_counters)) = went_back {
         return Some(Reply::WentBack { nanos: backward.worst, follows_counters });
+    }
+    let lost = findings.iter().find_map(|finding| match finding {
+        Finding::SystemClock(SystemClockFinding::MonotonicLeapt(slew)) if slew.ppm < 0.0 => {
+            Some(-slew.gain())
+        }
+        Finding::SystemClock(SystemClockFinding::StoodStill { pause, .. }) => Some(pause.least_nanos),
+        _ => None,
+    });
+    if let Some(nanos) = lost {
+        return Some(Reply::LostTime { nanos });
     }
     if measured.is_clock_made_from_counter() && findings.iter().any(Finding::is_about_counters) {
         return Some(Reply::RestsOnFaultyCounters);

@@ -46,7 +46,8 @@ impl Attendance {
         let offset = burst.start.nanos.wrapping_sub(asked_at);
         let delay = self.clock_offset.replace(offset).map_or(0, |earlier| offset.wrapping_sub(earlier));
         let began = asked_at.saturating_add(if_possible(delay));
-        let (length, interrupted) = (if_possible(burst.end.nanos_since(&burst.start) as Nanos), if_possible(burst.interrupted));
+        let (length, interrupted) =
+            (if_possible(burst.end.nanos_since(&burst.start) as Nanos), if_possible(burst.interrupted));
         self.add(asked_at, began, (length - interrupted).max(0));
         self.note_gap(interrupted);
         let since_last = began.saturating_sub(self.local_burst_ended_at.min(asked_at));

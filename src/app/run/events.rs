@@ -4,10 +4,8 @@ use super::event_log::{EVENTS_KEPT, EventKind, EventLog, LoggedEvent};
 use super::finding::Finding;
 use super::measured::Measured;
 use crate::app::base::id::{FindingId, Severity};
-use crate::app::diagnosis::evidence::steps::{Episode, Episodes, Step};
 use crate::app::diagnosis::evidence::system_clocks::is_wall_jump;
-use crate::app::diagnosis::findings::between_cpus::Disagreement;
-use crate::app::diagnosis::findings::one_counter::{CounterTrouble, id_of_step};
+use crate::app::diagnosis::findings::fault::{CounterFinding, Trouble};
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
 use crate::app::stalls::evidence::Stall;
 use crate::counter::cpu_set::CpuSet;
@@ -33,23 +31,40 @@ pub struct Event {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Happening {
     Logged(EventKind),
-    EpisodeBegan(Episode),
-    EpisodeEnded(Episode),
-    /// A fault that is no step was first seen. The finding says what it is.
+    /// The finding says what it is.
     FaultSeen(Finding),
-    /// A counter is back at the rate that it had at first.
-    RateRestored,
+    /// Counters are back where they were, or at the rate that they had.
+    FaultEnded(CounterFinding),
+    /// Only in the lines of a watch: later probes have changed what an earlier line told, into this or into nothing.
+    Corrected {
+        earlier: CounterFinding,
+        now: Option<CounterFinding>,
+    },
     Stalled(Stall),
 }
 
 /// The latest events, oldest first.
-pub fn all(log: &EventLog, episodes: &Episodes, findings: &[Finding], measured: &Measured) -> Vec<Event> {
+pub fn all(
+    log: &EventLog,
+    faults: &[CounterFinding],
+    findings: &[Finding],
+    measured: &Measured,
+) -> Vec<Event> {
     let mut events: Vec<_> = log.0.iter().map(|logged| from_log(logged, findings)).collect();
-    events.extend(episodes.latest.iter().flat_map(|episode| of_episode(episode, measured)));
-    events.extend(findings.iter().flat_map(|finding| of_finding(finding, measured)));
+    events.extend(faults.iter().flat_map(|fault| of_fault(fault, measured)));
+    events.extend(findings.iter().filter_map(of_finding));
     events.extend(measured.stalls.long.latest.iter().rev().take(MOST_STALLS).rev().map(of_stall));
-    events.sort_by_key(|event| event.at);
-    events.split_off(events.len().saturating_sub(EVENTS_KEPT))
+    if findings
+        .iter()
+        .any(|finding| matches!(finding, Finding::SystemClock(SystemClockFinding::FollowsCounters { .. })))
+    {
+        events.retain(|event| event.id != Some(FindingId::ClockBackwards));
+    }
+    // Where there are too many, a fail is never crowded out by something slighter.
+    events.sort_by_key(|event| (event.severity, event.at));
+    let mut kept = events.split_off(events.len().saturating_sub(2 * EVENTS_KEPT));
+    kept.sort_by_key(|event| event.at);
+    kept
 }
 
 fn from_log(LoggedEvent { at, kind }: &LoggedEvent, findings: &[Finding]) -> Event {
@@ -92,55 +107,43 @@ pub fn of_stall(stall: &Stall) -> Event {
     }
 }
 
-fn of_episode(episode: &Episode, measured: &Measured) -> impl Iterator<Item = Event> + use<> {
-    let event = |step: &Step, kind| Event {
-        at: step.by,
-        id: Some(id_of_step(step)),
-        severity: Severity::Fail,
-        cpus: episode.suspects(),
-        size_nanos: measured.nanos(step.ticks.middle()),
-        kind,
-    };
-    let ended = episode.end.map(|end| event(&end, Happening::EpisodeEnded(episode.clone())));
-    [event(&episode.start.step, Happening::EpisodeBegan(episode.clone()))].into_iter().chain(ended)
+/// Its start, and its end if it has ended.
+pub fn of_fault(fault: &CounterFinding, measured: &Measured) -> impl Iterator<Item = Event> + use<> {
+    let is_in_ticks =
+        matches!(fault.kind, Trouble::Step { .. } | Trouble::Shift { .. } | Trouble::WentBack { .. });
+    let size_nanos = if is_in_ticks { measured.nanos(fault.kind.amount() as i64) } else { None };
+    let (id, kind) = (Some(fault.id()), Happening::FaultSeen(Finding::Counter(fault.clone())));
+    let start =
+        Event { at: fault.when.by, id, severity: fault.severity(), cpus: fault.cpus(), size_nanos, kind };
+    // The step that ends a shift has an event of its own.
+    let end = fault.ended.filter(|_| fault.id() != FindingId::CpuShift).map(|ended| {
+        let id = match fault.id() {
+            FindingId::CounterJump => FindingId::CounterBackwards,
+            FindingId::CounterBackwards => FindingId::CounterJump,
+            other => other,
+        };
+        let (size_nanos, kind) = (size_nanos.map(|nanos| -nanos), Happening::FaultEnded(fault.clone()));
+        Event { at: ended.by, id: Some(id), size_nanos, kind, ..start.clone() }
+    });
+    [start].into_iter().chain(end)
 }
 
-fn of_finding(finding: &Finding, measured: &Measured) -> Vec<Event> {
-    let event = |at, size_nanos, kind| Event {
+fn of_finding(finding: &Finding) -> Option<Event> {
+    let (at, size_nanos) = match finding {
+        Finding::SystemClock(SystemClockFinding::RatesDiffer(slew)) => (slew.at, None),
+        Finding::SystemClock(SystemClockFinding::MonotonicLeapt(slew)) => (slew.at, Some(slew.gain())),
+        Finding::SystemClock(SystemClockFinding::StoodStill { pause, .. }) => {
+            (pause.began.by, Some(pause.least_nanos))
+        }
+        _ => return None,
+    };
+    let kind = Happening::FaultSeen(finding.clone());
+    Some(Event {
         at,
         id: Some(finding.id()),
         severity: finding.severity(),
         cpus: finding.cpus(),
         size_nanos,
         kind,
-    };
-    let seen = |at, size_nanos| event(at, size_nanos, Happening::FaultSeen(finding.clone()));
-    match finding {
-        Finding::Counter(found) => match &found.kind {
-            CounterTrouble::Stuck(stuck) => vec![seen(stuck.at, None)],
-            CounterTrouble::FollowsLoad(rates) => vec![seen(rates.at, None)],
-            CounterTrouble::WentBack { worst, first_at, .. } => {
-                vec![seen(*first_at, measured.nanos(worst.size().saturating_neg()))]
-            }
-            CounterTrouble::RateChanged(change) => {
-                let restored = change.ended_at.map(|at| event(at, None, Happening::RateRestored));
-                [seen(change.at, None)].into_iter().chain(restored).collect()
-            }
-            CounterTrouble::Stepped { .. } => Vec::new(),
-        },
-        Finding::BetweenCpus(found) => {
-            let (began_at, ticks) = match &found.kind {
-                Disagreement::Shift { worst, common } => (None, common.or(worst.interval)),
-                Disagreement::PastShift(past) => (Some(measured.since), Some(past.interval)),
-                Disagreement::Drift { began_at, .. } => (*began_at, None),
-            };
-            let size_nanos = ticks.and_then(|ticks| measured.nanos(ticks.middle()));
-            found.first_seen_at.or(began_at).map(|at| seen(at, size_nanos)).into_iter().collect()
-        }
-        Finding::SystemClock(SystemClockFinding::RatesDiffer(slew)) => vec![seen(slew.at, None)],
-        Finding::SystemClock(SystemClockFinding::MonotonicLeapt(slew)) => {
-            vec![seen(slew.at, Some(slew.ppm / 1e6 * slew.span))]
-        }
-        _ => Vec::new(),
-    }
+    })
 }

@@ -1,4 +1,4 @@
-//! What was seen, for each CPU and over time, in bounded memory. The judge draws the conclusions.
+//! What was seen, for each CPU and over time, in bounded memory. The diagnosis draws the conclusions.
 //!
 //! Nothing here reads a clock or a file, so a replay gives the same answer as the run did.
 
@@ -13,21 +13,19 @@ use super::subjects::SubjectEvidence;
 use crate::app::base::history;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::calibration::evidence::{CalibrationKey, Calibrator};
-use crate::app::diagnosis::evidence::agreement::{Agreement, OwnFaults};
-use crate::app::diagnosis::evidence::counter::CounterEvidence;
-use crate::app::diagnosis::evidence::relative_steps::{self, Movement, SearchTrigger};
-use crate::app::diagnosis::evidence::steps::{Sighting, StepLog};
-use crate::app::diagnosis::evidence::{cross_cpu, own_faults};
+use crate::app::diagnosis::evidence::own_counter::OwnCounter;
+use crate::app::diagnosis::findings::diagnosis::{Circumstances, Diagnosis};
+use crate::app::diagnosis::findings::own_course::{OwnChange, OwnCourse};
+use crate::app::diagnosis::findings::pauses;
+use crate::app::diagnosis::ledger::Ledger;
 use crate::app::diagnosis::observation::ClockSample;
 use crate::app::host::evidence::Host;
 use crate::app::host::observation::Coverage;
 use crate::app::true_time;
 use crate::app::watch::evidence::DriftTracker;
-use crate::counter::bounds::EvidenceThreshold;
 use crate::counter::calibration::FIT_SLOT;
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::interval::Interval;
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::observation::{CrossTimestamp, LocalBurst, PairBurst};
 use crate::counter::readings::BurstReadings;
@@ -48,8 +46,6 @@ pub struct Evidence {
     pub events: EventLog,
     pub sleeps: VecDeque<Sleep>,
     pub measurements: Measurements,
-    /// Whether the previous observation was a local burst. Each cycle of a plan begins with those.
-    is_cycle_beginning: bool,
     pub witnesses: true_time::evidence::Witnesses,
     pub subjects: SubjectEvidence,
 }
@@ -68,7 +64,6 @@ impl Evidence {
             events,
             sleeps: VecDeque::new(),
             measurements,
-            is_cycle_beginning: false,
             witnesses: Default::default(),
             subjects: Default::default(),
         }
@@ -76,22 +71,18 @@ impl Evidence {
 
     pub fn observe(&mut self, observation: &Observation) {
         let at = observation.at;
+        // Between two probes, so that all the readings of each are filed together.
+        if at > self.now
+            && let Some(cut) = self.measurements.ledger.due_cut(self.now)
+        {
+            self.file_before(cut);
+        }
         self.now = self.now.max(at);
         if !matches!(observation.seen, ObservationKind::Incomplete(_)) {
             // The run has gone on after all.
             self.incomplete.retain(|reason| !matches!(reason, Incompleteness::Interrupted { .. }));
         }
         self.witnesses.observe(observation);
-        // A step between two CPUs does not show which of them moved, but a local burst may. So the search for such
-        // steps comes just after the local bursts, and waits for more of those while any counter is unsettled.
-        let is_local = matches!(observation.seen, ObservationKind::Local(_));
-        if std::mem::replace(&mut self.is_cycle_beginning, is_local)
-            && !is_local
-            && self.measurements.search_trigger.is_due()
-            && !self.measurements.counters.values().any(CounterEvidence::is_unsettled)
-        {
-            self.settle_steps();
-        }
         self.subjects.observe(observation);
         let measurements = &mut self.measurements;
         match &observation.seen {
@@ -149,13 +140,12 @@ impl Evidence {
             }
             ObservationKind::Local(burst) => self.add_local(at, burst),
             ObservationKind::Backward { cpu, reads } => {
-                measurements.order.add(at, *cpu, *cpu, reads);
                 measurements.follow_readings(
                     at,
                     *cpu,
                     BurstReadings { opening: reads.closest.earlier, closing: reads.closest.later },
                 );
-                measurements.counters.entry(*cpu).or_default().readings.note_violations(at, reads);
+                measurements.add_own_reads(at, *cpu, reads);
             }
             ObservationKind::CrossTimestamps { method, cpu, reference, timestamps } => self.add_timestamps(
                 at,
@@ -200,7 +190,8 @@ impl Evidence {
         if before.is_empty() {
             return;
         }
-        measurements.restart_lines_of(&gone);
+        let counters = measurements.ledger.counters.iter_mut();
+        counters.filter(|(cpu, _)| gone.contains(**cpu)).for_each(|(_, counter)| counter.end_line());
         measurements.cpus_gone = measurements.cpus_gone.union(&gone);
         measurements.cpus_come = measurements.cpus_come.union(&come);
         if !gone.is_empty() {
@@ -223,85 +214,47 @@ impl Evidence {
             .filter(|cost| cost.reader == TimeReader::MONOTONIC)
             .chain(self.measurements.earlier_read_cost.take())
             .max_by(|a, b| a.lower_quartile.total_cmp(&b.lower_quartile));
-        self.measurements.restart_lines();
+        self.measurements.end_lines();
     }
 
     fn resume(&mut self, slept: Nanos) {
         self.events.add(self.now, EventKind::Resumed { slept });
         let total = self.sleeps.back().map_or(slept, |earlier| earlier.total.saturating_add(slept));
         history::push_latest(&mut self.sleeps, EVENTS_KEPT, Sleep { at: self.now, total });
-        // Steps against the reference clock come first, so that no CPU that stayed in place is blamed for one.
-        self.measurements.end_lines_of(&self.measurements.counters.keys().copied().collect());
-        self.settle_steps();
+        self.file_before(Nanos::MAX);
         let measurements = &mut self.measurements;
-        let before_sleep = |(&cpu, counter): (&CpuId, &CounterEvidence)| {
+        let before_sleep = |(&cpu, counter): (&CpuId, &OwnCounter)| {
             Some(BeforeSleep { slept, cpu, timestamp: counter.last_timestamp? })
         };
         let Suspends { count, total, .. } = measurements.suspends;
-        let pending = measurements.counters.iter().find_map(before_sleep);
+        let pending = measurements.ledger.counters.iter().find_map(before_sleep);
         measurements.suspends =
             Suspends { count: count + 1, total: total.saturating_add(slept), pending, counter: None };
-        measurements.counters.values_mut().for_each(|counter| counter.readings.excuse_next());
-        measurements.restart_lines();
+        measurements.ledger.counters.values_mut().for_each(|counter| counter.readings.excuse_next());
+        measurements.end_lines();
         measurements.clocks.note_sleep(slept);
         measurements.drift_tracker = None;
-        measurements.set_pairs_aside();
+        // Firmware may leave other shifts after a resume, so old bounds vouch for nothing, and a new shift is no step.
+        measurements.ledger.meetings.clear();
     }
 
-    pub fn threshold(&self) -> EvidenceThreshold {
-        EvidenceThreshold {
-            step: self.measurements.counter_step().unwrap_or(1),
+    pub fn circumstances(&self) -> Circumstances {
+        let silent =
+            self.measurements.attendance.iter().filter(|(_, attendance)| attendance.has_fallen_silent());
+        Circumstances {
+            now: self.now,
+            tested: self.coverage.tested.clone(),
+            silent: silent.map(|(&cpu, _)| cpu).collect(),
+            nominal_hz: self.host.facts.claimed_hz.first().map(|&(_, hz)| hz),
+            method: self.settings.shift_method,
             min_loops: self.settings.min_loops,
         }
     }
 
-    /// What is known against single CPUs, given these steps.
-    pub fn own_faults(&self, steps: &StepLog) -> OwnFaults {
-        let nominal_hz = self.host.facts.claimed_hz.first().map(|&(_, hz)| hz);
-        let faults = own_faults::own_faults(&self.measurements.counters, steps, nominal_hz);
-        let silent =
-            self.measurements.attendance.iter().filter(|(_, attendance)| attendance.has_fallen_silent());
-        OwnFaults { silent: silent.map(|(&cpu, _)| cpu).collect(), ..faults }
-    }
-
-    /// Moves the steps that comparing CPUs has proved into the log, and starts the bounds of those CPUs afresh.
-    fn settle_steps(&mut self) {
-        let (faults, threshold) = (self.own_faults(&self.measurements.steps), self.threshold());
-        let Measurements { pairs, counters, steps, past_shifts, widest_past_shift, search_trigger, .. } =
-            &mut self.measurements;
-        let Some(evidence) = pairs.get_mut(&self.settings.shift_method) else { return };
-        let agreement = Agreement::of(evidence, &self.coverage.tested, &faults, threshold);
-        let movements = relative_steps::confirmed_movements(&agreement);
-        *search_trigger = SearchTrigger::after_search(&movements, &faults.unfit);
-        let mut settled = Vec::new();
-        let mut times_of_steps = std::mem::take(&mut steps.with_stale_bounds);
-        let is_due = |movement: &&Movement| {
-            movement.has_settled()
-                || (times_of_steps.contains_key(&movement.cpu) && movement.looks_like_steps())
-        };
-        for movement in movements.iter().filter(is_due) {
-            past_shifts.extend(movement.first_shift(&agreement, counters).map(|shift| (movement.cpu, shift)));
-            settled.push((movement, movement.report(&agreement, counters, steps)));
-        }
-        if settled.is_empty() && times_of_steps.is_empty() {
-            return;
-        }
-        let agreed = agreement.majority.iter().filter_map(|cpu| agreement.agreed_shift(cpu));
-        let extent = movements
-            .iter()
-            .filter_map(Movement::extent)
-            .chain(agreed)
-            .fold(Interval::default(), Interval::hull);
-        *widest_past_shift = extent.width().max(*widest_past_shift);
-        for (movement, movers) in settled {
-            for (mover, moved_at) in movers {
-                movement.keep_edges(mover, evidence);
-                let at = times_of_steps.entry(mover).or_insert(0);
-                *at = moved_at.max(*at);
-            }
-        }
-        pairs.values_mut().for_each(|evidence| evidence.note_moves(&times_of_steps));
-        search_trigger.note_step();
+    /// Replaces older readings by the faults that they show, so that memory stays bounded.
+    fn file_before(&mut self, cut: Nanos) {
+        let filing = Diagnosis::of(&self.measurements.ledger, &self.circumstances()).filing(cut);
+        filing.apply_to(&mut self.measurements.ledger);
     }
 
     fn add_pair(&mut self, at: Nanos, method: ShiftMethod, burst: &PairBurst) {
@@ -316,56 +269,35 @@ impl Evidence {
                 measurements.follow_readings(at, cpu, BurstReadings::from_unordered(sent, received));
             }
         }
-        let violates = burst.has_violations();
-        let step = || {
-            measurements.counters.get(&burst.cpus.first).and_then(|counter| counter.counter_step).unwrap_or(1)
-        };
-        if violates {
-            let sizes = [burst.there, burst.back].map(|way| way.least().unwrap_or(0));
-            let proved = Interval {
-                low: sizes[0].min(sizes[1]).saturating_neg(),
-                high: sizes[0].saturating_abs().max(sizes[1].saturating_abs()),
-            };
-            if measurements.largest_violation.is_none_or(|largest| proved.low > largest.low) {
-                measurements.largest_violation = Some(proved.plus(Interval { low: 0, high: step().into() }));
-            }
-        }
-        if violates && cross_cpu::is_misread(burst, step()) {
-            return measurements.misreads.add(at, burst);
-        }
-        measurements.pairs.entry(method).or_default().add(at, burst);
-        // A violation is a proof, whichever method found it.
-        if violates && method != self.settings.shift_method {
-            measurements.pairs.entry(self.settings.shift_method).or_default().add(at, burst);
-        }
-        measurements.search_trigger.note(burst);
+        measurements.ledger.add_pair(at, burst, method, self.settings.shift_method);
     }
 
     fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
         let (measurements, cpu) = (&mut self.measurements, burst.cpu);
-        measurements.order.add(at, cpu, cpu, &burst.reads);
         measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_local(at, burst));
         measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(&burst.start, &burst.end));
-        let counter = measurements.counters.entry(cpu).or_default();
-        counter.readings.note_violations(at, &burst.reads);
+        measurements.add_own_reads(at, cpu, &burst.reads);
+        let course = |ledger: &Ledger| OwnCourse::of(cpu, &ledger.counters[&cpu]);
         if let Some(before) = measurements.suspends.pending.take_if(|before| before.cpu == cpu) {
-            measurements.suspends.counter =
-                before.what_the_counter_did(&burst.start, counter.rate.map(|rate| rate.value));
+            let rate = course(&measurements.ledger).rate.map(|(rate, _)| rate.value);
+            measurements.suspends.counter = before.what_the_counter_did(&burst.start, rate);
         }
-        let backward_reads = own_faults::unexplained_backward_reads(cpu, counter, &measurements.steps);
-        let outcome = counter.add(at, burst, self.host.reference_tolerance(), backward_reads);
-        let has_stepped = !outcome.steps.is_empty();
-        outcome
-            .steps
-            .into_iter()
-            .for_each(|step| measurements.steps.add(cpu, step, Sighting::AgainstReferenceClock));
-        if has_stepped {
-            measurements.search_trigger.note_step();
-        }
-        if outcome.has_left_line && measurements.calibrators.values().any(|calibrator| calibrator.cpu == cpu)
-        {
-            measurements.calibrators.clear();
-            measurements.drift_tracker.iter_mut().for_each(DriftTracker::project_afresh);
+        // A change of clocksource is told just before the bursts that it may lie within.
+        let may_hold_a_change =
+            measurements.clocksource_change.as_ref().is_some_and(|change| change.at == at);
+        let reference = if may_hold_a_change { None } else { self.host.reference_tolerance() };
+        measurements.ledger.add_local(at, burst, reference);
+        if measurements.calibrators.values().any(|calibrator| calibrator.cpu == cpu) {
+            // A calibration cannot go on through a change.
+            let is_within = |change: &OwnChange| {
+                change.fault.when.by > measurements.calibrated_since && !change.fault.kind.is_unfit()
+            };
+            if burst.reference_stood_still && reference.is_some()
+                || course(&measurements.ledger).changes.iter().any(is_within)
+            {
+                measurements.calibrators.clear();
+                measurements.drift_tracker.iter_mut().for_each(DriftTracker::project_afresh);
+            }
         }
     }
 
@@ -377,6 +309,9 @@ impl Evidence {
         measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add(at, at, watched));
         // Another CPU's counter may be shifted, so its timestamps cannot continue the line.
         measurements.calibrators.retain(|_, calibrator| calibrator.cpu == cpu);
+        if measurements.calibrators.is_empty() {
+            measurements.calibrated_since = at;
+        }
         measurements.calibrators.entry(key).or_insert_with(|| Calibrator::new(key, cpu)).add(timestamps);
     }
 
@@ -384,7 +319,11 @@ impl Evidence {
         // Recordings of the first release have no date but this.
         self.provenance.started_at.get_or_insert(sample.realtime.saturating_sub(at));
         let resolution = self.host.facts.reference_step.unwrap_or(1) as f64;
-        let jumps = self.measurements.clocks.add(at, *sample, resolution);
+        let Measurements { clocks, ledger, .. } = &mut self.measurements;
+        let jumps = clocks.add(at, *sample, resolution, |when, nanos| {
+            ledger.wall_steps.push((when, nanos));
+            pauses::may_explain_wall_step(ledger, when, nanos)
+        });
         if let Some(nanos) = jumps.monotonic_back {
             let reader = TimeReader::MONOTONIC;
             self.events.add(at, EventKind::ClockWentBack { reader, cpus: CpuSet::default(), nanos });
@@ -400,7 +339,7 @@ impl Evidence {
             return;
         };
         let Some(timestamp) =
-            measurements.counters.get(&calibrator.cpu).and_then(|counter| counter.last_timestamp)
+            measurements.ledger.counters.get(&calibrator.cpu).and_then(|counter| counter.last_timestamp)
         else {
             return;
         };

@@ -5,8 +5,6 @@ use super::measured::Measured;
 use super::settings::Scope;
 use crate::app::base::id::FindingId;
 use crate::app::base::time_reader::TimeReader;
-use crate::app::diagnosis::evidence::counter::CounterEvidence;
-use crate::app::diagnosis::evidence::own_faults::cpus_where;
 use crate::app::host::observation::Omission;
 use crate::counter::cpu_set::CpuSet;
 use crate::counter::methods::ShiftMethod;
@@ -33,8 +31,6 @@ pub enum Gap {
     SingleCpu {
         online: usize,
     },
-    /// These CPUs' counters have just left their lines, and it takes more bursts to tell how.
-    Unsettled(CpuSet),
     NoBound,
     /// The bound between CPUs is wider than the tolerance.
     TooWide {
@@ -60,7 +56,7 @@ impl Gap {
 
     pub fn cpus(&self) -> CpuSet {
         match self {
-            Self::Silent(cpus) | Self::Unjoined(cpus) | Self::Unsettled(cpus) => cpus.clone(),
+            Self::Silent(cpus) | Self::Unjoined(cpus) => cpus.clone(),
             _ => CpuSet::default(),
         }
     }
@@ -87,12 +83,7 @@ pub fn find(evidence: &Evidence, measured: &Measured, has_failed: bool) -> Optio
             .or_else(|| unjoined(measured).filter(|_| !has_failed))
             .or_else(|| single_cpu(measured))
     };
-    let missing_figure = || {
-        too_wide(measured)
-            .filter(|_| compares_cpus)
-            .or_else(|| unmeasured(measured))
-            .or_else(|| unsettled(evidence))
-    };
+    let missing_figure = || too_wide(measured).filter(|_| compares_cpus).or_else(|| unmeasured(measured));
     // A CPU that was watched for stalls at first, and then fell silent, has not passed either.
     let fell_silent = || {
         let cpus = measured.observed.per_cpu.iter().filter(|seen| seen.is_silent && seen.share > 0.0);
@@ -110,18 +101,13 @@ fn silent(evidence: &Evidence, measured: &Measured) -> Option<Gap> {
     let absent: CpuSet =
         measured.observed.per_cpu.iter().filter(|seen| seen.is_silent).map(|seen| seen.cpu).collect();
     let silent = tested.filter(|cpu| {
-        let counter = evidence.measurements.counters.get(&cpu);
+        let counter = evidence.measurements.ledger.counters.get(&cpu);
         absent.contains(cpu)
             || counter.is_none_or(|counter| {
                 counter.bursts < FEWEST_BURSTS || evidence.now - counter.heard_at > STALE_AFTER
             })
     });
     if tested.is_empty() { Some(Gap::NoCpu) } else { (!silent.is_empty()).then_some(Gap::Silent(silent)) }
-}
-
-fn unsettled(evidence: &Evidence) -> Option<Gap> {
-    let cpus = cpus_where(&evidence.measurements.counters, CounterEvidence::is_unsettled);
-    (!cpus.is_empty()).then_some(Gap::Unsettled(cpus))
 }
 
 fn unjoined(measured: &Measured) -> Option<Gap> {
@@ -149,7 +135,7 @@ fn too_wide(measured: &Measured) -> Option<Gap> {
         return Some(Gap::NoBound);
     };
     // With CPUs outside the majority and no fail, the user has accepted their shifts.
-    let is_accepted = shifts.per_cpu.iter().any(|shift| shift.blamed);
+    let is_accepted = shifts.per_cpu.iter().any(|shift| shift.is_outsider);
     (nanos > measured.settings.tolerance as f64 && !is_accepted).then_some(Gap::TooWide {
         ticks,
         nanos,

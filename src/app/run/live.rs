@@ -8,12 +8,11 @@ use crate::app::host::observation::{Coverage, HostFacts, Omission, Untested};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::probe::injector::FaultInjector;
-use crate::counter::probe::worker_pool::WorkerPool;
-use crate::counter::sys::suspend::Suspended;
-use crate::counter::sys::{clocks, clocksource};
-use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{self, Nanos};
 use crate::counter::probe::run_clock::RunClock;
+use crate::counter::probe::worker_pool::WorkerPool;
+use crate::counter::sys::clocksource;
+use crate::counter::sys::suspend::Suspended;
+use crate::counter::units::Nanos;
 
 /// What the program and the library each want to know of the machine that they run on.
 pub trait HostView: Send {

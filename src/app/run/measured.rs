@@ -25,7 +25,7 @@ use crate::counter::methods::CalibrationMethod;
 use crate::counter::units::{Nanos, Ticks};
 
 /// A step that is too small to break a counter's line can still tilt it, by up to this share.
-const HIDDEN_RATE_ERROR: f64 = 2.0 * crate::app::diagnosis::evidence::line::WANDER;
+const HIDDEN_RATE_ERROR: f64 = 2.0 * crate::app::diagnosis::tuning::WANDER;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
@@ -72,10 +72,10 @@ pub struct Measured {
 impl Measured {
     pub fn of(evidence: &Evidence, run: &WholeRun) -> Self {
         let (measurements, settings) = (&evidence.measurements, evidence.settings);
-        let counters = || measurements.counters.values();
-        let calibrations = tick_rate::calibrations(measurements, run);
+        let counters = || measurements.ledger.counters.values();
+        let calibrations = tick_rate::calibrations(&measurements.calibrators, &run.diagnosis, &run.faults);
         let chosen = chosen_calibration(&calibrations, settings, settings.calibration_method);
-        let rate = tick_rate::rate(measurements, run.shifts.reference, chosen);
+        let rate = tick_rate::rate(&run.diagnosis, &run.faults, chosen);
         let hz = rate.map(|rate| rate.value * 1e9);
         Self {
             settings,
@@ -95,16 +95,13 @@ impl Measured {
             host: evidence.host.clone(),
             hz,
             hz_error: rate.map_or(0.0, |rate| rate.error / rate.value + HIDDEN_RATE_ERROR),
-            counter_step: measurements.counter_step(),
+            counter_step: measurements.ledger.counter_step(),
             counter_value: counters().filter_map(|counter| Some(counter.last_timestamp?.ticks)).max(),
             shifts: run.shifts.clone(),
             other_shifts: run.other_shifts.clone(),
             worst_pair_ever: run.worst_pair_ever,
             order: measurements.order.clone(),
-            worst_pairs: measurements
-                .pairs_by(settings.shift_method)
-                .map(|pairs| PairViolations::worst_in(&pairs.table))
-                .unwrap_or_default(),
+            worst_pairs: PairViolations::worst_in(&run.diagnosis.comparison.meetings.table),
             reader_orders: measurements.reader_orders.clone().into_iter().collect(),
             calibrations,
             costs: measurements.costs.view(hz),

@@ -218,7 +218,8 @@ impl Plan {
 
     /// One round shows only that two CPUs differ. A few more, while the fault lasts, show which of them is off.
     pub fn after_first_violation(&self, rounds_per_sweep: usize) -> Vec<Task> {
-        let is_needed = rounds_per_sweep > 1 && matches!(self, Self::Check { .. } | Self::Watch { .. } | Self::Explore);
+        let is_needed =
+            rounds_per_sweep > 1 && matches!(self, Self::Check { .. } | Self::Watch { .. } | Self::Explore);
         rounds(ShiftMethod::Stream, if is_needed { rounds_per_sweep.min(2 * STEADY_ROUNDS) } else { 0 })
     }
 

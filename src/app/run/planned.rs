@@ -78,7 +78,8 @@ impl<M: ProgramMachine> PlannedSource<M> {
             retry: None,
             asks_witnesses,
             is_waiting: false,
-            fills_pauses: false, violation_at: None,
+            fills_pauses: false,
+            violation_at: None,
         }
     }
 
@@ -92,7 +93,9 @@ impl<M: ProgramMachine> PlannedSource<M> {
         if let Task::Probe(Probe::Stalls { length, .. }) = task {
             observations.extend(self.overdue_windows(asked_at + length, &observations));
         }
-        if observations.iter().any(|one| matches!(&one.seen, ObservationKind::Pair { burst, .. } if burst.has_violations()))
+        if observations
+            .iter()
+            .any(|one| matches!(&one.seen, ObservationKind::Pair { burst, .. } if burst.has_violations()))
             && self.violation_at.replace(asked_at).is_none_or(|last| asked_at - last > QUIET_TIME)
         {
             let follow_up = self.plan.after_first_violation(self.scheduler.rounds_per_sweep());

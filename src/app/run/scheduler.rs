@@ -9,9 +9,9 @@ use crate::app::host::observation::{Coverage, HostFacts};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::methods::ShiftMethod;
+use crate::counter::observation::LocalBurst;
 use crate::counter::tournament::Tournament;
 use crate::counter::units::{MILLISECOND, Nanos};
-use crate::counter::observation::LocalBurst;
 
 pub const USUAL_PATIENCE: Patience = Patience {
     // A CPU quota stalls a process for up to 100 ms.
@@ -111,7 +111,12 @@ impl<M: Machine> Scheduler<M> {
         };
         if let Some(slept) = self.machine.slept() {
             // A probe that was cut by a suspend may have seen the counter restart. It proves nothing.
-            seen.retain(|seen| matches!(seen, ObservationKind::Host(_) | ObservationKind::Coverage(_) | ObservationKind::Clocksource(_)));
+            seen.retain(|seen| {
+                matches!(
+                    seen,
+                    ObservationKind::Host(_) | ObservationKind::Coverage(_) | ObservationKind::Clocksource(_)
+                )
+            });
             seen.push(ObservationKind::Resumed { slept });
         }
         seen.into_iter().map(|seen| Observation { at, seen }).collect()
@@ -136,7 +141,8 @@ impl<M: Machine> Scheduler<M> {
     }
 
     fn poll_clocksource(&mut self) -> Vec<ObservationKind> {
-        let Some(new) = self.machine.clocksource().filter(|new| Some(new) != self.clocksource.as_ref()) else {
+        let Some(new) = self.machine.clocksource().filter(|new| Some(new) != self.clocksource.as_ref())
+        else {
             return Vec::new();
         };
         self.clocksource = Some(new.clone());
@@ -166,7 +172,8 @@ impl<M: Machine> Scheduler<M> {
                 };
                 seen.iter().filter_map(cpu_of).collect()
             };
-            let (answered, with_running_clock) = (cpus_where(|_| true), cpus_where(|burst| !burst.reference_stood_still));
+            let (answered, with_running_clock) =
+                (cpus_where(|_| true), cpus_where(|burst| !burst.reference_stood_still));
             if let Some(primary) = self.primary.filter(|primary| answered.contains(primary.cpu))
                 && !with_running_clock.is_empty()
                 && !with_running_clock.contains(primary.cpu)
@@ -174,7 +181,11 @@ impl<M: Machine> Scheduler<M> {
                 // Nothing can be timed on a CPU whose system clock stands still.
                 self.primary = None;
             }
-            self.choose_primary(if self.primary.is_some() || with_running_clock.is_empty() { &answered } else { &with_running_clock });
+            self.choose_primary(if self.primary.is_some() || with_running_clock.is_empty() {
+                &answered
+            } else {
+                &with_running_clock
+            });
             if answered.len() < self.coverage.tested.len() {
                 seen.push(ObservationKind::Unanswered(self.coverage.tested.without(&answered)));
             }

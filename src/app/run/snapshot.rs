@@ -6,12 +6,14 @@ use super::evidence::Evidence;
 use super::finding::Finding;
 use super::measured::Measured;
 use super::{answers, events, gaps, limits};
+use crate::app::Scope;
 use crate::app::base::id::{FindingId, Severity, Verdict};
 use crate::app::calibration::findings::CalibratedFrequency;
-use crate::app::diagnosis::evidence::trend::ShiftTrend;
+use crate::app::diagnosis::findings::fault::CounterFinding;
+use crate::app::diagnosis::findings::shifts::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::{CpuShift, Shifts};
+use crate::app::diagnosis::findings::system_clocks;
 use crate::app::diagnosis::findings::whole_run::WholeRun;
-use crate::app::diagnosis::findings::{between_cpus, one_counter, system_clocks};
 use crate::app::true_time::findings::TrueTime;
 use crate::app::{host, kernel_log};
 use crate::counter::interval::RealInterval;
@@ -20,8 +22,8 @@ use crate::counter::interval::RealInterval;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
     measured: Measured,
-    /// A fault began so lately that more probes would tell more about it.
-    is_in_flux: bool,
+    /// The latest, each by itself. Findings sum up those that are too many to list.
+    pub counter_faults: Vec<CounterFinding>,
     /// The gravest severity among the findings.
     pub verdict: Verdict,
     /// Gravest first.
@@ -36,18 +38,26 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn of(evidence: &Evidence) -> Self {
-        let run = WholeRun::of(evidence);
+        let circumstances = evidence.circumstances();
+        let mut run = WholeRun::of(&evidence.measurements.ledger, &circumstances);
         let measured = Measured::of(evidence, &run);
-        let between_cpus = between_cpus::find(&evidence.measurements, &measured, &run);
-        let on_one_cpu = one_counter::find(&evidence.measurements, &run, &between_cpus);
-        let mut findings: Vec<_> = on_one_cpu.into_iter().map(Finding::Counter).collect();
-        findings.extend(between_cpus.into_iter().map(Finding::BetweenCpus));
+        if let Some(limit) = measured.settings.limits.accept_shift {
+            run.accept_shifts(|ticks| {
+                measured.nanos_at_most(ticks).is_some_and(|nanos| nanos <= limit as f64)
+            });
+        }
+        let mut findings: Vec<_> = run.faults.findings().into_iter().map(Finding::Counter).collect();
         {
             let of_counters = findings.iter().map(Finding::severity).max();
             findings.extend(
-                system_clocks::find(&evidence.measurements, &measured, of_counters)
-                    .into_iter()
-                    .map(Finding::SystemClock),
+                system_clocks::find(
+                    &evidence.measurements,
+                    &measured,
+                    of_counters,
+                    run.diagnosis.longest_pause,
+                )
+                .into_iter()
+                .map(Finding::SystemClock),
             );
             findings.extend(measured.subject_findings(measured.settings.scope).map(Finding::Subject));
             findings.extend(kernel_log::findings::find(&measured).into_iter().map(Finding::KernelLog));
@@ -62,9 +72,10 @@ impl Snapshot {
         let true_time = TrueTime::of(
             evidence,
             &measured,
-            findings
-                .iter()
-                .any(|found| matches!(found, Finding::Counter(_)) || found.id() == FindingId::CpuDrift),
+            findings.iter().any(|found| {
+                (found.is_about_counters() && found.id() != FindingId::CpuShift)
+                    || found.id() == FindingId::ClockStuck
+            }),
         );
         for found in &true_time.findings {
             // A measured rate takes the place of the log's.
@@ -77,17 +88,12 @@ impl Snapshot {
         Self {
             verdict: findings.iter().map(Finding::severity).max().map_or(Verdict::Pass, Severity::verdict),
             answers: answers::all(&evidence.measurements, &measured, &findings, &true_time),
-            events: events::all(
-                &evidence.events,
-                &one_counter::episodes_that_count(&evidence.measurements, &run),
-                &findings,
-                &measured,
-            ),
+            events: events::all(&evidence.events, &run.faults.latest, &findings, &measured),
             frequency: CalibratedFrequency::of(&measured, &true_time),
             true_time,
             findings,
             measured,
-            is_in_flux: run.is_in_flux,
+            counter_faults: run.faults.latest,
         }
     }
 
@@ -96,7 +102,12 @@ impl Snapshot {
         let findings = self.findings.iter();
         let findings = findings.filter(|finding| !matches!(finding, Finding::TrueTime(_)));
         let gravest = findings.clone().map(Finding::severity).max();
-        self.is_in_flux
+        // Only a check, and a limit on shifts, need to tell a shift from a drift.
+        let needs_trend =
+            self.settings.scope == Scope::Everything || self.settings.limits.accept_shift.is_some();
+        let is_open =
+            |fault: &CounterFinding| !fault.is_settled && (needs_trend || fault.id() != FindingId::CpuShift);
+        self.counter_faults.iter().any(is_open)
             || findings.filter(|finding| Some(finding.severity()) == gravest).any(Finding::is_worth_retrying)
     }
 

@@ -4,14 +4,14 @@
 //! time without a sign from either is a standstill.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Thread};
+use std::thread::{self};
 
 use super::observation::{LONG_STALL, Standstill};
-use crate::counter::sys::clocks;
-use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{self, MILLISECOND, Nanos};
 use crate::counter::probe::run_clock::KernelTime;
+use crate::counter::sys::clocks;
 use crate::counter::sys::flag::{Flag, RaiseOnDrop};
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{MILLISECOND, Nanos};
 
 /// A standstill is longer than it is reported to be by at most this. Waking this often costs about 0.1% of one CPU.
 pub const PERIOD: Nanos = 10 * MILLISECOND;
@@ -57,7 +57,10 @@ fn lock(pulse: &Mutex<Pulse>) -> MutexGuard<'_, Pulse> {
 impl Heartbeat {
     /// `None` if the system refuses a thread.
     pub fn start() -> Option<Self> {
-        let pulse = Arc::new(Mutex::new(Pulse { next_due: times().map(|now| now + PERIOD), standstills: Vec::new() }));
+        let pulse = Arc::new(Mutex::new(Pulse {
+            next_due: times().map(|now| now + PERIOD),
+            standstills: Vec::new(),
+        }));
         let changed = Arc::new(Flag::default());
         let (shared, woken) = (Arc::downgrade(&pulse), changed.clone());
         let beat = move || {

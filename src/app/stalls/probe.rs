@@ -11,11 +11,11 @@ use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::observation::OrderStats;
 use crate::counter::probe::deadline::Deadline;
 use crate::counter::probe::injector::FaultInjector;
+use crate::counter::probe::run_clock::KernelTime;
 use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, elapsed};
-use crate::counter::probe::run_clock::KernelTime;
 
 /// Several reads of the counter, and less than any interrupt takes.
 pub const STALL_THRESHOLD: Nanos = MICROSECOND;
@@ -152,7 +152,8 @@ struct Watcher {
 impl Watcher {
     fn start(cpu: CpuId, threshold: Nanos, scale: Scale, asked_at: Nanos) -> Self {
         let threshold = threshold.max(scale.nanos((LEAST_STEPS_IN_A_GAP * scale.step_ticks) as i64));
-        let (switches, began_after, began) = (context_switches(), KernelTime::now().nanos - asked_at, raw_time());
+        let (switches, began_after, began) =
+            (context_switches(), KernelTime::now().nanos - asked_at, raw_time());
         let window = StallWindow { cpu, threshold, began_after, ..StallWindow::default() };
         Self {
             window,
@@ -191,7 +192,11 @@ impl Watcher {
             }
             self.window.reads += READS_PER_BATCH;
             let is_stuck = last == at_batch_start;
-            if elapsed(self.end, last) >= 0 || (is_stuck && (raw_time() - self.began >= length || while_stuck.has_passed_after(READS_PER_BATCH as u32 / 8))) {
+            if elapsed(self.end, last) >= 0
+                || (is_stuck
+                    && (raw_time() - self.began >= length
+                        || while_stuck.has_passed_after(READS_PER_BATCH as u32 / 8)))
+            {
                 break;
             }
         }

@@ -7,8 +7,11 @@ use crate::counter::units::{MILLISECOND, SECOND};
 
 /// Each item, and the time at which it was told.
 fn told(cpus: &str, faults: &str, duration: Nanos, period: Nanos) -> Vec<(Nanos, NewsItem)> {
-    let mut engine =
-        start(&machine(cpus, faults), Plan::Watch { duration: Some(duration), period }, Scope::Everything);
+    let mut engine = start(
+        &crate::app::run::tests::guest(cpus, faults),
+        Plan::Watch { duration: Some(duration), period },
+        Scope::Everything,
+    );
     let (mut watch, mut told) = (Watch::new(&mut engine), Vec::new());
     while let Some(look) = watch.next_look(|| true).unwrap() {
         told.extend(look.news.into_iter().map(|item| (look.snapshot.now, item)));

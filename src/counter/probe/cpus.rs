@@ -3,6 +3,7 @@
 use super::cross_timestamps::{self, TimestampSeries, Timestamps};
 use super::local;
 use super::pairs::{self, BurstLimits, Round};
+use super::run_clock::RunClock;
 use super::worker_pool::WorkerPool;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::methods::ShiftMethod;
@@ -11,8 +12,7 @@ use crate::counter::rate::ReferenceTolerance;
 use crate::counter::sys::suspend::Suspended;
 use crate::counter::sys::{clocks, clocksource};
 use crate::counter::system_clock::SystemClock;
-use crate::counter::units::{self, Nanos};
-use super::run_clock::RunClock;
+use crate::counter::units::Nanos;
 
 /// A worker that gets no time within `patience` gives no result.
 pub trait ProbedCpus {

@@ -94,7 +94,7 @@ impl FaultInjector {
         // Work on one CPU alone lengthens the way from it, which looks like a shift of some nanoseconds. So a mere
         // offset takes the same instructions as none.
         if injector.next_event == i64::MAX && injector.excess == 0 && !injector.stuck {
-            (injector.active, injector.constant_offset) = (false, injector.lasting_error(origin));
+            (injector.active, injector.constant_offset) = (false, elapsed(origin, injector.value));
         }
         injector
     }

@@ -6,16 +6,15 @@ use super::cas::{self, Race};
 use super::checked_reader::CheckedReader;
 use super::deadline::Deadline;
 use super::injector::FaultInjector;
+use super::run_clock::KernelTime;
 use super::stream::{Exchange, Reads};
 use super::switch;
 use super::worker_pool::WorkerPool;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::observation::{CpuPair, OrderStats, PairBurst};
-use crate::counter::sys::{clocks, counter};
-use crate::counter::system_clock::SystemClock;
+use crate::counter::sys::counter;
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos};
-use super::run_clock::KernelTime;
 
 /// How long after their deadline workers may take to report: a few of the scheduler's time slices.
 const GRACE: Nanos = 30 * MILLISECOND;

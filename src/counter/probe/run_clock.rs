@@ -19,7 +19,12 @@ pub struct KernelTime {
 
 impl KernelTime {
     pub fn now() -> Self {
-        let ids = [SystemClock::MonotonicCoarse, SystemClock::Monotonic, SystemClock::MonotonicRaw, SystemClock::Monotonic];
+        let ids = [
+            SystemClock::MonotonicCoarse,
+            SystemClock::Monotonic,
+            SystemClock::MonotonicRaw,
+            SystemClock::Monotonic,
+        ];
         // A reading that spans a move to another CPU, or a pause, is taken again.
         let readings = (0..3).map(|_| ids.map(clocks::now));
         let mut latest = [0; 4];
@@ -101,14 +106,19 @@ mod tests {
 
     #[test]
     fn a_cpu_whose_clock_is_off_gives_the_time_of_the_last_update() {
-        let on_cpu_ahead_by = |lead| KernelTime::from_readings(90 * SECOND, 90 * SECOND + lead, 80 * SECOND + lead).nanos;
-        assert_eq!([MILLISECOND, 5 * SECOND, -5 * SECOND].map(on_cpu_ahead_by), [80_001, 80_000, 80_000].map(|ms| ms * MILLISECOND));
+        let on_cpu_ahead_by =
+            |lead| KernelTime::from_readings(90 * SECOND, 90 * SECOND + lead, 80 * SECOND + lead).nanos;
+        assert_eq!(
+            [MILLISECOND, 5 * SECOND, -5 * SECOND].map(on_cpu_ahead_by),
+            [80_001, 80_000, 80_000].map(|ms| ms * MILLISECOND)
+        );
     }
 
     #[test]
     fn the_time_goes_on_while_the_clock_stands_still_or_goes_back_and_ignores_a_step_of_wall_time() {
         let mut reading = Reading { time: 0, origin: 0, kernel: 0, wall: 0 };
-        let kernel_and_wall = [(100, 100), (200, 9_000), (200, 9_100), (200, 9_200), (300, 9_300), (-700, 9_300), (-600, 0)];
+        let kernel_and_wall =
+            [(100, 100), (200, 9_000), (200, 9_100), (200, 9_200), (300, 9_300), (-700, 9_300), (-600, 0)];
         let times = kernel_and_wall.map(|(kernel, wall)| {
             reading = reading.take(kernel * MILLISECOND, wall * MILLISECOND);
             reading.time / MILLISECOND

@@ -158,7 +158,9 @@ impl Exchange {
                     note(theirs, ours);
                     (last, least_delay) = (theirs, least_delay.min(elapsed(theirs, ours)));
                 }
-                if stale.wrapping_add(seen.reads) % LOOKS_PER_DEADLINE_CHECK == 0 && deadline.has_passed_after(LOOKS_PER_DEADLINE_CHECK) {
+                if stale.wrapping_add(seen.reads) % LOOKS_PER_DEADLINE_CHECK == 0
+                    && deadline.has_passed_after(LOOKS_PER_DEADLINE_CHECK)
+                {
                     return seen;
                 }
             }

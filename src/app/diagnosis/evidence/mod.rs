@@ -1,15 +1,7 @@
-//! What was seen of counters and system clocks, in bounded memory.
+//! What was seen of counters and system clocks, in bounded memory. Nothing here lays blame.
 
-pub mod agreement;
-pub mod counter;
-pub mod cross_cpu;
-pub mod line;
-pub mod majority;
+pub mod meetings;
 pub mod order;
-pub mod own_faults;
-pub mod plateaus;
-pub mod relative_steps;
-pub mod shift_sample;
-pub mod steps;
+pub mod own_counter;
 pub mod system_clocks;
-pub mod trend;
+pub mod window;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::window::Window;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::diagnosis::observation::ClockSample;
 use crate::counter::cpu_set::CpuId;
@@ -14,6 +15,8 @@ const LARGEST_HARMLESS_WALL_STEP: f64 = SECOND as f64 + LEAST_WALL_STEP;
 const LEAST_WALL_STEP: f64 = 50.0 * MICROSECOND as f64;
 /// The time asleep is measured apart from the samples, so across a suspend only a step above this is believed.
 const LEAST_WALL_STEP_ACROSS_SLEEP: f64 = SECOND as f64 / 10.0;
+/// The most that NTP's frequency correction may be.
+pub const USUAL_SLEW_PPM: f64 = 500.0;
 /// Rates are compared over windows this long, so that a spell of slewing is not averaged away.
 const RATE_WINDOW: Nanos = SECOND;
 
@@ -31,6 +34,11 @@ pub struct Slew {
 impl Slew {
     pub fn proved_ppm(self) -> f64 {
         self.ppm.abs() - self.error_ppm
+    }
+
+    /// The nanoseconds that MONOTONIC gained.
+    pub fn gain(self) -> f64 {
+        self.ppm / 1e6 * self.span
     }
 }
 
@@ -58,7 +66,13 @@ pub struct SystemClocks {
     window_start: Option<ClockSample>,
     /// What REALTIME minus MONOTONIC should be in the first sample after a suspend.
     wall_offset_on_waking: Option<Nanos>,
-    pub worst_slew: Option<Slew>,
+    last_at: Nanos,
+    /// The rates between the last three samples. The next sample tells whether the later one is a step.
+    latest_slews: [Option<Slew>; 2],
+    /// That of the window up to the last sample.
+    window_slew: Option<Slew>,
+    worst_slew: Option<Slew>,
+    largest_leap: Option<Slew>,
     pub wall_steps: Option<WallSteps>,
     /// Those of the steps that are too large, or in the wrong direction, for programs to bear.
     pub wall_jumps: Option<WallSteps>,
@@ -117,10 +131,47 @@ impl SystemClocks {
         let before = self.last.map(|last| last.realtime.wrapping_sub(last.monotonic));
         self.wall_offset_on_waking =
             before.or(self.wall_offset_on_waking).map(|offset| offset.wrapping_add(slept));
-        (self.last, self.window_start) = (None, None);
+        self.judge_latest_slew(None);
+        (self.last, self.window_start, self.latest_slews) = (None, None, [None; 2]);
     }
 
-    pub fn add(&mut self, at: Nanos, sample: ClockSample, resolution: f64) -> Jumps {
+    /// The fastest slew, and the largest change that came between two samples and not in those around them.
+    pub fn slew_and_leap(&self) -> (Option<Slew>, Option<Slew>) {
+        let mut so_far = self.clone();
+        so_far.judge_latest_slew(None);
+        (so_far.worst_slew, so_far.largest_leap)
+    }
+
+    /// True if it was a leap.
+    fn judge_latest_slew(&mut self, next: Option<Slew>) -> bool {
+        let ([before, Some(slew)], window) = (self.latest_slews, self.window_slew.take()) else {
+            return false;
+        };
+        let around = [before, next].into_iter().flatten().map(|other| other.ppm.abs()).reduce(f64::max);
+        let is_leap = around.is_some_and(|around| slew.proved_ppm() > 2.0 * around + USUAL_SLEW_PPM);
+        if is_leap {
+            self.largest_leap = self
+                .largest_leap
+                .into_iter()
+                .chain([slew])
+                .max_by(|a, b| a.gain().abs().total_cmp(&b.gain().abs()));
+        } else {
+            // The window is the finer measure; one interval alone shows a slew that has only just begun.
+            let all = self.worst_slew.into_iter().chain(window).chain([slew]);
+            self.worst_slew = all.max_by(|a, b| a.proved_ppm().total_cmp(&b.proved_ppm()));
+        }
+        is_leap
+    }
+
+    /// `is_pause` is told each step of wall time, and says whether it was MONOTONIC that stood still.
+    pub fn add(
+        &mut self,
+        at: Nanos,
+        sample: ClockSample,
+        resolution: f64,
+        is_pause: impl FnOnce(Window, f64) -> bool,
+    ) -> Jumps {
+        let when = Window { after: std::mem::replace(&mut self.last_at, at), by: at };
         let reading = sample.monotonic as u64;
         let order = order_of(self.last_sampled.replace(reading), reading);
         let monotonic_back = count_backward(&mut self.backward_on_one_cpu, at, TimeReader::MONOTONIC, &order);
@@ -128,7 +179,7 @@ impl SystemClocks {
             order_of(self.last_exchanged.take().filter(|_| monotonic_back.is_none()), reading);
         count_backward(&mut self.backward_between_cpus, at, TimeReader::MONOTONIC, &after_exchange);
 
-        let start = *self.window_start.get_or_insert(sample);
+        let mut start = *self.window_start.get_or_insert(sample);
         let since = |earlier: Nanos, later: Nanos| later.wrapping_sub(earlier) as f64;
         let Some(last) = self.last.replace(sample) else {
             let offset = sample.realtime.wrapping_sub(sample.monotonic);
@@ -143,21 +194,28 @@ impl SystemClocks {
                 + 2.0 * resolution
         };
 
-        // The window is the finer measure; the last sample alone shows a slew that has only just begun.
-        for from in [start, last].iter().filter(|_| order.violations == 0) {
+        let slew_since = |from: ClockSample| {
             let span = since(from.raw.before, sample.raw.before);
             let gain = since(from.monotonic, sample.monotonic) - span;
-            let slew = Slew { ppm: gain / span * 1e6, error_ppm: doubt(from) / span * 1e6, span, at };
-            if span > 0.0 && self.worst_slew.is_none_or(|worst| slew.proved_ppm() > worst.proved_ppm()) {
-                self.worst_slew = Some(slew);
-            }
+            (span > 0.0 && order.violations == 0).then(|| Slew {
+                ppm: gain / span * 1e6,
+                error_ppm: doubt(&from) / span * 1e6,
+                span,
+                at,
+            })
+        };
+        if self.judge_latest_slew(slew_since(last)) {
+            (start, self.window_start) = (last, Some(last));
         }
+        (self.latest_slews, self.window_slew) = ([self.latest_slews[1], slew_since(last)], slew_since(start));
         if order.violations > 0 || since(start.raw.before, sample.raw.before) >= RATE_WINDOW as f64 {
             self.window_start = Some(sample);
         }
 
         let step = since(last.realtime, sample.realtime) - since(last.monotonic, sample.monotonic);
-        Jumps { monotonic_back, wall: self.note_wall_step(at, step, LEAST_WALL_STEP + doubt(&last)) }
+        let least = LEAST_WALL_STEP + doubt(&last);
+        let was_set = step.abs() > least && !is_pause(when, step);
+        Jumps { monotonic_back, wall: if was_set { self.note_wall_step(at, step, least) } else { None } }
     }
 
     /// Counts the step, and gives it back, if it is larger than `least`.

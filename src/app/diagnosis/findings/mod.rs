@@ -1,9 +1,16 @@
-//! What the evidence shows about counters and system clocks.
+//! What the evidence shows about counters and system clocks. [`diagnosis`] joins the parts.
 
-pub mod between_cpus;
-pub mod grouping;
-pub mod one_counter;
+pub mod blame;
+pub mod comparison;
+pub mod diagnosis;
+pub mod fault;
+pub mod fault_list;
+pub mod majority;
+pub mod own_course;
 pub mod pair_map;
+pub mod pauses;
+pub mod pieces;
+pub mod shift_changes;
 pub mod shifts;
 pub mod system_clocks;
 pub mod tick_rate;

@@ -3,24 +3,25 @@
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::cost::evidence::Path;
+use crate::app::diagnosis::evidence::system_clocks::USUAL_SLEW_PPM;
 use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, WallSteps};
+use crate::app::diagnosis::ledger::ClockPause;
 use crate::app::run::measured::Measured;
 use crate::app::run::measurements::{ClocksourceChange, Measurements};
 use crate::counter::clocksource::Clocksource;
 use crate::counter::system_clock::SystemClock;
 
-/// The most that NTP's frequency correction may be.
-const USUAL_SLEW_PPM: f64 = 500.0;
-/// Five times what any time daemon can ask of the kernel. A larger difference of rates is a step.
-const LEAP_PPM: f64 = 510_000.0;
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum SystemClockFinding {
     WentBack(BackwardClock),
-    /// It went back between CPUs because it is made from their counters, whose faults have findings of their own.
+    /// It went back because it is made from their counters, whose faults have findings of their own.
     FollowsCounters {
         backward: BackwardClock,
         is_accepted: bool,
+    },
+    StoodStill {
+        pause: ClockPause,
+        follows_counters: bool,
     },
     WallJumped(WallSteps),
     /// The medians of `clock_gettime` as programs call it, and by a forced system call.
@@ -33,6 +34,7 @@ pub enum SystemClockFinding {
         now: Clocksource,
     },
     RatesDiffer(Slew),
+    /// MONOTONIC gained or lost at once.
     MonotonicLeapt(Slew),
 }
 
@@ -41,6 +43,7 @@ impl SystemClockFinding {
         match self {
             Self::WallJumped(_) => FindingId::WallClockJump,
             Self::WentBack(_) | Self::FollowsCounters { .. } => FindingId::ClockBackwards,
+            Self::StoodStill { .. } => FindingId::ClockStuck,
             Self::Slow { .. } => FindingId::SlowClock,
             Self::ClocksourceChanged { .. } => FindingId::ClocksourceChanged,
             Self::RatesDiffer(_) | Self::MonotonicLeapt(_) => FindingId::ClockRatesDiffer,
@@ -61,39 +64,59 @@ pub fn find(
     measurements: &Measurements,
     measured: &Measured,
     counters: Option<Severity>,
+    pause: Option<ClockPause>,
 ) -> Vec<SystemClockFinding> {
+    let first_clocksource = measurements.clocksource_change.as_ref().map(|change| &change.first);
+    let was_on_counter =
+        first_clocksource.into_iter().chain(&measured.host.facts.clocksource).any(Clocksource::is_counter);
+    let counters = if was_on_counter { counters } else { None };
+    let (slew, leap) = measurements.clocks.slew_and_leap();
     let change = measurements.clocksource_change.clone().zip(measured.host.facts.clocksource.clone());
     let findings = [
-        measurements.clocks.backward_on_one_cpu.map(SystemClockFinding::WentBack),
-        went_back_between_cpus(measurements, measured, counters),
+        went_back(measurements, measured, counters),
+        pause.map(|pause| SystemClockFinding::StoodStill {
+            pause,
+            follows_counters: counters == Some(Severity::Fail) && !pause.is_confirmed_by_wall_time,
+        }),
         measurements.clocks.wall_jumps.map(SystemClockFinding::WallJumped),
         slow_clock(measured),
         change.map(|(change, now)| SystemClockFinding::ClocksourceChanged { change, now }),
-        measurements.clocks.worst_slew.and_then(rates_differ),
+        leap.map(SystemClockFinding::MonotonicLeapt),
+        slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM).map(SystemClockFinding::RatesDiffer),
     ];
     findings.into_iter().flatten().collect()
 }
 
-fn went_back_between_cpus(
+fn went_back(
     measurements: &Measurements,
     measured: &Measured,
     counters: Option<Severity>,
 ) -> Option<SystemClockFinding> {
-    let backward = measurements.clocks.backward_between_cpus?;
-    let first_clocksource = measurements.clocksource_change.as_ref().map(|change| &change.first);
-    let was_on_counter =
-        first_clocksource.into_iter().chain(&measured.host.facts.clocksource).any(Clocksource::is_counter);
+    // One step of the clock shows on one CPU and between CPUs alike.
+    let (on_one_cpu, between_cpus) =
+        (measurements.clocks.backward_on_one_cpu, measurements.clocks.backward_between_cpus);
+    let backward = on_one_cpu.or(between_cpus)?;
     let is_within_limit =
         measured.settings.limits.accept_shift.is_some_and(|limit| backward.worst <= limit.unsigned_abs());
-    match counters.filter(|_| was_on_counter) {
-        // One step of the clock shows on one CPU and between CPUs alike.
-        _ if measurements.clocks.backward_on_one_cpu.is_some() => None,
-        Some(severity) => Some(SystemClockFinding::FollowsCounters {
-            backward,
-            is_accepted: severity == Severity::Info && is_within_limit,
-        }),
-        None => Some(SystemClockFinding::WentBack(backward)),
-    }
+    // The clock cannot have gone back with the counters by more than they did.
+    let is_of_their_size = |ticks: u64| {
+        measured
+            .nanos_at_most(ticks.try_into().unwrap_or(i64::MAX))
+            .is_none_or(|nanos| backward.worst as f64 <= 2.0 * nanos)
+    };
+    let furthest = measurements.order.worst.map_or(0, |worst| worst.size().unsigned_abs());
+    Some(
+        match counters.filter(|_| {
+            on_one_cpu.is_none()
+                || is_of_their_size(furthest.max(measured.worst_pair_ever.unwrap_or(0).unsigned_abs()))
+        }) {
+            Some(severity) => SystemClockFinding::FollowsCounters {
+                backward,
+                is_accepted: severity == Severity::Info && is_within_limit,
+            },
+            None => SystemClockFinding::WentBack(backward),
+        },
+    )
 }
 
 fn slow_clock(measured: &Measured) -> Option<SystemClockFinding> {
@@ -101,13 +124,4 @@ fn slow_clock(measured: &Measured) -> Option<SystemClockFinding> {
     let forced = measured.cost_of(TimeReader::Syscall(SystemClock::Monotonic))?;
     (usual.path == Path::Syscall)
         .then_some(SystemClockFinding::Slow { usual_nanos: usual.median, forced_nanos: forced.median })
-}
-
-fn rates_differ(slew: Slew) -> Option<SystemClockFinding> {
-    let finding = if slew.ppm > LEAP_PPM {
-        SystemClockFinding::MonotonicLeapt
-    } else {
-        SystemClockFinding::RatesDiffer
-    };
-    (slew.proved_ppm() > USUAL_SLEW_PPM).then_some(finding(slew))
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::app::base::chart::Role;
 use crate::app::base::id::{FindingId, Severity};
-use crate::app::diagnosis::evidence::trend::ShiftTrend;
+use crate::app::diagnosis::findings::shifts::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::{CpuShift, Shifts};
 use crate::app::host::units::{Level, Unit};
 use crate::app::run::snapshot::Snapshot;
@@ -149,7 +149,6 @@ impl LikeCpus {
 /// Whether one shift, or one drift, could be that of both.
 fn are_alike(a: &CpuShift, b: &CpuShift) -> bool {
     match (a.trend, b.trend, a.interval, b.interval) {
-        _ if a.has_own_fault != b.has_own_fault => false,
         (ShiftTrend::Drift { slowest, fastest }, ShiftTrend::Drift { slowest: from, fastest: to }, ..) => {
             slowest <= to && from <= fastest
         }

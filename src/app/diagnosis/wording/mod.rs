@@ -1,5 +1,5 @@
 //! The words for each group of findings.
 
-pub mod between_cpus;
-pub mod one_counter;
+pub mod causes;
+pub mod counters;
 pub mod system_clocks;

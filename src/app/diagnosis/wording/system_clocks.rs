@@ -4,6 +4,7 @@ use crate::app::base::show;
 use crate::app::base::words::Words;
 use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, WallSteps};
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
+use crate::app::diagnosis::ledger::ClockPause;
 use crate::app::host::wording::platform::{CLOCKSOURCE_FILE, Platform};
 use crate::app::kernel_log::findings::Boot;
 use crate::app::run::measurements::ClocksourceChange;
@@ -14,9 +15,17 @@ use crate::counter::clocksource::Clocksource;
 pub fn words(snapshot: &Snapshot, finding: &SystemClockFinding) -> Words {
     match finding {
         SystemClockFinding::WentBack(backward) => unfit_clocksource(snapshot, backward),
-        SystemClockFinding::FollowsCounters { backward, .. } => went_back(backward, " between CPUs")
-            .cause("The kernel makes it from the counters, so it shares their fault.")
-            .advice(Platform::of(snapshot).what_to_read()),
+        SystemClockFinding::FollowsCounters { backward, .. } => {
+            Words::new(format!("The {} clock goes back with the counters.", backward.reader))
+                .figure("worst_ns", backward.worst as f64)
+                .moment("at_s", backward.first_at)
+                .moment("until_s", backward.latest_at)
+                .cause("The kernel makes it from the counters, so it shares their fault.")
+                .advice(Platform::of(snapshot).what_to_read())
+        }
+        SystemClockFinding::StoodStill { pause, follows_counters } => {
+            stood_still(snapshot, pause, *follows_counters)
+        }
         SystemClockFinding::WallJumped(jumps) => wall_jumped(jumps),
         SystemClockFinding::Slow { usual_nanos, forced_nanos } => {
             slow_clock(snapshot, *usual_nanos, *forced_nanos)
@@ -29,16 +38,13 @@ pub fn words(snapshot: &Snapshot, finding: &SystemClockFinding) -> Words {
                 slew,
             )
         }
-        SystemClockFinding::MonotonicLeapt(slew) => rates_differ(
-            format!("MONOTONIC leapt {} ahead of MONOTONIC_RAW.", show::time(slew.ppm / 1e6 * slew.span)),
-            slew,
-        ),
+        SystemClockFinding::MonotonicLeapt(slew) => leapt(slew),
     }
 }
 
-fn went_back(backward: &BackwardClock, place: &str) -> Words {
+fn went_back(backward: &BackwardClock) -> Words {
     let (size, times) = (show::at_least(backward.worst as f64), show::counted(backward.times, "time"));
-    Words::new(format!("The {} clock went back by {size} or more{place}.", backward.reader))
+    Words::new(format!("The {} clock went back by {size} or more.", backward.reader))
         .evidence(format!(
             "A later reading was lower than an earlier one {times}, first {}.",
             into_the_run(backward.first_at)
@@ -63,7 +69,7 @@ fn unfit_clocksource(snapshot: &Snapshot, backward: &BackwardClock) -> Words {
         (None, Some(how)) => format!("Try another clocksource: {how}."),
         (None, None) => platform.repair().into(),
     };
-    went_back(backward, "").cause("The kernel relies on a clocksource that is not fit.").advice(advice)
+    went_back(backward).cause("The kernel relies on a clocksource that is not fit.").advice(advice)
 }
 
 fn wall_jumped(&WallSteps { largest_nanos: size, largest_at: at, count }: &WallSteps) -> Words {
@@ -121,4 +127,52 @@ fn rates_differ(summary: String, slew: &Slew) -> Words {
         .cause("A time daemon is slewing hard, or two of them fight, as a guest's and its host's can.")
         .advice("Run one time daemon only, and check its state (chronyc tracking). Until it settles, time intervals with MONOTONIC_RAW.")
         .figure("difference_ppm", slew.ppm)
+}
+
+fn leapt(slew: &Slew) -> Words {
+    let (verb, size) = (if slew.ppm > 0.0 { "gained" } else { "lost" }, show::time(slew.gain().abs()));
+    Words::new(format!("MONOTONIC {verb} {size} at once."))
+        .evidence(format!(
+            "It did so against MONOTONIC_RAW within {}, ending {}, and kept a far steadier pace around that time.",
+            show::time(slew.span),
+            into_the_run(slew.at)
+        ))
+        .cause("A hypervisor or a sandbox set the clock, or a time daemon slewed it very hard for a moment. A loss may have made it go back.")
+        .advice("Time intervals with MONOTONIC_RAW, and look in the logs of the host and the time daemon for that moment.")
+        .figure("step_ns", slew.gain())
+        .figure("difference_ppm", slew.ppm)
+        .moment("at_s", slew.at)
+}
+
+fn stood_still(snapshot: &Snapshot, pause: &ClockPause, follows_counters: bool) -> Words {
+    let summary = match (pause.ended_by, pause.is_confirmed_by_wall_time) {
+        (None, _) => {
+            format!("The system clock has stood still for {} or more.", show::at_least(pause.least_nanos))
+        }
+        (Some(_), false) => {
+            format!("The system clock stood still for {} or more.", show::at_least(pause.least_nanos))
+        }
+        (Some(_), true) => format!("The system clock stood still for {}.", show::time(pause.least_nanos)),
+    };
+    let witness = if pause.is_confirmed_by_wall_time {
+        "the counter and wall time agree that this much passed"
+    } else {
+        "the counter ran on"
+    };
+    let words = Words::new(summary)
+        .evidence(format!("MONOTONIC_RAW had stopped by {}, and {witness}.", into_the_run(pause.began.by)));
+    let words = if follows_counters {
+        words
+            .cause("The kernel makes it from the counters, and holds it while they are behind.")
+            .advice(Platform::of(snapshot).what_to_read())
+    } else {
+        words
+            .cause("A sandbox, a preloaded library or a hypervisor holds the monotonic clocks, or the clocksource has stopped.")
+            .advice("Timeouts do not end while it does. Run outside any sandbox; if it still happens, try another clocksource.")
+    };
+    words
+        .figure("low_ns", pause.least_nanos)
+        .moment("after_s", pause.began.after)
+        .moment("at_s", pause.began.by)
+        .moment("until_s", pause.ended_by)
 }

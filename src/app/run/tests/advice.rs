@@ -10,7 +10,7 @@ const FAULTS: [&str; 8] = [
     "1:offset=-1s@100ms",
     "1:glitch=-9us/1ms",
     "1:scaling=0.5",
-    "all:drift=1%@100ms",
+    "all:miscalibrated=1%@100ms",
     "all:monotonic-step=-1s@100ms",
 ];
 

@@ -21,6 +21,11 @@ fn two(faults: &str) -> Scenario {
     built_in("healthy-server", "0-1", faults)
 }
 
+/// The same, with system clocks that do not follow the counters.
+fn independent(scenario: Scenario) -> Scenario {
+    Scenario { clocksource: "kvm-clock".into(), ..scenario }
+}
+
 fn answer(report: &Report, id: &str) -> String {
     let answer = report.answers.iter().find(|answer| answer.id == id).unwrap();
     format!("{}: {}", answer.word(), answer.detail)
@@ -59,7 +64,7 @@ fn a_step_that_is_undone_is_one_finding_and_two_events() {
             "and came back after about 200 ms",
         ),
     ] {
-        let snapshot = check(&built_in("healthy-server", cpus, faults));
+        let snapshot = check(&independent(built_in("healthy-server", cpus, faults)));
         let report = Report::of(&snapshot);
         assert_eq!(charges(&snapshot), expected, "{faults}");
         assert_says(&report.summary, words);
@@ -79,7 +84,11 @@ fn a_suspend_excuses_only_the_sleep_itself() {
         ("all:offset=5s@970ms", "counter-jump 0-1"),
         ("all:monotonic-step=-1s@990ms", "clock-backwards"),
     ] {
-        assert_eq!(charges(&check(&two(&format!("{faults} all:suspend=1min@1s")))), expected, "{faults}");
+        assert_eq!(
+            charges(&check(&independent(two(&format!("{faults} all:suspend=1min@1s"))))),
+            expected,
+            "{faults}"
+        );
     }
 }
 
@@ -125,7 +134,7 @@ fn the_cpu_that_moved_is_named_or_else_both_sides_are() {
 #[test]
 fn ticks_become_time_at_the_rate_of_a_sound_cpu() {
     for (cpu, ppm) in [(1, 200_000.0), (0, 200_000.0), (1, -700.0), (0, 900.0)] {
-        let snapshot = check(&two(&format!("{cpu}:drift={ppm}ppm")));
+        let snapshot = check(&independent(two(&format!("{cpu}:drift={ppm}ppm"))));
         let (report, figures) = (Report::of(&snapshot), &wording::findings(&snapshot)[0].figures);
         assert_eq!(charges(&snapshot), format!("cpu-drift {cpu}"));
         assert!((figures["low_ppm"]..=figures["high_ppm"]).contains(&ppm), "{figures:?}");
@@ -196,7 +205,8 @@ fn a_reference_that_is_set_does_not_bend_the_calibration() {
 #[test]
 fn no_method_passes_a_rate_that_follows_the_load() {
     for method in CalibrationMethod::ALL {
-        let charges = charges(&calibrate(&two("all:scaling=0.995"), method, SystemClock::MonotonicRaw));
+        let charges =
+            charges(&calibrate(&independent(two("all:scaling=0.995")), method, SystemClock::MonotonicRaw));
         assert!(charges.starts_with("rate-unstable 0"), "{method:?}: {charges}");
     }
 }
@@ -307,7 +317,7 @@ fn memory_stays_flat_with_a_fault_every_minute() {
     };
     let hours = rounds(2).end as Nanos;
     let faults: String = (1..60 * hours).map(blip).collect();
-    let mut engine = start_check(&Scenario { duration: hours * HOUR, ..two(&faults) });
+    let mut engine = start_check(&Scenario { duration: hours * HOUR, ..independent(two(&faults)) });
     let held = |evidence: &Evidence| allocation_counter::measure(|| drop(evidence.clone())).bytes_max;
     engine.run(|time| time < 90 * MINUTE).unwrap();
     let (early, snapshot) = (held(&engine.evidence), engine.run(|_| true).unwrap());

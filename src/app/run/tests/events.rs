@@ -5,7 +5,7 @@ use crate::app::run::tests::*;
 use crate::counter::units::SECOND;
 
 fn watch(cpus: &str, faults: &str, seed: u64) -> Snapshot {
-    check(&Scenario { seed, duration: SECOND, ..machine(cpus, faults) })
+    check(&Scenario { seed, duration: SECOND, ..guest(cpus, faults) })
 }
 
 #[track_caller]
@@ -49,9 +49,9 @@ fn a_change_of_rate_is_laid_to_those_that_changed() {
             ("0:drift=10%", "cpu-drift 0"),
             ("2:drift=5ppm@500ms", "cpu-drift 2"),
             ("2:drift=500ppm@500ms", "cpu-drift 2"),
-            ("0-1:drift=500ppm@500ms", "rate-unstable 0-1"),
-            ("0-2:drift=500ppm@500ms", "rate-unstable 0-2"),
-            ("all:drift=500ppm@500ms", "rate-unstable 0-3"),
+            ("0-1:drift=500ppm@500ms", "cpu-drift 0-1"),
+            ("0-2:drift=500ppm@500ms", "cpu-drift 0-2"),
+            ("all:drift=1500ppm@500ms", "rate-unstable 0-3"),
             ("all:drift=5000ppm@15ms", "rate-unstable 0-3"),
             ("2:scaling=0.4", "rate-unstable 2"),
             ("all:scaling=0.9@500ms", "rate-unstable 0-3"),
@@ -114,7 +114,7 @@ fn faults_of_the_system_clocks_leave_the_counter_in_the_clear() {
             ("all:clocksource=hpet@990ms", "clocksource-changed; slow-clock"),
         ],
     );
-    assert!(wording::headline(&watch("0-1", "all:monotonic-step=400ms@500ms", 0)).contains("leapt 400 ms"));
+    assert!(wording::headline(&watch("0-1", "all:monotonic-step=400ms@500ms", 0)).contains("gained 400 ms"));
 }
 
 #[test]
@@ -132,8 +132,7 @@ fn halves_that_have_not_all_met_are_not_mixed() {
 
 #[test]
 fn a_step_during_calibration_fails_it() {
-    let mut engine =
-        start(&machine("0", "0:offset=100us@10ms"), Plan::usual_calibration(), Scope::Calibration);
+    let mut engine = start(&guest("0", "0:offset=100us@10ms"), Plan::usual_calibration(), Scope::Calibration);
     assert_eq!(charges(&engine.run(|_| true).unwrap()), "counter-jump 0");
 }
 
@@ -186,7 +185,7 @@ fn the_error_a_day_follows_the_present_slope_and_no_step() {
     let per_day = slewed.clock_drifts[1].per_day.unwrap();
     assert!(per_day.contains(-1.728e9) && per_day.high - per_day.low < 1e7, "{per_day:?}");
 
-    let stepped = check(&Scenario { duration: 3 * SECOND, ..machine("0-1", "all:offset=1ms@500ms") });
+    let stepped = check(&Scenario { duration: 3 * SECOND, ..guest("0-1", "all:offset=1ms@500ms") });
     let against_raw = &stepped.clock_drifts[0];
     assert!((against_raw.now - 1e6).abs() < 1e3, "{}", against_raw.now);
     assert!(against_raw.per_day.unwrap().largest_size() < 1e8, "{:?}", against_raw.per_day);

@@ -173,7 +173,10 @@ fn a_fault_at_any_time_of_the_check_rules_the_counter_out() {
     for (fault, at_us) in
         faults.into_iter().flat_map(|fault| [500, 2_000, 9_000, 19_000].map(|at_us| (fault, at_us)))
     {
-        for clocksource in ["tsc", "kvm-clock"] {
+        // A system clock that is the counter jumps ahead with it.
+        for clocksource in
+            ["tsc", "kvm-clock"].into_iter().filter(|&name| (name, fault) != ("tsc", "all:offset=2ms"))
+        {
             let scenario = Scenario {
                 clocksource: clocksource.into(),
                 ..with_faults("0-2", &format!("{fault}@{at_us}us"))
@@ -202,6 +205,6 @@ fn a_check_bounds_a_simulated_shift_and_a_calibration_finds_the_frequency() {
 
     let rate = checks::calibrate_on(simulator(&with_faults("0", "")), 20 * MILLISECOND).unwrap();
     assert!((rate.hz() / 2e9 - 1.0).abs() * 1e9 <= rate.error_ppb(), "{rate:?}");
-    let stepped = checks::calibrate_on(simulator(&with_faults("0", "0:offset=50us@9ms")), 20 * MILLISECOND);
+    let stepped = checks::calibrate_on(simulator(&super::guest("0", "0:offset=50us@9ms")), 20 * MILLISECOND);
     assert!(matches!(stepped, Err(Error::Inconsistent { .. })), "{stepped:?}");
 }

@@ -11,6 +11,7 @@ mod random;
 mod recordings;
 mod sandbox;
 mod scenarios;
+mod suspect_clocks;
 
 pub use super::coverage::Selection;
 pub use super::engine::*;
@@ -38,6 +39,11 @@ pub fn machine(cpus: &str, faults: &str) -> Scenario {
         duration: CHECK_DURATION,
         ..Scenario::healthy("test", cpus.parse().unwrap(), 2_000_000_000)
     }
+}
+
+/// A machine whose system clocks do not follow its counters.
+pub fn guest(cpus: &str, faults: &str) -> Scenario {
+    Scenario { clocksource: "kvm-clock".into(), ..machine(cpus, faults) }
 }
 
 pub fn start(scenario: &Scenario, plan: Plan, scope: Scope) -> Engine {

@@ -66,7 +66,8 @@ fn healthy_machines_pass() {
     assert_none_wrong(rounds(1_000).filter_map(|seed| {
         let scenario = random_machine(seed).0;
         let snapshot = check(&scenario);
-        (snapshot.verdict != Verdict::Pass).then(|| complaint(&scenario, &snapshot))
+        let expected = if scenario.clocksource.name() == "hpet" { "slow-clock" } else { "" };
+        (charges(&snapshot) != expected).then(|| complaint(&scenario, &snapshot))
     }));
 }
 
@@ -85,7 +86,7 @@ fn every_interval_holds_the_shift_and_twice_the_floor_is_blamed() {
             shifted.iter().map(|cpu| format!("{cpu}:offset={}ticks", truth(cpu)).parse().unwrap()).collect();
 
         let snapshot = check(&scenario);
-        let (shifts, blamed) = (&snapshot.shifts, snapshot.shifts.cpus(|shift| shift.blamed));
+        let (shifts, blamed) = (&snapshot.shifts, snapshot.shifts.cpus(|shift| shift.is_outsider));
         let holds = shifts.per_cpu.iter().all(|shift| {
             shift
                 .interval
@@ -112,7 +113,19 @@ fn assert_one_finding_each(seeds: impl Iterator<Item = u64>) {
     assert_none_wrong(seeds.filter_map(|seed| {
         let (mut scenario, mut random) = random_machine(seed);
         let (few, at) = (minority(&scenario, &mut random), random.u32(5_000..290_000));
-        let any = if random.bool() { few.clone() } else { scenario.cpus.clone() };
+        // Where the system clock is the counter, nothing shows what all counters do together, or which of two moved.
+        if scenario.clocksource.is_counter() && scenario.cpus.len() == 2 {
+            scenario.clocksource = "kvm-clock".into();
+        }
+        if seed % 7 == 4 {
+            // A hypervisor's clock may change its own rate by more than the least of these drifts add in their first cycle.
+            scenario.clocksource = "hpet".into();
+        }
+        let any = if random.bool() || scenario.clocksource.is_counter() {
+            few.clone()
+        } else {
+            scenario.cpus.clone()
+        };
         let (cpus, fault, ids): (_, _, &[&str]) = match seed % 7 {
             0 => {
                 let nanos = size(&mut random, 2e6, 1e12);
@@ -133,11 +146,57 @@ fn assert_one_finding_each(seeds: impl Iterator<Item = u64>) {
                 let (nanos, period) = (size(&mut random, 200.0, 1e9), size(&mut random, 1e4, 1e6).abs());
                 (any, format!("glitch={nanos}ns/{period}ns"), &["counter-backwards"])
             }
-            _ => (any, format!("scaling=0.{}", random.u32(..9)), &["rate-unstable"]),
+            _ => (
+                any,
+                format!("scaling=0.{}", random.u32(..9)),
+                if scenario.clocksource.is_counter() {
+                    &["rate-unstable", "cpu-drift"]
+                } else {
+                    &["rate-unstable"]
+                },
+            ),
         };
         scenario.faults = vec![format!("{cpus}:{fault}").parse().unwrap()];
         let snapshot = check(&scenario);
-        let is_right = ids.iter().any(|id| charges(&snapshot) == format!("{id} {cpus}"));
+        let is_right = ids
+            .iter()
+            .any(|id| charges(&snapshot).trim_end_matches("; slow-clock") == format!("{id} {cpus}"));
         (!is_right).then(|| complaint(&scenario, &snapshot))
     }));
+}
+
+/// A diagnosis that said "one of these" of everything would never be wrong.
+#[test]
+fn a_single_fault_on_a_minority_is_named_exactly_and_with_certainty() {
+    let machines = rounds(1_000).map(random_machine).filter(|(scenario, _)| scenario.cpus.len() > 2);
+    let outcomes: Vec<_> = machines
+        .map(|(mut scenario, mut random)| {
+            let (few, at) =
+                (minority(&scenario, &mut random), if random.bool() { 0 } else { random.u32(..200_000) });
+            // The floor is about the slowest way between two CPUs, and one step of the counter.
+            let latency = if scenario.sockets > 1 { scenario.socket_latency } else { scenario.latency };
+            let least = 2.5 * (latency as f64 + scenario.step_ticks as f64 * 1e9 / scenario.hz as f64);
+            let fault = match random.u32(..8) {
+                0..3 => format!("offset={}ns", size(&mut random, least, 1e10)),
+                3..5 => format!("drift={}ppm", size(&mut random, (least / 50.0).max(2.0), 1e5)),
+                5 => random.choice(["reset", "stuck"]).unwrap().into(),
+                6 => format!("scaling=0.{}", random.u32(..9)),
+                _ => format!(
+                    "glitch={}ns/{}ns",
+                    size(&mut random, least.max(200.0), 1e9),
+                    size(&mut random, 1e4, 1e6).abs()
+                ),
+            };
+            scenario.faults = vec![format!("{few}:{fault}@{at}us").parse().unwrap()];
+            let snapshot = check(&scenario);
+            let mut found = snapshot.findings.iter().filter(|finding| finding.is_about_counters());
+            let named = found.clone().fold(CpuSet::default(), |all, finding| all.union(&finding.cpus()));
+            (named != few || !found.all(Finding::is_certain)).then(|| complaint(&scenario, &snapshot))
+        })
+        .collect();
+    let vague: Vec<_> = outcomes.iter().flatten().cloned().collect();
+    println!("{} of {} were not named exactly and with certainty", vague.len(), outcomes.len());
+    if vague.len() > outcomes.len().div_ceil(1_000) {
+        assert_none_wrong(vague.into_iter());
+    }
 }

@@ -74,6 +74,7 @@ pub fn detail(snapshot: &Snapshot, reply: &Reply) -> String {
             format!("it went back by {}{}.", show::time(*nanos as f64), if *follows_counters { ", with the counters" } else { "" })
         }
         Reply::RestsOnFaultyCounters => "it was not seen to go back, but it is made from the faulty counter; change the clocksource, and check again.".into(),
+        Reply::LostTime { nanos } => format!("MONOTONIC lost {}, and may have gone back in doing so.", show::time(*nanos)),
         Reply::DriftApart => "the error grows without limit.".into(),
         Reply::SomeCounterUnfit { because } => format!("a counter is unfit on its own ({}).", because.name()),
         Reply::ByWitnesses { .. } => crate::app::true_time::wording::answer(snapshot),

@@ -1,13 +1,13 @@
 //! Events, and the reasons why a run is incomplete, in words.
 
 use super::findings;
-use super::phrases::counter_of;
 use crate::app::base::id::FindingId;
 use crate::app::base::show;
-use crate::app::diagnosis::wording::one_counter;
+use crate::app::diagnosis::wording::counters;
 use crate::app::run::engine::Notice;
 use crate::app::run::event_log::EventKind;
 use crate::app::run::events::{Event, Happening};
+use crate::app::run::finding::Finding;
 use crate::app::run::planting;
 use crate::app::run::settings::Incompleteness;
 use crate::app::run::snapshot::Snapshot;
@@ -26,17 +26,19 @@ pub fn event(snapshot: &Snapshot, event: &Event) -> String {
     let sentence = match &event.kind {
         Happening::Logged(kind) => return logged(kind),
         Happening::Stalled(stall) => return stalls::wording::event(stall),
-        Happening::EpisodeBegan(episode) => one_counter::start_of(snapshot, episode),
-        Happening::EpisodeEnded(episode) => {
-            let size = snapshot.time(episode.start.step.ticks.middle().saturating_abs());
+        Happening::FaultSeen(Finding::Counter(fault)) => counters::start_of(snapshot, fault),
+        Happening::FaultSeen(finding) => findings::text(snapshot, finding).summary,
+        Happening::FaultEnded(fault) => counters::end_of(snapshot, fault),
+        Happening::Corrected { earlier, now } => {
+            let instead = now.as_ref().map_or("Later probes do not bear it out".into(), |fault| {
+                counters::start_of(snapshot, fault)
+            });
             format!(
-                "{} came back by {size}, {}",
-                counter_of(snapshot, &event.cpus),
-                one_counter::length_of(episode).unwrap_or_default()
+                "Correction of the line on {} for {}. {instead}",
+                earlier.id().name(),
+                earlier.cpus().phrase()
             )
         }
-        Happening::FaultSeen(finding) => findings::text(snapshot, finding).summary,
-        Happening::RateRestored => format!("{} is back at its first rate", counter_of(snapshot, &event.cpus)),
     };
     // Events are phrases. Only a word such as `CPU` keeps its capital.
     let mut phrase = sentence.trim_end_matches('.').to_owned();

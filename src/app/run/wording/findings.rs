@@ -2,7 +2,8 @@
 
 use super::{gaps, limits};
 use crate::app::base::words::FindingText;
-use crate::app::diagnosis::wording::{between_cpus, one_counter, system_clocks};
+use crate::app::diagnosis::wording::counters;
+use crate::app::diagnosis::wording::system_clocks;
 use crate::app::run::finding::Finding;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::{host, kernel_log, true_time};
@@ -14,8 +15,7 @@ pub fn findings(snapshot: &Snapshot) -> Vec<FindingText> {
 
 pub fn text(snapshot: &Snapshot, finding: &Finding) -> FindingText {
     let words = match finding {
-        Finding::Counter(finding) => one_counter::words(snapshot, finding),
-        Finding::BetweenCpus(finding) => between_cpus::words(snapshot, finding),
+        Finding::Counter(finding) => counters::words(snapshot, finding),
         Finding::Gap(gap) => gaps::words(snapshot, gap),
         Finding::SystemClock(finding) => system_clocks::words(snapshot, finding),
         Finding::KernelLog(finding) => kernel_log::wording::words(snapshot, finding),

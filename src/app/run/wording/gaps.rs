@@ -35,10 +35,6 @@ pub fn words(snapshot: &Snapshot, gap: &Gap) -> Words {
         .evidence(format!("{online} CPUs are online, and a shift shows only between two."))
         .cause("An affinity mask, a cpuset, --cpus or a limit on threads leaves one CPU.")
         .advice("Allow at least two CPUs, or add --cpus all."),
-        Gap::Unsettled(cpus) => Words::new(format!("The counter of {} has just parted from the system clock.", cpus.phrase()))
-            .evidence("Too few bursts followed to tell a step or a change of rate from a fault of the system clock.")
-            .cause("Something happened at the very end of the run.")
-            .advice("Run again, or for longer with --duration."),
         Gap::VagueFrequency { error_ppb } => Words::new(format!("The frequency is known only to within {}.", show::rate(error_ppb / 1e3)))
             .evidence("The samples do not lie on one line, or span too little time.")
             .cause("The reference clock was set or slewed hard meanwhile, or --duration is too short.")

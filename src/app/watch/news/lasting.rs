@@ -4,9 +4,6 @@ use std::collections::BTreeMap;
 
 use super::item::NewsItem;
 use crate::app::base::id::{FindingId, Severity};
-use crate::app::diagnosis::evidence::trend::ShiftTrend;
-use crate::app::diagnosis::findings::between_cpus::{BetweenCpusFinding, Disagreement};
-use crate::app::diagnosis::findings::one_counter::CounterTrouble;
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
 use crate::app::run::events::{Event, Happening};
 use crate::app::run::finding::Finding;
@@ -19,8 +16,6 @@ use crate::counter::units::{MINUTE, Nanos, SECOND};
 const REFINED_WITHIN: Nanos = 2 * SECOND;
 /// Evidence that is missing for less than this is not worth a line: the next probes usually bring it.
 const LEAST_TIME_INCONCLUSIVE: Nanos = 5 * SECOND;
-/// A shift that has just moved may be the start of a drift, which takes three comparisons of the CPUs to tell.
-const TIME_FOR_A_TREND: Nanos = SECOND;
 /// A finding that has been gone for this long is news when it comes back.
 const FORGOTTEN_AFTER: Nanos = MINUTE;
 
@@ -40,7 +35,6 @@ struct Told {
     cpus: CpuSet,
     /// When the latest of them began, if they say.
     began: Option<Nanos>,
-    repeats: u64,
     /// The error of wall time that is proved, in nanoseconds, if that is what they are about.
     time_error: f64,
 }
@@ -51,7 +45,6 @@ impl Told {
             severity: self.severity.max(other.severity),
             cpus: self.cpus.union(&other.cpus),
             began: self.began.max(other.began),
-            repeats: self.repeats.max(other.repeats),
             time_error: self.time_error.max(other.time_error),
         }
     }
@@ -90,7 +83,6 @@ impl LastingFindings {
                     |event: &&Event| matches!(&event.kind, Happening::FaultSeen(seen) if seen == *finding);
                 let listed = snapshot.events.iter().find(is_its_event);
                 let event = listed.cloned().unwrap_or_else(|| event_of(finding, known.since));
-                let repeats = repeats(finding);
                 let present = Told {
                     severity: event.severity,
                     cpus: event.cpus.clone(),
@@ -98,19 +90,11 @@ impl LastingFindings {
                     began: listed.map(|event| event.at).filter(|_| {
                         !matches!(finding, Finding::SystemClock(SystemClockFinding::RatesDiffer(_)))
                     }),
-                    repeats: repeats.map_or(0, |repeats| repeats.count),
                     time_error: time_error(finding),
                 };
                 let told_so_far = items.len();
                 items.extend(match &before {
-                    None => Some(NewsItem { event, count: present.repeats.max(1) }),
-                    Some(before) if present.repeats > before.repeats => {
-                        let at = repeats.map_or(now, |repeats| repeats.latest_at);
-                        Some(NewsItem {
-                            event: Event { at, ..event },
-                            count: present.repeats - before.repeats,
-                        })
-                    }
+                    None => Some(NewsItem { event, count: 1 }),
                     Some(before) if has_begun_again(before, &present, now - last_look) => {
                         Some(NewsItem { event, count: 1 })
                     }
@@ -131,15 +115,7 @@ impl LastingFindings {
 
 /// For how long a finding must have stood before it is told. The least is from one look to the next.
 fn time_to_confirm(finding: &Finding) -> Nanos {
-    match finding {
-        _ if finding.severity() == Severity::Inconclusive => LEAST_TIME_INCONCLUSIVE,
-        Finding::BetweenCpus(BetweenCpusFinding { kind: Disagreement::Shift { worst, .. }, .. })
-            if worst.trend != ShiftTrend::Steady =>
-        {
-            TIME_FOR_A_TREND
-        }
-        _ => 1,
-    }
+    if finding.severity() == Severity::Inconclusive { LEAST_TIME_INCONCLUSIVE } else { 1 }
 }
 
 fn has_begun_again(before: &Told, present: &Told, since_last_look: Nanos) -> bool {
@@ -160,13 +136,11 @@ fn time_error(finding: &Finding) -> f64 {
     error.claim.bounds.least_size()
 }
 
-/// Whether it bears on the verdict, and has no occurrences that tell of it.
+/// Whether it bears on the verdict, and is not told of in another way.
 fn needs_telling(finding: &Finding) -> bool {
     use FindingId::{ClockBackwards, ClocksourceChanged, WallClockJump};
-    let is_step =
-        matches!(finding, Finding::Counter(found) if matches!(found.kind, CounterTrouble::Stepped { .. }));
     finding.severity() > Severity::Info
-        && !is_step
+        && !finding.is_about_counters()
         && ![ClockBackwards, ClocksourceChanged, WallClockJump].contains(&finding.id())
 }
 
@@ -181,17 +155,4 @@ fn event_of(finding: &Finding, at: Nanos) -> Event {
         size_nanos,
         kind: Happening::FaultSeen(finding.clone()),
     }
-}
-
-/// How often a fault that leaves no lasting step has been seen.
-#[derive(Clone, Copy)]
-struct Repeats {
-    count: u64,
-    latest_at: Nanos,
-}
-
-fn repeats(finding: &Finding) -> Option<Repeats> {
-    let Finding::Counter(found) = finding else { return None };
-    let CounterTrouble::WentBack { count, latest_at, .. } = found.kind else { return None };
-    Some(Repeats { count, latest_at })
 }

@@ -1,10 +1,12 @@
 //! What is new in each snapshot of a run, for a watch that tells of each event once.
 
+pub mod counters;
 pub mod item;
 pub mod lasting;
 pub mod occurrences;
 pub mod storms;
 
+use self::counters::CounterFaults;
 pub use self::item::NewsItem;
 use self::lasting::LastingFindings;
 use self::occurrences::Occurrences;
@@ -15,6 +17,7 @@ use crate::app::run::snapshot::Snapshot;
 #[derive(Debug, Default)]
 pub struct News {
     occurrences: Occurrences,
+    counters: CounterFaults,
     findings: LastingFindings,
     storms: Storms,
     stalls_seen: u64,
@@ -25,9 +28,10 @@ pub struct News {
 impl News {
     /// What is to be told now. At the last look, nothing is held back to be confirmed or counted.
     pub fn look(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<NewsItem> {
-        let events = self.occurrences.new_in(snapshot, is_last).into_iter();
+        let events = self.occurrences.new_in(snapshot).into_iter();
         let mut items: Vec<_> = events.map(|event| NewsItem { event, count: 1 }).collect();
         self.add_unlisted_stalls(&mut items, snapshot.stalls.long.count);
+        items.extend(self.counters.new_in(snapshot, is_last));
         items.extend(self.findings.new_in(snapshot, is_last));
         items.sort_by_key(|item| item.event.at);
         let severities = items

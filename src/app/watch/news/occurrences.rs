@@ -6,17 +6,14 @@
 use std::collections::VecDeque;
 
 use crate::app::base::id::FindingId;
-use crate::app::diagnosis::evidence::steps::Step;
 use crate::app::run::event_log::EVENTS_KEPT;
 use crate::app::run::events::{Event, Happening};
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::cpu_set::CpuSet;
-use crate::counter::units::{MILLISECOND, Nanos};
+use crate::counter::units::Nanos;
 
 /// More than any snapshot has, so that whatever is forgotten has left the snapshots too.
 const MOST_REMEMBERED: usize = 3 * EVENTS_KEPT;
-/// A step that only comparing CPUs has shown may be the start of a drift, which their next comparison will tell.
-const TIME_TO_SETTLE: Nanos = 190 * MILLISECOND;
 
 /// How an event that happened at one moment is recognised.
 #[derive(Clone, Debug)]
@@ -29,10 +26,6 @@ struct Occurrence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum OccurrenceKind {
-    /// The start of one episode may turn out to be the end of another, so both are only steps.
-    Step {
-        is_backward: bool,
-    },
     Stall,
     Other(Option<FindingId>),
 }
@@ -41,23 +34,12 @@ impl Occurrence {
     /// `None` for a finding, which lasts.
     fn of(event: &Event) -> Option<Self> {
         let lying = |kind, from, until| Some(Self { kind, from, until, cpus: event.cpus.clone() });
-        let step = |step: &Step| {
-            lying(
-                OccurrenceKind::Step { is_backward: step.is_backward() },
-                step.after.min(step.by - 1),
-                step.by,
-            )
-        };
         match &event.kind {
-            Happening::EpisodeBegan(episode) => step(&episode.start.step),
-            Happening::EpisodeEnded(episode) => step(episode.end.as_ref()?),
             Happening::Stalled(stall) => {
                 lying(OccurrenceKind::Stall, stall.at, stall.at.saturating_add(stall.length))
             }
-            Happening::Logged(_) | Happening::RateRestored => {
-                lying(OccurrenceKind::Other(event.id), event.at, event.at + 1)
-            }
-            Happening::FaultSeen(_) => None,
+            Happening::Logged(_) => lying(OccurrenceKind::Other(event.id), event.at, event.at + 1),
+            Happening::FaultSeen(_) | Happening::FaultEnded(_) | Happening::Corrected { .. } => None,
         }
     }
 
@@ -87,13 +69,12 @@ pub struct Occurrences {
 }
 
 impl Occurrences {
-    pub fn new_in(&mut self, snapshot: &Snapshot, is_last: bool) -> Vec<Event> {
+    pub fn new_in(&mut self, snapshot: &Snapshot) -> Vec<Event> {
         let is_new = |occurrence: &Occurrence| {
             self.forgotten_until.is_none_or(|until| occurrence.until > until)
                 && !self.told.iter().rev().any(|told| told.is_same_as(occurrence))
         };
-        let settled = snapshot.events.iter().filter(|event| is_last || !is_in_doubt(event, snapshot.now));
-        let all = settled.filter_map(|event| Some((event, Occurrence::of(event)?)));
+        let all = snapshot.events.iter().filter_map(|event| Some((event, Occurrence::of(event)?)));
         let (events, new): (Vec<_>, Vec<_>) = all
             .filter(|(_, occurrence)| is_new(occurrence))
             .map(|(event, occurrence)| (event.clone(), occurrence))
@@ -104,9 +85,4 @@ impl Occurrences {
             self.told.drain(..excess).map(|old| old.until).chain(self.forgotten_until).max();
         events
     }
-}
-
-fn is_in_doubt(event: &Event, now: Nanos) -> bool {
-    let Happening::EpisodeBegan(episode) = &event.kind else { return false };
-    now - event.at < TIME_TO_SETTLE && episode.start.is_only_relative
 }

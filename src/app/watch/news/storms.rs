@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::item::NewsItem;
 use crate::app::base::id::FindingId;
+use crate::app::run::events::Happening;
 use crate::counter::units::{Nanos, SECOND};
 
 /// A storm gets one line in this time.
@@ -44,7 +45,7 @@ impl Storms {
             period.is_storm |= period.events >= MOST_LINES;
             period.events = period.events.saturating_add(item.count);
             period.largest = period.largest.max(item.size());
-            if period.is_storm && !stands_out {
+            if period.is_storm && !stands_out && !matches!(item.event.kind, Happening::Corrected { .. }) {
                 period.held = period.held.take().into_iter().chain([item]).reduce(together);
             } else {
                 told.push(item);

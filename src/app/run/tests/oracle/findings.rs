@@ -10,7 +10,7 @@ use crate::app::base::words::FindingText;
 use crate::app::run::fault::{Fault, FaultKind};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::RealInterval;
-use crate::counter::units::Nanos;
+use crate::counter::units::{Nanos, SECOND};
 
 fn bounds(found: &FindingText, unit: &str) -> Option<RealInterval> {
     let [low, high] = ["low", "high"].map(|end| found.figures.get(&format!("{end}_{unit}")).copied());
@@ -36,11 +36,7 @@ impl Case<'_> {
             _ if found.figures.get("episodes").is_some_and(|&count| count > 1.0) => {
                 self.each_has(found, |fault| acts_on_counter(&fault.kind))
             }
-            FindingId::CounterJump | FindingId::CounterBackwards | FindingId::CpuDrift
-                if has("step_ticks") =>
-            {
-                self.step_holds(found)
-            }
+            _ if has("step_ticks") => self.step_holds(found),
             FindingId::CounterJump | FindingId::CounterBackwards => self.backward_reads_hold(found),
             FindingId::CpuShift => self.shift_holds(found),
             FindingId::CpuDrift => self.drift_holds(found),
@@ -59,7 +55,13 @@ impl Case<'_> {
             }
             // A CPU can also lack evidence because its partners do, or because its counter is unfit to compare.
             FindingId::TooLittleEvidence if !found.cpus.is_empty() => {
-                truth.has(|kind| matches!(kind, Starved | Stall { .. }))
+                // Bounds start afresh after a suspend, and a watch takes a few cycles to join all CPUs again.
+                let has_just_resumed = |fault: &&Fault| {
+                    matches!(fault.kind, FaultKind::Suspend(_))
+                        && (0..SECOND).contains(&(self.snapshot.now - fault.at))
+                };
+                (found.evidence.contains("No chain of pairs") && truth.faults.iter().any(has_just_resumed))
+                    || truth.has(|kind| matches!(kind, Starved | Stall { .. }))
                     || !found.summary.contains("gave too little")
             }
             _ => true,
@@ -271,7 +273,7 @@ impl Case<'_> {
             .faults
             .iter()
             .filter_map(|fault| match fault.kind {
-                FaultKind::ClockFreeze(length) => Some(length.min(self.end() - fault.at) as f64),
+                FaultKind::ClockFreeze(length) => Some(length.min(self.end() - fault.at).max(0) as f64),
                 _ => None,
             })
             .collect();

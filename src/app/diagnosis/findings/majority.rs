@@ -7,28 +7,41 @@ use std::cmp::Reverse;
 use crate::counter::cpu_set::CpuSet;
 use crate::counter::pair_table::PairTable;
 
-/// The largest group among `cpus` within which time never went backwards; on a tie, the one with the lowest CPU.
+/// The largest group among `cpus` within which time never went backwards; on a tie, the one with the fewest
+/// `disfavoured` CPUs, and then the one with the lowest CPU.
 ///
 /// CPUs that never met are not known to agree. So the size of a group is that of its largest connected part, where
 /// two CPUs are connected if they have been measured against each other.
-pub fn majority(table: &PairTable, cpus: &CpuSet, min_loops: u64) -> CpuSet {
+fn majority(disfavoured: &CpuSet, table: &PairTable, cpus: &CpuSet, min_loops: u64) -> CpuSet {
     let rivalries = Rivalries::among(table, cpus);
     if !rivalries.is_ahead.contains(&true) {
         return cpus.clone();
     }
     let named =
         |positions: Vec<usize>| positions.into_iter().map(|position| cpus.as_slice()[position]).collect();
-    let rank = |group: &CpuSet| (most_joined(table, group, min_loops), group.len(), Reverse(group.clone()));
+    let rank = |group: &CpuSet| {
+        (
+            most_joined(table, group, min_loops),
+            group.len(),
+            Reverse((group.intersection(disfavoured).len(), group.clone())),
+        )
+    };
     rivalries.candidates().into_iter().map(named).max_by_key(rank).unwrap_or_default()
 }
 
 /// As [`majority`], where other evidence points at some CPUs. They do not vote, and join only a group that they agree with.
-pub fn majority_despite(suspects: &CpuSet, table: &PairTable, cpus: &CpuSet, min_loops: u64) -> CpuSet {
+pub fn majority_despite(
+    suspects: &CpuSet,
+    disfavoured: &CpuSet,
+    table: &PairTable,
+    cpus: &CpuSet,
+    min_loops: u64,
+) -> CpuSet {
     let voters = cpus.without(suspects);
     if voters.is_empty() || voters.len() == cpus.len() {
-        return majority(table, cpus, min_loops);
+        return majority(disfavoured, table, cpus, min_loops);
     }
-    let core = majority(table, &voters, min_loops);
+    let core = majority(disfavoured, table, &voters, min_loops);
     let rival_of_core =
         |(from, to)| [(from, to), (to, from)].into_iter().find(|&(member, _)| core.contains(member));
     let rivals: CpuSet = table
@@ -36,7 +49,7 @@ pub fn majority_despite(suspects: &CpuSet, table: &PairTable, cpus: &CpuSet, min
         .filter_map(|(from, edge)| rival_of_core((from, edge.to)))
         .map(|(_, rival)| rival)
         .collect();
-    majority(table, &core.union(&cpus.without(&voters).without(&rivals)), min_loops)
+    majority(disfavoured, table, &core.union(&cpus.without(&voters).without(&rivals)), min_loops)
 }
 
 /// CPUs are counted by their position in a set.
@@ -130,7 +143,7 @@ mod tests {
             (&[5000, 0, 900, 900, 0, 900], "2-3,5"),
         ] {
             let (table, cpus) = measured(shifts, |_, _| 100);
-            assert_eq!(majority(&table, &cpus, 10).to_string(), expected, "{shifts:?}");
+            assert_eq!(majority(&CpuSet::default(), &table, &cpus, 10).to_string(), expected, "{shifts:?}");
         }
     }
 
@@ -138,7 +151,11 @@ mod tests {
     fn suspects_do_not_vote_and_are_let_in_if_they_agree() {
         let (table, cpus) = measured(&[900, 900, 900, 0, 0], |_, _| 100);
         for (suspects, expected) in [("0-2", "3-4"), ("0-3", "3-4"), ("0-4", "0-2"), ("4", "0-2")] {
-            assert_eq!(majority_despite(&suspects.parse().unwrap(), &table, &cpus, 10).to_string(), expected);
+            assert_eq!(
+                majority_despite(&suspects.parse().unwrap(), &CpuSet::default(), &table, &cpus, 10)
+                    .to_string(),
+                expected
+            );
         }
     }
 

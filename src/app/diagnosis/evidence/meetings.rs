@@ -1,0 +1,189 @@
+//! What one method has measured between CPUs: bounds for each pair, and each CPU's meetings over time.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::window::Window;
+use crate::app::base::history::{Thinned, push_latest};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, HISTORY_SAMPLES, ISOLATED_ONE_IN};
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::{Interval, RealInterval};
+use crate::counter::observation::{OrderStats, PairBurst};
+use crate::counter::pair_table::PairTable;
+use crate::counter::units::Nanos;
+
+/// In how many reads of a burst time went back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Violations {
+    None,
+    Isolated,
+    Many,
+}
+
+/// One meeting of a CPU with a partner. At some moment from `at` to `at + took`, its shift lay in `shift`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShiftSample {
+    pub at: Nanos,
+    pub took: Nanos,
+    pub shift: Interval,
+    pub partner: CpuId,
+    pub violations: Violations,
+    round_trips: u16,
+}
+
+impl ShiftSample {
+    pub fn window(&self) -> Window {
+        Window { after: self.at, by: self.at + self.took }
+    }
+
+    pub fn went_back(&self) -> bool {
+        self.violations != Violations::None
+    }
+
+    pub fn gain_to(&self, later: &Self) -> Interval {
+        later.shift.plus(self.shift.reversed())
+    }
+
+    /// The mean rates, in ticks per nanosecond, that lead from this sample to a later one.
+    pub fn slopes_to(&self, later: &Self) -> RealInterval {
+        let Interval { low, high } = self.gain_to(later);
+        let shortest = (later.at - self.window().by).max(0) as f64;
+        let longest = (later.window().by - self.at).max(1) as f64;
+        let end = |gain: i64, is_steepest: bool| match gain {
+            0 => 0.0,
+            _ => gain as f64 / if is_steepest { shortest } else { longest },
+        };
+        RealInterval { low: end(low, low < 0), high: end(high, high > 0) }
+    }
+}
+
+/// The sample with the narrowest bounds.
+pub fn tightest<'a>(samples: impl IntoIterator<Item = &'a ShiftSample>) -> Option<&'a ShiftSample> {
+    samples.into_iter().min_by_key(|sample| sample.shift.width())
+}
+
+/// One CPU's meetings.
+#[derive(Clone, Debug, Default)]
+pub struct Track {
+    /// All the latest, in time order.
+    pub recent: VecDeque<ShiftSample>,
+    /// Earlier meetings are from before a move that has been filed, and no longer bound it.
+    pub since: Nanos,
+    thinned: Thinned<ShiftSample, HISTORY_SAMPLES>,
+    /// Those that thinning must not lose: the edges of changes, and the first violations since the last move.
+    edges: VecDeque<ShiftSample>,
+    first_violations: Vec<ShiftSample>,
+}
+
+impl Track {
+    /// What is kept of the meetings before the recent ones, in time order.
+    pub fn older(&self) -> Vec<ShiftSample> {
+        let end = self.recent.front().map_or(Nanos::MAX, |sample| sample.at);
+        let all = self.thinned.items().iter().chain(&self.edges).chain(&self.first_violations);
+        let mut older: Vec<_> = all.filter(|sample| sample.at < end).copied().collect();
+        older.sort_by_key(|sample| sample.at);
+        older.dedup_by_key(|sample| sample.at);
+        older
+    }
+
+    /// The recent meetings that began within a window.
+    pub fn during(&self, window: Window) -> impl Iterator<Item = &ShiftSample> {
+        let first = self.recent.partition_point(|sample| sample.at < window.after);
+        self.recent.range(first..).take_while(move |sample| sample.at < window.by)
+    }
+
+    pub fn keep_edge(&mut self, at: Nanos) {
+        if let Some(&edge) = self.recent.iter().find(|sample| sample.at == at && !self.edges.contains(sample))
+        {
+            push_latest(&mut self.edges, HISTORY_SAMPLES / 2, edge);
+        }
+    }
+
+    fn thin_out_before(&mut self, time: Nanos) {
+        while let Some(sample) = self.recent.pop_front_if(|sample| sample.at < time) {
+            self.thinned.push(sample);
+            if sample.went_back()
+                && sample.at >= self.since
+                && self.first_violations.len() < 2 * CONFIRMATIONS
+            {
+                self.first_violations.push(sample);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Meetings {
+    pub table: PairTable,
+    pub tracks: BTreeMap<CpuId, Track>,
+}
+
+/// The second CPU minus the first. `None` if reads went only one way, or if some of them contradict the rest.
+fn shift_in(burst: &PairBurst, counter_step: u32) -> Option<Interval> {
+    let (low, high) = (burst.back.least()?.saturating_neg(), burst.there.least()?);
+    let ordered = Interval { low: low.min(high), high: low.max(high) };
+    if low.saturating_sub(high) <= 2 * i64::from(counter_step) {
+        return Some(ordered);
+    }
+    // The shift moved during the burst, or a read was wrong. Only if every read one way went back is it sure that
+    // there was a shift. Each end is then short of it by a latency, which in ticks is below the nanoseconds of a read.
+    let margin = burst.took / i64::from(burst.there.reads.max(burst.back.reads));
+    let is_sure = [burst.there, burst.back].iter().any(|way| way.violations == way.reads);
+    is_sure.then(|| ordered.plus(Interval { low: -margin, high: margin }))
+}
+
+impl Meetings {
+    /// False for a burst in which time went back and that no shift explains. It is left out.
+    pub fn add(&mut self, at: Nanos, burst: &PairBurst, counter_step: u32) -> bool {
+        let shift = shift_in(burst, counter_step);
+        if shift.is_none() && burst.has_violations() {
+            return false;
+        }
+        self.table.add(burst);
+        let Some(shift) = shift else { return true };
+        let violations_in = |way: &OrderStats| match way.violations {
+            0 => Violations::None,
+            count if count < way.reads / ISOLATED_ONE_IN => Violations::Isolated,
+            _ => Violations::Many,
+        };
+        let violations = violations_in(&burst.there).max(violations_in(&burst.back));
+        let round_trips = burst.there.reads.min(burst.back.reads).try_into().unwrap_or(u16::MAX);
+        let [first, second] = burst.cpus.both();
+        for (cpu, partner, shift) in [(second, first, shift), (first, second, shift.reversed())] {
+            let sample = ShiftSample { at, took: burst.took, shift, partner, violations, round_trips };
+            self.tracks.entry(cpu).or_default().recent.push_back(sample);
+        }
+        true
+    }
+
+    pub fn since(&self, cpu: CpuId) -> Nanos {
+        self.tracks.get(&cpu).map_or(0, |track| track.since)
+    }
+
+    pub fn thin_out_before(&mut self, time: Nanos) {
+        self.tracks.values_mut().for_each(|track| track.thin_out_before(time));
+    }
+
+    /// Some CPUs have moved, each by the time given. Their bounds start afresh from their meetings since.
+    pub fn note_moves(&mut self, moves: &BTreeMap<CpuId, Nanos>) {
+        let moved: CpuSet = moves.keys().copied().collect();
+        if moved.is_empty() {
+            return;
+        }
+        for (&cpu, &at) in moves {
+            let track = self.tracks.entry(cpu).or_default();
+            track.since = track.since.max(at);
+            track.first_violations.retain(|sample| sample.at >= at);
+        }
+        self.table.forget_bounds_of(&moved);
+        for cpu in moved.iter() {
+            let track = &self.tracks[&cpu];
+            for sample in track.older().iter().chain(&track.recent) {
+                let is_present = sample.at >= track.since.max(self.since(sample.partner));
+                // A meeting of two CPUs that both moved is in both their tracks.
+                if is_present && (cpu < sample.partner || !moved.contains(sample.partner)) {
+                    self.table.restore_bounds(cpu, sample.partner, sample.shift, sample.round_trips.into());
+                }
+            }
+        }
+    }
+}

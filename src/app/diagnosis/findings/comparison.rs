@@ -1,0 +1,132 @@
+//! Which CPUs agree with each other, and the course of every other CPU's shift against them.
+
+use std::collections::BTreeMap;
+
+use super::majority::majority_despite;
+use super::pieces::{Piece, pieces};
+use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violations};
+use crate::app::diagnosis::tuning::HISTORY_SAMPLES;
+use crate::counter::bounds::{Bounds, EvidenceThreshold};
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::Interval;
+use crate::counter::units::Nanos;
+
+/// What is known of some CPUs before they are compared. It bears on which are measured against, and proves nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// Their counters do not count time.
+    pub unfit: CpuSet,
+    /// They have gone back, or have moved against a system clock that another CPU kept with. They do not vote.
+    pub suspects: CpuSet,
+    /// They have gone back, so an isolated violation with one of them may be its glitch.
+    pub went_back: CpuSet,
+    /// They do so again and again, and any reading may be wrong by so many ticks.
+    pub glitch_sizes: BTreeMap<CpuId, i64>,
+    /// They run far from the nominal frequency, and so lose a tie.
+    pub off_nominal: CpuSet,
+    /// Nobody knows where their counters are now, so none is the reference.
+    pub silent: CpuSet,
+}
+
+/// A CPU's shift against the reference, since it last made a move that has been filed.
+#[derive(Clone, Debug)]
+pub struct Course {
+    pub samples: Vec<ShiftSample>,
+    pub pieces: Vec<Piece>,
+}
+
+impl Course {
+    pub fn samples_of(&self, piece: &Piece) -> &[ShiftSample] {
+        &self.samples[piece.samples.clone()]
+    }
+}
+
+pub struct Comparison<'a> {
+    pub meetings: &'a Meetings,
+    pub threshold: EvidenceThreshold,
+    pub has_glitches: bool,
+    /// The largest group within which time never went back. All others are measured against its members.
+    pub majority: CpuSet,
+    pub reference: CpuId,
+    /// Among the majority.
+    pub bounds: Option<Bounds>,
+    /// For each CPU that has met another and is no member.
+    pub outsiders: BTreeMap<CpuId, Course>,
+    /// In the order of the majority: where each member has been against the reference, and since when.
+    places: Vec<Option<(Interval, Nanos)>>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn of(meetings: &'a Meetings, tested: &CpuSet, hints: &Hints, threshold: EvidenceThreshold) -> Self {
+        let (table, measured) = (&meetings.table, meetings.table.cpus());
+        let majority = majority_despite(
+            &hints.suspects,
+            &hints.off_nominal,
+            table,
+            &measured.without(&hints.unfit),
+            threshold.min_loops,
+        );
+        let rank = |&cpu: &CpuId| (hints.silent.contains(cpu), hints.suspects.contains(cpu));
+        let reference = majority
+            .iter()
+            .min_by_key(rank)
+            .or(tested.without(&hints.unfit).first())
+            .or(tested.first())
+            .unwrap_or(0);
+        let bounds = (!majority.is_empty())
+            .then(|| Bounds::tighten(table, &majority, reference, threshold).ok())
+            .flatten();
+        let place = |cpu| Some((bounds.as_ref()?.interval(cpu)?, meetings.since(cpu)));
+        let places = majority.iter().map(place).collect();
+        let mut comparison = Self {
+            meetings,
+            threshold,
+            has_glitches: !hints.glitch_sizes.is_empty(),
+            majority,
+            reference,
+            bounds,
+            outsiders: BTreeMap::new(),
+            places,
+        };
+        for cpu in measured.without(&comparison.majority).iter() {
+            let may_be_glitch = |sample: &ShiftSample| {
+                sample.violations == Violations::Isolated
+                    && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu))
+            };
+            let (mut samples, since) = (comparison.history(cpu), meetings.since(cpu));
+            samples.retain(|sample| sample.at >= since && !may_be_glitch(sample));
+            for sample in &mut samples {
+                let doubt = [cpu, sample.partner]
+                    .iter()
+                    .filter_map(|cpu| hints.glitch_sizes.get(cpu))
+                    .fold(0, |sum: i64, &size| sum.saturating_add(size));
+                sample.shift = sample.shift.plus(Interval { low: -doubt, high: doubt });
+                if doubt > 0 && sample.shift.contains(0) {
+                    sample.violations = Violations::None;
+                }
+            }
+            comparison.outsiders.insert(cpu, Course { pieces: pieces(&samples), samples });
+        }
+        comparison
+    }
+
+    /// A CPU's meetings with members over the whole run, as shifts against the reference. A member's are thinned out.
+    pub fn history(&self, cpu: CpuId) -> Vec<ShiftSample> {
+        let Some(track) = self.meetings.tracks.get(&cpu) else { return Vec::new() };
+        let step = i64::from(self.threshold.step);
+        let against_reference = |sample: &ShiftSample| {
+            let (place, _) = self.places[self.majority.position(sample.partner)?]
+                .filter(|&(_, since)| sample.at >= since)?;
+            let mut sample = *sample;
+            sample.shift = sample.shift.plus(place).plus(Interval { low: -step, high: step });
+            Some(sample)
+        };
+        let stride = if self.majority.contains(cpu) { track.recent.len() / HISTORY_SAMPLES + 1 } else { 1 };
+        track
+            .older()
+            .iter()
+            .chain(track.recent.iter().step_by(stride))
+            .filter_map(against_reference)
+            .collect()
+    }
+}

@@ -1,0 +1,420 @@
+//! The one diagnosis: a pure function from the ledger to the faults of the counters. docs/methods.md states its model.
+
+use std::collections::BTreeMap;
+
+use super::blame::blame;
+use super::comparison::{Comparison, Hints};
+use super::fault::{Alternative, CounterFinding, Size, StepShape, Trouble, group_alike};
+use super::fault_list::FaultList;
+use super::own_course::{OwnChange, OwnCourse};
+use super::{pauses, shift_changes};
+use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample};
+use crate::app::diagnosis::evidence::order::Violation;
+use crate::app::diagnosis::evidence::window::Window;
+use crate::app::diagnosis::ledger::{ClockPause, Ledger};
+use crate::app::diagnosis::tuning::{LEDGER_TIME, SETTLING_TIME};
+use crate::counter::bounds::EvidenceThreshold;
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::Interval;
+use crate::counter::methods::ShiftMethod;
+use crate::counter::rate::{ReferenceTolerance, TickRate};
+use crate::counter::units::Nanos;
+
+/// What the diagnosis needs to know of the run, beside the ledger.
+#[derive(Clone, Debug)]
+pub struct Circumstances {
+    pub now: Nanos,
+    pub tested: CpuSet,
+    pub silent: CpuSet,
+    pub nominal_hz: Option<f64>,
+    pub method: ShiftMethod,
+    pub min_loops: u64,
+}
+
+/// A fault that the recent readings show.
+struct Found {
+    fault: CounterFinding,
+    /// Once it is filed, each of these CPUs' courses goes on from the time given. `None` if it is not to be filed yet.
+    moves: Option<Vec<(CpuId, Nanos)>>,
+    /// The meetings that bound it.
+    edges: Vec<(CpuId, Nanos)>,
+}
+
+pub struct Diagnosis<'a> {
+    ledger: &'a Ledger,
+    run: &'a Circumstances,
+    pub own: BTreeMap<CpuId, OwnCourse>,
+    pub hints: Hints,
+    pub comparison: Comparison<'a>,
+    pub longest_pause: Option<ClockPause>,
+    found: Vec<Found>,
+}
+
+/// What filing changes in a ledger.
+pub struct Filing {
+    faults: FaultList,
+    cut: Nanos,
+    own_cut: Nanos,
+    moves: BTreeMap<CpuId, Nanos>,
+    edges: Vec<(CpuId, Nanos)>,
+    widest_shift: i64,
+    longest_pause: Option<ClockPause>,
+}
+
+fn cpu_of(fault: &CounterFinding) -> CpuId {
+    fault.movers.first().expect("a fault has a CPU")
+}
+
+/// Whether another CPU kept with the system clock while this change was made.
+fn is_alone_in(change: &OwnChange, own: &BTreeMap<CpuId, OwnCourse>) -> bool {
+    let is_quiet = |course: &&OwnCourse| {
+        !course.changes.iter().any(|theirs| theirs.fault.when.overlaps(change.fault.when))
+    };
+    own.values().filter(is_quiet).any(|course| course.was_steady_during(change))
+}
+
+fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>) -> Hints {
+    let cpus_where = |test: &dyn Fn(&OwnCourse) -> bool| -> CpuSet {
+        own.iter().filter(|(_, course)| test(course)).map(|(&cpu, _)| cpu).collect()
+    };
+    let filed = &ledger.filed.faults;
+    let unfit = cpus_where(&|course| course.changes.iter().any(|change| change.fault.kind.is_unfit()));
+    let went_back: CpuSet = ledger
+        .counters
+        .iter()
+        .filter(|(_, counter)| !counter.backward.is_empty())
+        .map(|(&cpu, _)| cpu)
+        .collect();
+    let went_back =
+        went_back.union(&filed.cpus_where(|fault| matches!(fault.kind, Trouble::WentBack { .. })));
+    let displaced = filed.cpus_where(|fault| {
+        fault.ended.is_none() && fault.alternative.is_none() && fault.movers.len() < run.tested.len()
+    });
+    let moved_alone = cpus_where(&|course| course.changes.iter().any(|change| is_alone_in(change, own)));
+    // No time daemon corrects more than half of what a hypervisor's clock is allowed.
+    let is_off_nominal = |course: &OwnCourse| {
+        let rates = course.rate.zip(run.nominal_hz);
+        rates.is_some_and(|((rate, _), hz)| {
+            rate.differs_from(
+                TickRate { value: hz / 1e9, error: 0.0 },
+                ReferenceTolerance::HYPERVISOR.rate / 2.0,
+            )
+        })
+    };
+    Hints {
+        unfit: unfit.union(&filed.cpus_where(|fault| fault.kind.is_unfit() && fault.alternative.is_none())),
+        suspects: went_back.union(&displaced).union(&moved_alone),
+        went_back,
+        glitch_sizes: ledger
+            .counters
+            .iter()
+            .map(|(&cpu, counter)| (cpu, counter.glitch_size()))
+            .filter(|&(_, size)| size > 0)
+            .collect(),
+        off_nominal: cpus_where(&is_off_nominal),
+        silent: run.silent.clone(),
+    }
+}
+
+impl<'a> Diagnosis<'a> {
+    pub fn of(ledger: &'a Ledger, run: &'a Circumstances) -> Self {
+        static NO_MEETINGS: std::sync::LazyLock<Meetings> = std::sync::LazyLock::new(Meetings::default);
+        let own = ledger.counters.iter().map(|(&cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).collect();
+        let hints = hints(ledger, run, &own);
+        let threshold =
+            EvidenceThreshold { step: ledger.counter_step().unwrap_or(1), min_loops: run.min_loops };
+        let comparison = Comparison::of(
+            ledger.meetings.get(&run.method).unwrap_or(&NO_MEETINGS),
+            &run.tested,
+            &hints,
+            threshold,
+        );
+        let mut diagnosis =
+            Self { ledger, run, own, hints, comparison, longest_pause: None, found: Vec::new() };
+        let (by_themselves, pauses) = diagnosis.against_system_clock();
+        let all_pauses =
+            ledger.filed.longest_pause.into_iter().chain(pauses::seen_by_bursts(ledger)).chain(pauses);
+        diagnosis.longest_pause = all_pauses.max_by(|a, b| a.least_nanos.total_cmp(&b.least_nanos));
+        // Comparing CPUs is the more exact, so its account of a fault comes first. A shift is what no move explains.
+        diagnosis.found = diagnosis.between_cpus().into_iter().chain(by_themselves).collect();
+        diagnosis.found.sort_by_key(|found| matches!(found.fault.kind, Trouble::Shift { .. }));
+        for Found { fault, .. } in &mut diagnosis.found {
+            let may_become_certain = fault.alternative == Some(Alternative::SystemClock)
+                || (fault.alternative.is_some() && run.tested.len() > 2);
+            let age = run.now - fault.when.by;
+            fault.is_settled =
+                age >= LEDGER_TIME || (fault.is_settled && !(may_become_certain && age < LEDGER_TIME / 4));
+        }
+        diagnosis
+    }
+
+    /// The read that went back on a step's CPU at its time, by most of its size.
+    fn backward_read_in(&self, fault: &CounterFinding) -> Option<Violation> {
+        let (cpu, size) = (cpu_of(fault), fault.kind.amount());
+        let mut reads = self.backward_reads_of(cpu).map(|(worst, _)| worst);
+        reads.find(|read| {
+            fault.when.overlaps(Window::at(read.at)) && (0.5..2.0).contains(&(-read.size() as f64 / size))
+        })
+    }
+
+    fn backward_reads_of(&self, cpu: CpuId) -> impl Iterator<Item = (Violation, u64)> {
+        let all = self.ledger.counters.get(&cpu).into_iter().flat_map(|counter| &counter.backward);
+        all.map(move |(at, reads)| {
+            (
+                Violation {
+                    at: *at,
+                    from: cpu,
+                    to: cpu,
+                    earlier: reads.closest.earlier,
+                    later: reads.closest.later,
+                },
+                reads.violations.into(),
+            )
+        })
+    }
+
+    fn with_shape(&self, mut fault: CounterFinding) -> CounterFinding {
+        let read = self.backward_read_in(&fault);
+        if let (Trouble::Step { shape, .. }, Some(read)) = (&mut fault.kind, read) {
+            *shape = if read.later < read.earlier / 100 { StepShape::Restart } else { StepShape::Sudden };
+        }
+        fault
+    }
+
+    /// Whether a CPU's own counter shows what comparing it with others has.
+    fn is_own(&self, fault: &CounterFinding) -> bool {
+        let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
+            (Trouble::Step { .. }, Trouble::Step { .. })
+            | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
+                fault.when.overlaps(own.when)
+                    && (0.5..2.0).contains(&(own.kind.amount() / fault.kind.amount()))
+            }
+            (Trouble::Drift(drift), Trouble::Step { .. }) => {
+                drift.has_onset
+                    && fault.when.overlaps(own.when)
+                    && own.kind.amount() * fault.kind.amount() > 0.0
+            }
+            _ => false,
+        };
+        let mut changes = self.own.get(&cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
+        let went_back = matches!(fault.kind, Trouble::Step { .. }) && self.backward_read_in(fault).is_some();
+        went_back || changes.any(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own))
+    }
+
+    fn between_cpus(&self) -> Vec<Found> {
+        let fit = self.comparison.outsiders.iter().filter(|&(&cpu, _)| !self.hints.unfit.contains(cpu));
+        let mut changes = shift_changes::of_all(fit.map(|(&cpu, course)| (cpu, course)));
+        changes.iter_mut().for_each(|change| change.fault = self.with_shape(change.fault.clone()));
+        let found = |(fault, members): super::blame::Group| Found {
+            fault,
+            moves: members.iter().map(|change| Some((cpu_of(&change.fault), change.goes_on_from?))).collect(),
+            edges: members
+                .iter()
+                .flat_map(|change| change.edges.map(|edge| (cpu_of(&change.fault), edge.at)))
+                .collect(),
+        };
+        blame(changes, &self.comparison, |fault| self.is_own(fault)).into_iter().map(found).collect()
+    }
+
+    /// The changes beyond the system clock's tolerance, apart from those that were pauses of that clock.
+    fn against_system_clock(&self) -> (Vec<Found>, Vec<ClockPause>) {
+        let is_news = |change: &&OwnChange| {
+            change.is_significant
+                && (change.fault.kind.is_unfit() || change.fault.when.after >= self.ledger.filed.until)
+        };
+        let changes: Vec<_> = self.own.values().flat_map(|course| &course.changes).filter(is_news).collect();
+        let (mut found, mut pauses) = (Vec::new(), Vec::new());
+        for (mut fault, members) in group_alike(changes, |change| &change.fault) {
+            // If it still agrees with the others, it may be the system clock on its CPU that moved.
+            let has_parted = |change: &&OwnChange| {
+                self.comparison.outsiders.contains_key(&cpu_of(&change.fault))
+                    && is_alone_in(change, &self.own)
+            };
+            let went_back = members.iter().find(|change| self.backward_read_in(&change.fault).is_some());
+            if let Some(change) = went_back.filter(|_| matches!(fault.kind, Trouble::Step { .. })) {
+                fault.join(&self.with_shape(change.fault.clone()));
+                // That it went back is certain. How far is by a clock that may have paused meanwhile.
+                let paused = self.own[&cpu_of(&fault)]
+                    .rate
+                    .map_or(0.0, |(rate, _)| rate.value * fault.when.length() as f64)
+                    as i64;
+                if let Trouble::Step { size, .. } = &mut fault.kind {
+                    size.bounds = size
+                        .bounds
+                        .plus(Interval { low: -paused, high: paused })
+                        .intersect(Interval { low: i64::MIN, high: -1 })
+                        .unwrap_or(size.bounds);
+                }
+            } else if !fault.kind.is_unfit() && !members.iter().all(has_parted) {
+                fault.alternative = Some(Alternative::SystemClock);
+            }
+            fault.is_settled = fault.kind.is_unfit() || self.run.now - fault.when.by >= SETTLING_TIME;
+            match pauses::behind(&fault, &self.own[&cpu_of(&fault)], self.ledger) {
+                Some(pause) => pauses.push(pause),
+                None => found.push(Found { fault, moves: Some(Vec::new()), edges: Vec::new() }),
+            }
+        }
+        (found, pauses)
+    }
+
+    /// All the faults of the run.
+    pub fn faults(&self) -> FaultList {
+        self.list(self.found.iter(), Nanos::MAX, None)
+    }
+
+    /// The filed faults with `found`, and with every read before `cut` that went back and that `known` does not explain.
+    fn list<'b>(
+        &self,
+        found: impl Iterator<Item = &'b Found>,
+        cut: Nanos,
+        known: Option<&FaultList>,
+    ) -> FaultList {
+        let mut list = self.ledger.filed.faults.clone();
+        for Found { fault, .. } in found {
+            match fault.kind {
+                Trouble::Shift { .. } => list.add_shift(fault.clone(), self.comparison.reference),
+                _ => list.add(fault.clone()),
+            }
+        }
+        let went_back = |(worst, reads): (Violation, u64)| {
+            CounterFinding::new(
+                worst.from,
+                Trouble::WentBack { worst, reads, latest_at: worst.at },
+                Window::at(worst.at),
+            )
+        };
+        for &cpu in self.ledger.counters.keys() {
+            self.backward_reads_of(cpu)
+                .filter(|(read, _)| read.at < cut)
+                .for_each(|reads| list.add(went_back(reads)));
+        }
+        // A read that went back is a fail, whether or not anything explains it.
+        let known = known.unwrap_or(&list).clone();
+        let named = known.cpus_where(|_| true);
+        let with = |partner: CpuId, fault| CounterFinding {
+            alternative: Some(Alternative::Partners(vec![partner].into())),
+            ..fault
+        };
+        for &read in self.ledger.misreads.iter().filter(|read| read.at < cut) {
+            let explains = |fault: &CounterFinding| {
+                let is_timely = matches!(fault.kind, Trouble::WentBack { .. })
+                    || fault.extent().overlaps(Window::at(read.at));
+                is_timely && [read.from, read.to].iter().any(|&cpu| fault.movers.contains(cpu))
+            };
+            if !known.iter().any(explains) {
+                list.add(with(read.to, went_back((read, 1))));
+            }
+        }
+        let meetings = self.comparison.meetings;
+        let unexplained =
+            self.comparison.outsiders.keys().filter(|&&cpu| !named.contains(cpu)).filter_map(|&cpu| {
+                let (track, is_unexplained) = (meetings.tracks.get(&cpu)?, |sample: &&ShiftSample| {
+                    sample.went_back() && sample.at < cut && !named.contains(sample.partner)
+                });
+                let sample = *track.older().iter().chain(&track.recent).find(is_unexplained)?;
+                Some(with(
+                    sample.partner,
+                    CounterFinding::new(
+                        cpu,
+                        Trouble::Shift { size: Size::of(sample.shift) },
+                        Window { after: 0, by: sample.at },
+                    ),
+                ))
+            });
+        group_alike(unexplained.collect(), |fault| fault).into_iter().for_each(|(fault, _)| list.add(fault));
+        list
+    }
+
+    /// The most that two CPUs can have differed while they were watched, if any has been outside the majority.
+    pub fn widest_shift(&self, faults: &FaultList) -> i64 {
+        let members =
+            self.comparison.majority.iter().filter_map(|cpu| self.comparison.bounds.as_ref()?.interval(cpu));
+        let moving = self.comparison.outsiders.values().filter(|course| {
+            course.pieces.iter().any(|piece| course.pieces.len() > 1 || piece.level().is_none())
+        });
+        let ends = |course: &super::comparison::Course| -> Vec<Interval> {
+            let of_piece = |piece: &super::pieces::Piece| {
+                piece.level().unwrap_or_else(|| {
+                    course.samples[piece.samples.start]
+                        .shift
+                        .hull(course.samples[piece.samples.end - 1].shift)
+                })
+            };
+            course.pieces.iter().map(of_piece).collect()
+        };
+        let extent = moving
+            .flat_map(ends)
+            .reduce(Interval::hull)
+            .map(|extent| members.fold(extent, Interval::hull).width());
+        let own_steps = faults.iter().filter_map(|fault| match fault.kind {
+            Trouble::Step { size, .. } if fault.movers.len() < self.run.tested.len() => {
+                Some(size.common.unwrap_or(size.bounds).largest_size())
+            }
+            _ => None,
+        });
+        extent.into_iter().chain(own_steps).fold(self.ledger.filed.widest_shift, i64::max)
+    }
+
+    /// Files the faults that were settled before `cut`. With `Nanos::MAX` it files all.
+    pub fn filing(&self, cut: Nanos) -> Filing {
+        let is_ripe = |found: &Found| {
+            let is_old = found.fault.when.by < cut && found.fault.ended.is_none_or(|ended| ended.by < cut);
+            cut == Nanos::MAX || (found.moves.is_some() && found.fault.is_settled && is_old)
+        };
+        let mut moves = BTreeMap::new();
+        for &(cpu, at) in
+            self.found.iter().filter(|found| is_ripe(found)).flat_map(|found| found.moves.iter().flatten())
+        {
+            moves.insert(cpu, at.max(moves.get(&cpu).copied().unwrap_or(0)));
+        }
+        // A CPU's course will start afresh, so whatever came before on it is filed too.
+        let is_passed = |found: &Found| {
+            found.fault.movers.iter().any(|cpu| moves.get(&cpu).is_some_and(|&at| found.fault.when.by <= at))
+        };
+        let (filed, open): (Vec<_>, Vec<_>) =
+            self.found.iter().partition(|found| is_ripe(found) || is_passed(found));
+        let open_steps = open
+            .iter()
+            .filter(|found| matches!(found.fault.kind, Trouble::Step { .. } | Trouble::RateChange { .. }));
+        let own_cut = open_steps
+            .map(|found| found.fault.when.after)
+            .fold(cut.min(self.run.now + 1), Nanos::min)
+            .max(self.ledger.filed.until);
+        let all = self.faults();
+        let mut faults = self.list(filed.into_iter(), own_cut, Some(&all));
+        faults.latest.iter_mut().for_each(|fault| fault.is_settled = true);
+        faults.make_room();
+        let edges = self.found.iter().flat_map(|found| found.edges.iter().copied()).collect();
+        Filing {
+            faults,
+            cut,
+            own_cut,
+            moves,
+            edges,
+            widest_shift: self.widest_shift(&all),
+            longest_pause: self.longest_pause.filter(|pause| pause.ended_by.is_some()),
+        }
+    }
+}
+
+impl Filing {
+    pub fn apply_to(self, ledger: &mut Ledger) {
+        let filed = &mut ledger.filed;
+        (filed.faults, filed.until, filed.widest_shift) = (self.faults, self.own_cut, self.widest_shift);
+        filed.longest_pause = self.longest_pause.or(filed.longest_pause);
+        ledger.counters.values_mut().for_each(|counter| counter.forget_before(self.own_cut));
+        ledger.misreads.retain(|read| read.at >= self.own_cut);
+        // A pause of the system clock may have begun long before the counters can be held against it again.
+        let oldest_burst =
+            ledger.counters.values().filter_map(|counter| counter.timed.last()).map(|burst| burst.at).max();
+        let wall_cut = oldest_burst.map_or(self.own_cut, |at| at.min(self.own_cut)) - LEDGER_TIME;
+        ledger.wall_steps.retain(|(when, _)| when.by >= wall_cut);
+        for meetings in ledger.meetings.values_mut() {
+            for (cpu, at) in &self.edges {
+                meetings.tracks.get_mut(cpu).into_iter().for_each(|track| track.keep_edge(*at));
+            }
+            meetings.note_moves(&self.moves);
+            meetings.thin_out_before(self.cut);
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! One counter against the system clock on its CPU. A sound one has the same rate in every span between two timestamps.
+//!
+//! Spans in a row that agree confirm a rate. A span that fits no confirmed rate around it holds a step.
+
+use std::ops::Range;
+
+use super::fault::{CounterFinding, Size, StepShape, Trouble};
+use crate::app::diagnosis::evidence::own_counter::{OwnCounter, TimedBurst};
+use crate::app::diagnosis::evidence::window::Window;
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, SETTLING_TIME, WANDER};
+use crate::counter::cpu_set::CpuId;
+use crate::counter::interval::{Interval, RealInterval};
+use crate::counter::observation::CrossTimestamp;
+use crate::counter::rate::{ReadingError, TickRate};
+use crate::counter::units::Nanos;
+
+/// From one timestamp to the next: through a burst, or through the mostly idle time between two.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    /// When the probes of the two timestamps began.
+    probes: Window,
+    ends: [CrossTimestamp; 2],
+    is_busy: bool,
+    error: ReadingError,
+    line: u32,
+    /// In ticks per nanosecond.
+    rates: RealInterval,
+    /// The confirmed rate of that time, or all between two of them.
+    expected: Option<RealInterval>,
+}
+
+impl Span {
+    fn new(earlier: &TimedBurst, later: &TimedBurst, is_busy: bool) -> Option<Self> {
+        let ends = if is_busy { [later.start, later.end] } else { [earlier.end, later.start] };
+        let rate = later.error.rate(&ends[0], &ends[1])?;
+        let (probes, rates) =
+            (Window { after: earlier.at, by: later.at }, rate.bounds().widened(WANDER * rate.value.abs()));
+        Some(Self { probes, ends, is_busy, error: later.error, line: later.line, rates, expected: None })
+    }
+
+    fn nanos(&self) -> f64 {
+        self.ends[1].nanos_since(&self.ends[0])
+    }
+
+    fn window(&self) -> Window {
+        let length = if self.is_busy { (self.nanos() as Nanos).min(SETTLING_TIME) } else { 0 };
+        Window { by: self.probes.by + length, ..self.probes }
+    }
+
+    /// The ticks that the counter gained on a steady rate, from the start of this span to the end of `last`.
+    fn gain_until(&self, last: &Self, rates: RealInterval) -> RealInterval {
+        let (from, to) = (&self.ends[0], &last.ends[1]);
+        let (ticks, nanos) = (to.ticks_since(from), to.nanos_since(from));
+        let noise = self.error.ticks_between(from, to, rates.largest_size());
+        RealInterval { low: ticks - rates.high * nanos, high: ticks - rates.low * nanos }.widened(noise)
+    }
+
+    /// 1 or -1 if it holds a step, and otherwise 0.
+    fn step_direction(&self) -> i8 {
+        let gain = self
+            .expected
+            .filter(|&expected| !expected.overlaps(self.rates))
+            .map(|expected| self.gain_until(self, expected));
+        gain.map_or(0, |gain| i8::from(gain.low > 0.0) - i8::from(gain.high < 0.0))
+    }
+}
+
+/// Something that a counter did against the system clock, or that clock against the counter.
+#[derive(Clone, Debug)]
+pub struct OwnChange {
+    pub fault: CounterFinding,
+    /// The system clock's tolerance does not explain it. Others only tell who made a move that comparing CPUs has proved.
+    pub is_significant: bool,
+    /// Between these probes, it has made the counter gain or lose at least so many ticks.
+    pub effect: (Window, f64),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct OwnCourse {
+    spans: Vec<Span>,
+    pub changes: Vec<OwnChange>,
+    /// The latest rate, and the ends of the longest stretch at it that has no step.
+    pub rate: Option<(TickRate, [CrossTimestamp; 2])>,
+}
+
+/// Spans that keep one rate, apart from steps.
+struct Era {
+    spans: Range<usize>,
+    rates: RealInterval,
+}
+
+fn eras(spans: &[Span]) -> Vec<Era> {
+    let (mut eras, mut start) = (Vec::<Era>::new(), 0);
+    while start < spans.len() {
+        let mut common = RealInterval::UNBOUNDED;
+        let agreeing =
+            spans[start..].iter().map_while(|span| common.intersect(span.rates).map(|both| common = both));
+        let run = start..start + agreeing.count().max(1);
+        start = run.end;
+        if run.len() < CONFIRMATIONS {
+            continue;
+        }
+        // A small step can hide in the most exact spans, so each bound is one that several of them vouch for.
+        let vouched = |end: fn(&Span) -> f64| {
+            let mut ends: Vec<_> = spans[run.clone()].iter().map(end).collect();
+            *ends.select_nth_unstable_by(CONFIRMATIONS - 1, f64::total_cmp).1
+        };
+        let rates =
+            RealInterval { low: -vouched(|span| -span.rates.low), high: vouched(|span| span.rates.high) };
+        match eras.last_mut().filter(|last| last.rates.overlaps(rates)) {
+            Some(last) => {
+                last.spans.end = run.end;
+                last.rates = std::cmp::min_by(last.rates, rates, |a, b| a.width().total_cmp(&b.width()));
+            }
+            None => eras.push(Era { spans: run, rates }),
+        }
+    }
+    eras
+}
+
+impl OwnCourse {
+    pub fn of(cpu: CpuId, counter: &OwnCounter) -> Self {
+        let mut course = Self::default();
+        if let Some((when, value)) = counter.stuck {
+            course.note(CounterFinding::new(cpu, Trouble::Stuck { value }, when), true, (when, 0.0));
+            return course;
+        }
+        let (mut timed, glitch) = (counter.timed.clone(), counter.glitch_size() as f64);
+        timed.iter_mut().for_each(|burst| burst.error.counter_step += glitch);
+        for line in timed.chunk_by(|a, b| a.line == b.line) {
+            let later = line
+                .windows(2)
+                .flat_map(|two| [Span::new(&two[0], &two[1], false), Span::new(&two[1], &two[1], true)]);
+            let mut spans: Vec<_> =
+                [Span::new(&line[0], &line[0], true)].into_iter().chain(later).flatten().collect();
+            if !course.find_load_dependence(cpu, &spans) {
+                course.find_rates(cpu, &mut spans);
+                course.find_steps(cpu, &spans);
+                course.spans.append(&mut spans);
+            }
+        }
+        course
+    }
+
+    fn note(&mut self, fault: CounterFinding, is_significant: bool, effect: (Window, f64)) {
+        self.changes.push(OwnChange { fault, is_significant, effect });
+    }
+
+    /// A step spoils one comparison of idle and busy. A counter that follows the load spoils most, all in one way.
+    fn find_load_dependence(&mut self, cpu: CpuId, spans: &[Span]) -> bool {
+        let comparisons =
+            spans.windows(3).filter(|three| three[0].is_busy && !three[1].is_busy && three[2].is_busy);
+        for sign in [-1.0, 1.0] {
+            let differs = |three: &&[Span]| {
+                let [before, idle, after] = [0, 1, 2].map(|index| three[index].rates);
+                let is_beyond = |busy: RealInterval| {
+                    let tolerance = three[1].error.reference.rate * busy.largest_size();
+                    !idle.overlaps(busy.widened(tolerance)) && (idle.middle() - busy.middle()) * sign > 0.0
+                };
+                before.overlaps(after)
+                    && is_beyond(before)
+                    && is_beyond(after)
+                    && (0.0..2.0 * after.low).contains(&idle.high)
+            };
+            let since_first = comparisons.clone().skip_while(|three| !differs(three));
+            let count = since_first.clone().filter(differs).count();
+            if count >= CONFIRMATIONS
+                && 2 * count > since_first.clone().count()
+                && let Some(three) = since_first.clone().filter(differs).nth(CONFIRMATIONS - 1)
+            {
+                let [idle, busy] = [1, 2].map(|index| TickRate::within(three[index].rates));
+                let when = Window {
+                    after: since_first.map(|three| three[1].probes.after).min().unwrap_or(0),
+                    ..three[2].window()
+                };
+                self.note(
+                    CounterFinding::new(cpu, Trouble::FollowsLoad { idle, busy }, when),
+                    true,
+                    (when, 0.0),
+                );
+                self.rate = Some((busy, three[2].ends));
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Notes each change of rate, and the rate that is expected of each span.
+    fn find_rates(&mut self, cpu: CpuId, spans: &mut [Span]) {
+        let eras = eras(spans);
+        spans.iter_mut().for_each(|span| span.expected = eras.first().map(|era| era.rates));
+        for two in eras.windows(2) {
+            let (old, new) = (&two[0], &two[1]);
+            let fits_only = |era: &Era, other: &Era, index: usize| {
+                spans[index].rates.overlaps(era.rates) && !spans[index].rates.overlaps(other.rates)
+            };
+            let last_old =
+                old.spans.clone().rfind(|&index| fits_only(old, new, index)).unwrap_or(old.spans.start);
+            let first_new =
+                new.spans.clone().find(|&index| fits_only(new, old, index)).unwrap_or(new.spans.end - 1);
+            spans[last_old + 1..first_new]
+                .iter_mut()
+                .for_each(|span| span.expected = Some(old.rates.hull(new.rates)));
+            spans[first_new..].iter_mut().for_each(|span| span.expected = Some(new.rates));
+            let ([from, to], first, last) =
+                ([old.rates, new.rates].map(TickRate::within), &spans[last_old], &spans[new.spans.end - 1]);
+            let fault = CounterFinding::new(
+                cpu,
+                Trouble::RateChange { from, to },
+                first.window().hull(spans[first_new].window()),
+            );
+            let least_gain =
+                from.proved_difference(to) * from.value * last.ends[1].nanos_since(&spans[first_new].ends[0]);
+            let is_significant = old.rates.low > 0.0 && from.differs_from(to, first.error.reference.rate);
+            self.note(fault, is_significant, (first.probes.hull(last.probes), least_gain));
+        }
+        let Some(last) = eras.last() else { return };
+        let stretches = spans[last.spans.clone()]
+            .split(|span| span.step_direction() != 0 || span.expected != Some(last.rates));
+        let ends = stretches.filter_map(|stretch| Some([stretch.first()?.ends[0], stretch.last()?.ends[1]]));
+        let longest = ends.max_by(|a, b| a[1].nanos_since(&a[0]).total_cmp(&b[1].nanos_since(&b[0])));
+        self.rate =
+            longest.and_then(|ends| Some((spans[0].error.rate(&ends[0], &ends[1])?, ends))).or(self.rate);
+    }
+
+    fn find_steps(&mut self, cpu: CpuId, spans: &[Span]) {
+        let step = |ticks: RealInterval, shape, when| {
+            let size = Size::of(Interval { low: ticks.low.floor() as i64, high: ticks.high.ceil() as i64 });
+            CounterFinding::new(cpu, Trouble::Step { size, shape }, when)
+        };
+        let odd: Vec<_> = (0..spans.len()).filter(|&index| spans[index].step_direction() != 0).collect();
+        // A burst between two idle spans may be too short to show that the move went on in it.
+        let is_one_move =
+            |&a: &usize, &b: &usize| b - a <= 2 && spans[a].step_direction() == spans[b].step_direction();
+        for indices in odd.chunk_by(is_one_move) {
+            let (first, last) = (&spans[indices[0]], &spans[indices[indices.len() - 1]]);
+            let Some(expected) = first.expected.zip(last.expected).map(|(a, b)| a.hull(b)) else { continue };
+            let (gain, reference) = (first.gain_until(last, expected), first.error.reference);
+            let tolerance = expected.largest_size()
+                * (reference.rate * last.ends[1].nanos_since(&first.ends[0]) + reference.jump);
+            let shape = if indices.len() > 1 { StepShape::Gradual } else { StepShape::Sudden };
+            if gain.least_size() > 0.0 {
+                // With no span before it to say otherwise, the counter may have begun at another rate, and left it later.
+                let differs = |span: &&Span| span.step_direction() == 0 && !span.rates.overlaps(first.rates);
+                let until = match spans[..indices[0]].iter().find(differs) {
+                    Some(_) => last,
+                    None => spans[indices[indices.len() - 1]..].iter().find(differs).unwrap_or(last),
+                };
+                let fault = step(gain, shape, first.window().hull(until.window()));
+                self.note(
+                    fault,
+                    gain.least_size() > tolerance,
+                    (first.probes.hull(last.probes), gain.least_size()),
+                );
+            }
+        }
+        // A system clock that is made from the counter leaps with it. The run's own time does not.
+        for span in spans.iter().filter(|span| span.step_direction() == 0) {
+            let leap =
+                RealInterval::around(span.nanos() - span.probes.length() as f64, 2.0 * SETTLING_TIME as f64);
+            if leap.low > 0.0 {
+                let ticks =
+                    RealInterval { low: leap.low * span.rates.low, high: leap.high * span.rates.high };
+                self.note(step(ticks, StepShape::Sudden, span.window()), false, (span.probes, ticks.low));
+            }
+        }
+    }
+
+    /// Whether this counter kept with the system clock while another made a change. That clears the clock.
+    pub fn was_steady_during(&self, change: &OwnChange) -> bool {
+        let (probes, least_gain) = change.effect;
+        // The bursts of one probe are not quite simultaneous, so one more on each side is taken where there is one.
+        let first = self.spans.iter().rposition(|span| span.is_busy && span.probes.after < probes.after);
+        let last = self.spans.iter().position(|span| span.is_busy && span.probes.by > probes.by);
+        let (first, last) =
+            (self.spans.get(first.unwrap_or(0)), last.map_or(self.spans.last(), |last| self.spans.get(last)));
+        first.zip(last).is_some_and(|(first, last)| {
+            let covers =
+                first.line == last.line && first.probes.after <= probes.after && last.probes.by >= probes.by;
+            covers
+                && first
+                    .expected
+                    .is_some_and(|rates| 2.0 * first.gain_until(last, rates).largest_size() < least_gain)
+        })
+    }
+}

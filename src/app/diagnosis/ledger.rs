@@ -1,0 +1,129 @@
+//! All that the diagnosis rests on: the recent readings in full, and the faults that were filed from older ones.
+
+use std::collections::BTreeMap;
+
+use super::evidence::meetings::Meetings;
+use super::evidence::order::Violation;
+use super::evidence::own_counter::{OwnCounter, StoppedClock};
+use super::evidence::window::Window;
+use super::findings::fault_list::FaultList;
+use super::tuning::{LEDGER_READINGS, LEDGER_TIME};
+use crate::counter::cpu_set::CpuId;
+use crate::counter::interval::Interval;
+use crate::counter::methods::ShiftMethod;
+use crate::counter::observation::{LocalBurst, OrderStats, PairBurst};
+use crate::counter::rate::ReferenceTolerance;
+use crate::counter::units::Nanos;
+
+/// A time for which the monotonic clocks stood still.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClockPause {
+    pub began: Window,
+    /// When they were seen to run again.
+    pub ended_by: Option<Nanos>,
+    pub least_nanos: f64,
+    /// Wall time gained as much on them as the counters did.
+    pub is_confirmed_by_wall_time: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    pub counters: BTreeMap<CpuId, OwnCounter>,
+    pub meetings: BTreeMap<ShiftMethod, Meetings>,
+    /// Recent violations between two CPUs that no shift explains.
+    pub misreads: Vec<Violation>,
+    /// The recent gains of wall time on MONOTONIC, in nanoseconds.
+    pub wall_steps: Vec<(Window, f64)>,
+    /// The longest that bursts have proved by themselves.
+    pub stopped_clock: Option<StoppedClock>,
+    /// Bounds on the shift in the burst in which time went back furthest.
+    pub largest_violation: Option<Interval>,
+    pub filed: Filed,
+    /// When older readings were last filed, and whether a CPU has had too many since.
+    filed_at: Nanos,
+    is_full: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filed {
+    pub faults: FaultList,
+    /// Whatever a counter did by itself before this time is among them.
+    pub until: Nanos,
+    /// The most that two CPUs can have differed.
+    pub widest_shift: i64,
+    pub longest_pause: Option<ClockPause>,
+}
+
+impl Ledger {
+    /// The largest step in which any counter advances.
+    pub fn counter_step(&self) -> Option<u32> {
+        self.counters.values().filter_map(|counter| counter.counter_step).max()
+    }
+
+    pub fn add_local(&mut self, at: Nanos, burst: &LocalBurst, reference: Option<ReferenceTolerance>) {
+        let counter = self.counters.entry(burst.cpu).or_default();
+        counter.add(at, burst, reference);
+        self.is_full |= counter.timed.len() >= LEDGER_READINGS;
+        let proved = counter.stopped_clock.filter(StoppedClock::is_proved);
+        self.stopped_clock =
+            self.stopped_clock.into_iter().chain(proved).max_by_key(|stopped| stopped.seen.length());
+    }
+
+    pub fn add_backward_reads(&mut self, at: Nanos, cpu: CpuId, reads: &OrderStats) {
+        if reads.violations > 0 {
+            let counter = self.counters.entry(cpu).or_default();
+            counter.backward.push((at, *reads));
+            self.is_full |= counter.backward.len() >= LEDGER_READINGS;
+        }
+    }
+
+    /// A violation is a proof, so it counts for the verdict's method whichever method found it.
+    pub fn add_pair(
+        &mut self,
+        at: Nanos,
+        burst: &PairBurst,
+        method: ShiftMethod,
+        verdicts_method: ShiftMethod,
+    ) {
+        let [first, second] = burst.cpus.both();
+        let step = self.counters.get(&first).and_then(|counter| counter.counter_step).unwrap_or(1);
+        let meetings = self.meetings.entry(method).or_default();
+        let is_explained = meetings.add(at, burst, step);
+        self.is_full |=
+            meetings.tracks.get(&first).is_some_and(|track| track.recent.len() >= LEDGER_READINGS);
+        if !burst.has_violations() {
+            return;
+        }
+        let [there, back] = [burst.there, burst.back].map(|way| way.least().unwrap_or(0));
+        let size = Interval {
+            low: there.min(back).saturating_neg(),
+            high: there.saturating_abs().max(back.saturating_abs()),
+        };
+        if self.largest_violation.is_none_or(|largest| size.low > largest.low) {
+            self.largest_violation = Some(size.plus(Interval { low: 0, high: step.into() }));
+        }
+        if !is_explained {
+            let (from, to, reads) =
+                if there < back { (first, second, burst.there) } else { (second, first, burst.back) };
+            self.misreads.push(Violation {
+                at,
+                from,
+                to,
+                earlier: reads.closest.earlier,
+                later: reads.closest.later,
+            });
+            self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.len().max(1);
+        } else if method != verdicts_method {
+            self.meetings.entry(verdicts_method).or_default().add(at, burst, step);
+        }
+    }
+
+    /// If it is time to file the older readings: the time before which to do so.
+    pub fn due_cut(&mut self, now: Nanos) -> Option<Nanos> {
+        let age = now - self.filed_at;
+        (std::mem::take(&mut self.is_full) || age >= 2 * LEDGER_TIME).then(|| {
+            self.filed_at = now - (age / 2).min(LEDGER_TIME);
+            self.filed_at
+        })
+    }
+}
