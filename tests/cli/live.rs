@@ -5,13 +5,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use crate::*;
 
 /// Runs that spin on every CPU would starve each other.
-fn take_turn() -> MutexGuard<'static, ()> {
+pub fn take_turn() -> MutexGuard<'static, ()> {
     static TURN: Mutex<()> = Mutex::new(());
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The first two allowed CPUs, if there are two.
-fn two_cpus() -> Option<(u64, u64)> {
+pub fn two_cpus() -> Option<(u64, u64)> {
     let report = report("calibrate");
     let tested = items(&report["cpus"]["tested"]);
     let both = tested[0].as_u64().zip(tested.get(1).and_then(Value::as_u64));

@@ -7,6 +7,7 @@ mod convert;
 #[cfg(feature = "cpi")]
 mod cpi;
 mod explorer;
+mod faulty_clocks;
 mod files;
 mod flags;
 mod fleet;

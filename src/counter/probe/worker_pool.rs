@@ -8,8 +8,8 @@ use std::thread;
 use super::cache_lines::{CacheLines, LineAllocator};
 use super::injector::FaultInjector;
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::sys::{self, affinity};
 use crate::counter::sys::flag::{Flag, RaiseOnDrop};
+use crate::counter::sys::{self, affinity};
 use crate::counter::units::Nanos;
 
 /// Probes keep their buffers on the heap, and there may be thousands of workers.
