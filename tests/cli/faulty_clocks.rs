@@ -83,8 +83,7 @@ fn a_counter_that_the_system_clock_follows_is_found_as_it_was_planted() {
         assert!((low..=high).contains(&(ticks as f64)), "{found:#}");
         // Load can stall a run, but not by the seconds that the other CPU's clock is off.
         assert!(
-            !finding(&report, "stall")
-                .is_some_and(|stall| stall["figures"]["size_ns"].as_f64() > Some(2e9)),
+            !finding(&report, "stall").is_some_and(|stall| stall["figures"]["size_ns"].as_f64() > Some(2e9)),
             "{report:#}"
         );
     }

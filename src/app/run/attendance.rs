@@ -32,6 +32,17 @@ pub struct Attendance {
     local_burst_ended_at: Nanos,
     /// MONOTONIC_RAW on this CPU minus the time of the run, at the latest burst.
     clock_offset: Option<Nanos>,
+    claimed: Option<ClaimedGaps>,
+}
+
+/// What a CPU's own system clock says of its latest burst. It counts if it fits into the time until the next probe.
+#[derive(Clone, Copy, Debug)]
+struct ClaimedGaps {
+    asked_at: Nanos,
+    /// The gap up to then.
+    before: Nanos,
+    delay: Nanos,
+    interrupted: Nanos,
 }
 
 impl Attendance {
@@ -48,8 +59,9 @@ impl Attendance {
         let began = asked_at.saturating_add(if_possible(delay));
         let (length, interrupted) =
             (if_possible(burst.end.nanos_since(&burst.start) as Nanos), if_possible(burst.interrupted));
-        self.add(asked_at, began, (length - interrupted).max(0));
-        self.note_gap(interrupted);
+        let before = asked_at.saturating_sub(self.seen_until).max(0);
+        self.add(asked_at, asked_at, (length - interrupted).max(0));
+        self.claimed = Some(ClaimedGaps { asked_at, before, delay: began - asked_at, interrupted });
         let since_last = began.saturating_sub(self.local_burst_ended_at.min(asked_at));
         self.longest_without_local_burst = self.longest_without_local_burst.max(since_last);
         (self.seen_until, self.bursts_missed) = (began.saturating_add(length), 0);
@@ -83,9 +95,18 @@ impl Attendance {
     /// Reading began between `earliest` and `latest`, and went on for `watched`.
     pub fn add(&mut self, earliest: Nanos, latest: Nanos, watched: Nanos) {
         // Probes take turns, so the last one had ended by now, whatever a clock on a faulty CPU said.
+        self.believe_claims_until(earliest);
         self.note_gap(latest.saturating_sub(self.seen_until.min(earliest)));
         self.watched = self.watched.saturating_add(watched);
         self.seen_until = earliest.saturating_add(watched);
+    }
+
+    fn believe_claims_until(&mut self, now: Nanos) {
+        if let Some(ClaimedGaps { asked_at, before, delay, interrupted }) = self.claimed.take()
+            && delay + interrupted <= now - asked_at
+        {
+            self.longest_gap = self.longest_gap.max(before + delay).max(interrupted);
+        }
     }
 
     fn note_gap(&mut self, gap: Nanos) {
@@ -101,6 +122,7 @@ impl Attendance {
 
     /// With the gap that is still open at `now`.
     pub fn until(mut self, now: Nanos) -> Self {
+        self.believe_claims_until(now);
         self.note_gap(now.saturating_sub(self.seen_until));
         self.longest_without_meeting = self.longest_without_meeting.max(now - self.met_at);
         self.longest_without_local_burst =

@@ -146,6 +146,7 @@ impl Evidence {
                     BurstReadings { opening: reads.closest.earlier, closing: reads.closest.later },
                 );
                 measurements.add_own_reads(at, *cpu, reads);
+                measurements.attendance.entry(*cpu).and_modify(|attendance| attendance.add(at, at, 0));
             }
             ObservationKind::CrossTimestamps { method, cpu, reference, timestamps } => self.add_timestamps(
                 at,

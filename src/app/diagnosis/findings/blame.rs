@@ -8,30 +8,67 @@ use super::fault::{Alternative, CounterFinding, Trouble, group_alike};
 use super::shift_changes::ShiftChange;
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations};
 use crate::app::diagnosis::evidence::window::Window;
+use crate::app::diagnosis::tuning::CONFIRMATIONS;
 use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::RealInterval;
 
 pub type Group<'a> = (CounterFinding, Vec<ShiftChange<'a>>);
 
-/// `is_own` says whether a CPU's own counter shows a change.
+/// `by_itself` gives a change as a CPU's own counter shows it, if it does.
 pub fn blame<'a>(
     changes: Vec<ShiftChange<'a>>,
     comparison: &Comparison,
-    is_own: impl Fn(&CounterFinding) -> bool,
+    by_itself: impl Fn(&CounterFinding) -> Option<Trouble>,
 ) -> Vec<Group<'a>> {
-    let settle = |(all, members): Group<'a>| {
-        let is_certain = members.iter().any(|change| is_own(&change.fault))
-            || (0..2).all(|side| is_outvoted(&all, &members, side, comparison));
-        if is_certain { Some((all, members)) } else { in_doubt(members, comparison) }
-    };
-    // To a CPU in its place, a partner that leaves its own looks like one that returns, in size and in time.
-    let (were_apart, were_in_place) =
-        changes.into_iter().partition(|change| change.sides[0].iter().any(ShiftSample::went_back));
-    let groups = [were_in_place, were_apart]
-        .into_iter()
-        .flat_map(|changes: Vec<_>| group_alike(changes, |change: &ShiftChange| &change.fault));
-    let mut groups: Vec<_> = groups.filter_map(settle).collect();
+    let mut groups = Vec::new();
+    for (all, members) in group_alike(changes, |change| &change.fault) {
+        let (mut certain, mut doubtful): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(|change| has_reliable_partners(change, &all.movers, comparison));
+        if !(0..2).all(|side| is_outvoted(&all, &certain, side, comparison)) {
+            doubtful.append(&mut certain);
+        }
+        // Its own counter shows that it moved. Its partners may have moved too, so the size must suit both accounts.
+        for mut change in doubtful.extract_if(.., |change| by_itself(&change.fault).is_some()) {
+            match (by_itself(&change.fault), &mut change.fault.kind) {
+                (Some(Trouble::Step { size: own, .. }), Trouble::Step { size, .. }) => {
+                    size.bounds = size.bounds.hull(own.bounds)
+                }
+                (Some(Trouble::RateChange { from, to }), Trouble::Drift(drift)) => {
+                    drift.slopes =
+                        drift.slopes.hull(RealInterval::around(to.value - from.value, from.error + to.error));
+                }
+                _ => {}
+            }
+            certain.push(change);
+        }
+        groups.extend([joined(certain), in_doubt(doubtful, comparison)].into_iter().flatten());
+    }
     groups.sort_by_key(|(all, members)| (members.iter().map(|change| change.edges[1].at).min(), all.when.by));
     groups
+}
+
+fn joined(members: Vec<ShiftChange>) -> Option<Group> {
+    let mut all = members.first()?.fault.clone();
+    members[1..].iter().for_each(|change| all.join(&change.fault));
+    Some((all, members))
+}
+
+/// A partner that has met no other member for a while can be off unnoticed, and make a CPU seem to step. So each side
+/// of a step needs several partners, or else ones that nobody but the movers disagreed with around that time.
+fn has_reliable_partners(change: &ShiftChange, movers: &CpuSet, comparison: &Comparison) -> bool {
+    let is_undisputed = |sample: &ShiftSample| {
+        let recent = &comparison.meetings.tracks[&sample.partner].recent;
+        let first = recent.partition_point(|own| own.at < sample.at).saturating_sub(2 * CONFIRMATIONS);
+        recent
+            .range(first..)
+            .take(4 * CONFIRMATIONS + 1)
+            .all(|own| !own.went_back() || movers.contains(own.partner))
+    };
+    let is_reliable = |side: &&[ShiftSample]| {
+        let partners: CpuSet = side.iter().map(|sample| sample.partner).collect();
+        partners.len() >= CONFIRMATIONS.min(comparison.majority.len()) || side.iter().all(is_undisputed)
+    };
+    !matches!(change.fault.kind, Trouble::Step { .. }) || change.sides.iter().all(is_reliable)
 }
 
 /// Whether, on one side of a change, the movers were seen apart from more CPUs than they are, and from most members.
@@ -47,7 +84,7 @@ fn is_outvoted(all: &CounterFinding, members: &[ShiftChange], side: usize, compa
     let wins_tie = usize::from(all.is_only_between_cpus());
     let is_enough = |count: usize| count + wins_tie > all.movers.len() && 2 * count > present.len();
 
-    // A partner stands for all the CPUs that agreed with it meanwhile, more closely than the movers did.
+    // A partner stands for all the members that agreed with it meanwhile, more closely than the movers did.
     let apart_by = sure().map(|sample| sample.shift.middle().saturating_abs()).min().unwrap_or(0);
     let mut waiting = sure().map(|sample| sample.partner).collect::<CpuSet>().as_slice().to_vec();
     let mut supporters: std::collections::BTreeSet<CpuId> = waiting.iter().copied().collect();
@@ -59,7 +96,7 @@ fn is_outvoted(all: &CounterFinding, members: &[ShiftChange], side: usize, compa
         waiting.extend(
             agreeing
                 .map(|sample| sample.partner)
-                .filter(|&other| !all.movers.contains(other) && supporters.insert(other)),
+                .filter(|&other| comparison.majority.contains(other) && supporters.insert(other)),
         );
     }
     true
@@ -73,17 +110,12 @@ fn in_doubt<'a>(members: Vec<ShiftChange<'a>>, comparison: &Comparison) -> Optio
         });
         if let Trouble::Step { .. } = change.fault.kind {
             change.fault.when = when_a_partner_moved(&change, comparison)?;
-            for (side, edge) in partners.iter_mut().zip(change.edges).filter(|(side, _)| !side.is_empty()) {
-                *side = side.union(&vec![edge.partner].into());
-            }
+            partners[0] = partners[0].union(&change.edges.iter().map(|edge| edge.partner).collect());
         }
         change.fault.alternative = Some(Alternative::Partners(partners[0].union(&partners[1])));
         Some(change)
     };
-    let members: Vec<_> = members.into_iter().filter_map(allowing_for_partners).collect();
-    let mut all = members.first()?.fault.clone();
-    members[1..].iter().for_each(|change| all.join(&change.fault));
-    Some((all, members))
+    joined(members.into_iter().filter_map(allowing_for_partners).collect())
 }
 
 /// A partner is known to have been in its place only when it met another member. `None` if the one before the step
@@ -98,7 +130,7 @@ fn when_a_partner_moved(change: &ShiftChange, comparison: &Comparison) -> Option
         recent.filter(|sample| comparison.majority.contains(sample.partner)).map(ShiftSample::window)
     };
     let after = in_place(new.partner).rfind(|seen| seen.after <= when.after).map_or(0, |seen| seen.after);
-    let by =
-        if old.went_back() { in_place(old.partner).find(|seen| seen.after > old.at)?.by } else { when.by };
+    let in_place_again = in_place(old.partner).find(|seen| seen.after > old.at).map(|seen| seen.by);
+    let by = in_place_again.or((!old.went_back()).then_some(when.by))?;
     Some(when.hull(Window { after, by }))
 }

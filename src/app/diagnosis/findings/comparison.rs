@@ -50,7 +50,7 @@ pub struct Comparison<'a> {
     pub reference: CpuId,
     /// Among the majority.
     pub bounds: Option<Bounds>,
-    /// For each CPU that has met another and is no member.
+    /// For each CPU that has met another and is neither a member nor unfit.
     pub outsiders: BTreeMap<CpuId, Course>,
     /// In the order of the majority: where each member has been against the reference, and since when.
     places: Vec<Option<(Interval, Nanos)>>,
@@ -88,7 +88,7 @@ impl<'a> Comparison<'a> {
             outsiders: BTreeMap::new(),
             places,
         };
-        for cpu in measured.without(&comparison.majority).iter() {
+        for cpu in measured.without(&comparison.majority).without(&hints.unfit).iter() {
             let may_be_glitch = |sample: &ShiftSample| {
                 sample.violations == Violations::Isolated
                     && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu))

@@ -138,7 +138,16 @@ impl<'a> Diagnosis<'a> {
         // Comparing CPUs is the more exact, so its account of a fault comes first. A shift is what no move explains.
         diagnosis.found = diagnosis.between_cpus().into_iter().chain(by_themselves).collect();
         diagnosis.found.sort_by_key(|found| matches!(found.fault.kind, Trouble::Shift { .. }));
+        let open: Vec<_> = diagnosis
+            .found
+            .iter()
+            .filter(|found| !found.fault.is_settled)
+            .map(|found| found.fault.when)
+            .collect();
         for Found { fault, .. } in &mut diagnosis.found {
+            // What began at the same time may yet turn out to be part of it.
+            fault.is_settled &= matches!(fault.kind, Trouble::Shift { .. })
+                || !open.iter().any(|when| when.overlaps(fault.when) && when.after > 0);
             let may_become_certain = fault.alternative == Some(Alternative::SystemClock)
                 || (fault.alternative.is_some() && run.tested.len() > 2);
             let age = run.now - fault.when.by;
@@ -181,29 +190,39 @@ impl<'a> Diagnosis<'a> {
         fault
     }
 
-    /// Whether a CPU's own counter shows what comparing it with others has.
-    fn is_own(&self, fault: &CounterFinding) -> bool {
+    /// What comparing a CPU with others has shown, as its own counter shows it.
+    fn by_itself(&self, fault: &CounterFinding) -> Option<Trouble> {
         let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
             (Trouble::Step { .. }, Trouble::Step { .. })
             | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
                 fault.when.overlaps(own.when)
                     && (0.5..2.0).contains(&(own.kind.amount() / fault.kind.amount()))
             }
-            (Trouble::Drift(drift), Trouble::Step { .. }) => {
-                drift.has_onset
-                    && fault.when.overlaps(own.when)
-                    && own.kind.amount() * fault.kind.amount() > 0.0
-            }
             _ => false,
         };
         let mut changes = self.own.get(&cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
-        let went_back = matches!(fault.kind, Trouble::Step { .. }) && self.backward_read_in(fault).is_some();
-        went_back || changes.any(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own))
+        let against_clock =
+            changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own));
+        against_clock
+            .map(|change| change.fault.kind)
+            .or_else(|| self.step_behind(&self.backward_read_in(fault)?, fault))
+    }
+
+    /// A read that went back falls short of its step by what the counter counted since the read before.
+    fn step_behind(&self, read: &Violation, step: &CounterFinding) -> Option<Trouble> {
+        let Trouble::Step { shape, .. } = step.kind else { return None };
+        let fastest =
+            self.own.values().filter_map(|course| Some(course.rate?.0.bounds().high)).reduce(f64::max)?;
+        let counted = (2.0 * fastest * step.when.length() as f64) as i64;
+        Some(Trouble::Step {
+            size: Size::of(Interval { low: -read.size().saturating_add(counted), high: -read.size() }),
+            shape,
+        })
     }
 
     fn between_cpus(&self) -> Vec<Found> {
-        let fit = self.comparison.outsiders.iter().filter(|&(&cpu, _)| !self.hints.unfit.contains(cpu));
-        let mut changes = shift_changes::of_all(fit.map(|(&cpu, course)| (cpu, course)));
+        let mut changes =
+            shift_changes::of_all(self.comparison.outsiders.iter().map(|(&cpu, course)| (cpu, course)));
         changes.iter_mut().for_each(|change| change.fault = self.with_shape(change.fault.clone()));
         let found = |(fault, members): super::blame::Group| Found {
             fault,
@@ -213,7 +232,7 @@ impl<'a> Diagnosis<'a> {
                 .flat_map(|change| change.edges.map(|edge| (cpu_of(&change.fault), edge.at)))
                 .collect(),
         };
-        blame(changes, &self.comparison, |fault| self.is_own(fault)).into_iter().map(found).collect()
+        blame(changes, &self.comparison, |fault| self.by_itself(fault)).into_iter().map(found).collect()
     }
 
     /// The changes beyond the system clock's tolerance, apart from those that were pauses of that clock.
@@ -230,20 +249,16 @@ impl<'a> Diagnosis<'a> {
                 self.comparison.outsiders.contains_key(&cpu_of(&change.fault))
                     && is_alone_in(change, &self.own)
             };
-            let went_back = members.iter().find(|change| self.backward_read_in(&change.fault).is_some());
-            if let Some(change) = went_back.filter(|_| matches!(fault.kind, Trouble::Step { .. })) {
-                fault.join(&self.with_shape(change.fault.clone()));
+            let went_back = members.iter().find_map(|change| {
+                Some((&change.fault, self.step_behind(&self.backward_read_in(&change.fault)?, &fault)?))
+            });
+            if let (Some((first, Trouble::Step { size: by_read, .. })), Trouble::Step { size, shape }) =
+                (went_back, &mut fault.kind)
+            {
                 // That it went back is certain. How far is by a clock that may have paused meanwhile.
-                let paused = self.own[&cpu_of(&fault)]
-                    .rate
-                    .map_or(0.0, |(rate, _)| rate.value * fault.when.length() as f64)
-                    as i64;
-                if let Trouble::Step { size, .. } = &mut fault.kind {
-                    size.bounds = size
-                        .bounds
-                        .plus(Interval { low: -paused, high: paused })
-                        .intersect(Interval { low: i64::MIN, high: -1 })
-                        .unwrap_or(size.bounds);
+                size.bounds = size.bounds.hull(by_read.bounds);
+                if let Trouble::Step { shape: by_read, .. } = self.with_shape(first.clone()).kind {
+                    *shape = by_read;
                 }
             } else if !fault.kind.is_unfit() && !members.iter().all(has_parted) {
                 fault.alternative = Some(Alternative::SystemClock);

@@ -111,6 +111,10 @@ fn without_passages(course: &Course) -> Vec<&Piece> {
 
 fn first_shift<'a>(cpu: CpuId, course: &'a Course, pieces: &[&Piece]) -> Option<ShiftChange<'a>> {
     let (samples, level) = (course.samples_of(pieces.first()?), pieces[0].level()?);
+    if !is_confirmed(samples) && pieces.get(1).is_some_and(|next| next.level().is_none()) {
+        // It may be no more than the start of that drift.
+        return None;
+    }
     let violating = || samples.iter().filter(|sample| sample.went_back());
     let (first, best) = (*violating().next()?, *tightest(violating())?);
     let size = Size { bounds: best.shift, common: Some(level) };
@@ -188,15 +192,17 @@ fn drift<'a>(
     let last = samples.iter().rposition(|sample| is_off(sample, after)).unwrap_or(first).max(first);
     let (slopes, ends) = mean_slope(&samples[first..=last]).or_else(|| mean_slope(samples))?;
     let onset = before.map(|before| course.samples[before.samples.end - 1]);
+    let level_before =
+        before.filter(|before| before.level().is_some()).map(|before| course.samples_of(before));
     let drift = Drift {
         slopes,
         best: slopes,
         measured: Window { after: ends[0].at, by: ends[1].at },
-        has_onset: before.is_some_and(|before| before.level().is_some()),
+        has_onset: level_before.is_some_and(|level| is_confirmed(level) || !went_back(level)),
         may_be_step: levels < CONFIRMATIONS,
     };
     let when = Window {
-        after: onset.filter(|_| drift.has_onset).map_or(0, |sample| sample.at),
+        after: level_before.filter(|level| is_confirmed(level)).and(onset).map_or(0, |sample| sample.at),
         by: samples[first].window().by,
     };
     let mut fault = CounterFinding::new(cpu, Trouble::Drift(drift), when);
@@ -211,7 +217,11 @@ fn drift<'a>(
     };
     Some(ShiftChange {
         fault,
-        sides: [&[], &samples[first..=last]],
+        // A partner that was seen only at first says nothing of a slope.
+        sides: [
+            &[],
+            &samples[first.max(last.saturating_sub((2 * CONFIRMATIONS).max((last - first) / 2)))..=last],
+        ],
         edges: [onset.unwrap_or(samples[0]), samples[first]],
         goes_on_from,
     })

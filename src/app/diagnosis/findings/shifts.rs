@@ -6,7 +6,7 @@ use super::comparison::{Comparison, Course};
 use super::pair_map::{AllPairs, PairEnd, PairMap};
 use super::pieces::Shape;
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, tightest};
-use crate::app::diagnosis::tuning::CONFIRMATIONS;
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION};
 use crate::counter::bounds::Bounds;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::{Interval, RealInterval};
@@ -106,7 +106,7 @@ impl PairViolations {
 impl Shifts {
     /// For `tested`, and any CPU that was measured earlier.
     pub fn of(comparison: &Comparison, method: ShiftMethod, tested: &CpuSet, named: &CpuSet) -> Self {
-        // A CPU with a constant shift gains from all its pairs at once.
+        // Where all shifts are constant, each CPU gains from all its pairs at once.
         let is_steady = |course: &Course| matches!(&course.pieces[..], [only] if only.level().is_some());
         let steady: CpuSet = comparison
             .outsiders
@@ -115,7 +115,9 @@ impl Shifts {
             .map(|(&cpu, _)| cpu)
             .collect();
         let (table, with_steady) = (&comparison.meetings.table, steady.union(&comparison.majority));
-        let joint = (!steady.is_empty() && !comparison.has_glitches)
+        let has_nothing_moved = steady.len() == comparison.outsiders.len()
+            && comparison.meetings.tracks.values().all(|track| track.since == 0);
+        let joint = (!steady.is_empty() && has_nothing_moved && !comparison.has_glitches)
             .then(|| Bounds::tighten(table, &with_steady, comparison.reference, comparison.threshold).ok())
             .flatten();
         let of_cpu = |cpu| {
@@ -191,8 +193,16 @@ fn drift_limit(samples: &[ShiftSample]) -> Option<f64> {
 /// Where a CPU outside the majority was at its latest meetings.
 fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(ShiftTrend, Interval)> {
     let (piece, last) = (course.pieces.last()?, course.samples.last()?);
-    let samples = course.samples_of(piece);
+    let (samples, recent) = (course.samples_of(piece), &comparison.meetings.tracks[&cpu].recent);
     match piece.shape {
+        // It was on the move, and has met only other outsiders since.
+        Shape::Level(_)
+            if course.pieces.len() > 1
+                && samples.len() < CONFIRMATIONS
+                && recent.iter().rev().nth(CONFIRMATIONS - 1).is_some_and(|met| met.at > last.at) =>
+        {
+            None
+        }
         Shape::Level(_) => {
             let latest = &samples[samples.len().saturating_sub(CONFIRMATIONS)..];
             // A move that only one partner has seen may be that partner's.
@@ -205,10 +215,10 @@ fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(Shif
         }
         Shape::Line { slopes, levels } => {
             // Small steps may hide in a line, or make up all of a short one.
-            let slopes = slopes.widened(slopes.width() / 2.0);
+            let slopes = slopes.widened(slopes.width() / 2.0 + DRIFT_VARIATION * slopes.largest_size());
             let slopes =
                 if levels > 2 * CONFIRMATIONS { slopes } else { slopes.hull(RealInterval::around(0.0, 0.0)) };
-            let heard_at = comparison.meetings.tracks[&cpu].recent.back().map_or(last.at, |latest| latest.at);
+            let heard_at = recent.back().map_or(last.at, |latest| latest.at);
             let [low, high] =
                 [slopes.low, slopes.high].map(|slope| (slope * (heard_at - last.at) as f64) as i64);
             let may_be_partners = if levels > 2 * CONFIRMATIONS { &[] } else { samples };

@@ -245,10 +245,13 @@ fn went_back(words: Words, worst: Violation, reads: u64, [first_at, latest_at]: 
 }
 
 fn backward_steps(snapshot: &Snapshot, fault: &CounterFinding) -> String {
+    let is_its_own = |cpu, other| {
+        fault.movers.contains(cpu) && snapshot.shifts.of_cpu(other).is_some_and(|shift| !shift.is_outsider)
+    };
     let pair = snapshot
         .worst_pairs
         .iter()
-        .find(|pair| fault.movers.contains(pair.from) || fault.movers.contains(pair.to));
+        .find(|pair| is_its_own(pair.from, pair.to) || is_its_own(pair.to, pair.from));
     pair.map_or_else(String::new, |pair| {
         let (count, reads) = (show::grouped(pair.violations), show::grouped(pair.reads));
         format!("From CPU {} to CPU {}, time went back in {count} of {reads} reads.", pair.from, pair.to)

@@ -123,8 +123,11 @@ fn halves_that_have_not_all_met_are_not_mixed() {
         "0-63",
         2,
         &[
-            ("32-63:offset=900ticks@700ms", "counter-jump 32-63"),
-            ("32-63:drift=9ppm@500ms", "cpu-drift 32-63"),
+            ("33-63:offset=900ticks@700ms", "counter-jump 33-63"),
+            ("33-63:drift=9ppm@500ms", "cpu-drift 33-63"),
+            // Nothing shows which of two equal sides made so small a move.
+            ("32-63:offset=900ticks@700ms", "counter-jump 0-63"),
+            ("32-63:offset=9us@700ms", "counter-jump 32-63"),
         ],
     );
     assert_eq!(charges(&check(&machine("0-599", "300-599:offset=1us"))), "cpu-shift 300-599");

@@ -8,6 +8,7 @@ use super::truth::{Frame, acts_on_counter, exactly, minus};
 use crate::app::FindingId;
 use crate::app::base::words::FindingText;
 use crate::app::run::fault::{Fault, FaultKind};
+use crate::app::run::observation::{Observation, ObservationKind};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::RealInterval;
 use crate::counter::units::{Nanos, SECOND};
@@ -136,9 +137,19 @@ impl Case<'_> {
     fn has_reference_moved(&self, after: Nanos, by: Nanos) -> bool {
         self.truth.faults.iter().any(|fault| match fault.kind {
             FaultKind::ClockFreeze(length) => fault.at <= by && fault.at + length >= after,
+            FaultKind::Clocksource(_) => (after..=by).contains(&fault.at) && self.is_undone_unseen(fault),
             FaultKind::Miscalibrated { .. } => fault.at > 0 && fault.at <= by,
             _ => false,
         })
+    }
+
+    /// The clocks jump at a change of clocksource. One that is undone before the next look cannot be known of.
+    pub fn is_undone_unseen(&self, switch: &Fault) -> bool {
+        let is_told = |seen: &&Observation| matches!(seen.seen, ObservationKind::Clocksource(_));
+        let told = self.observations.iter().filter(is_told).count();
+        let switches =
+            self.truth.faults.iter().filter(|fault| matches!(fault.kind, FaultKind::Clocksource(_))).count();
+        matches!(switch.kind, FaultKind::Clocksource(_)) && switches >= told + 2
     }
 
     fn step_holds(&self, found: &FindingText) -> bool {
