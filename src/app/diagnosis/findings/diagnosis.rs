@@ -363,7 +363,7 @@ impl<'a> Diagnosis<'a> {
             .map(|extent| members.fold(extent, Interval::hull).width());
         let own_steps = faults.iter().filter_map(|fault| match fault.kind {
             Trouble::Step { size, .. } if fault.movers.len() < self.run.tested.len() => {
-                Some(size.common.unwrap_or(size.bounds).largest_size())
+                Some(size.narrowest().largest_size())
             }
             _ => None,
         });

@@ -103,8 +103,12 @@ impl Size {
         Self { bounds: ticks, common: Some(ticks) }
     }
 
+    pub fn narrowest(self) -> Interval {
+        self.common.unwrap_or(self.bounds)
+    }
+
     pub fn typical(self) -> i64 {
-        self.common.unwrap_or(self.bounds).middle()
+        self.narrowest().middle()
     }
 
     fn shared_with(self, other: Self) -> Option<Interval> {
@@ -284,9 +288,7 @@ pub fn group_alike<T>(
 ) -> Vec<(CounterFinding, Vec<T>)> {
     // Narrow bounds first, so that one wide interval cannot join two groups.
     let width = |item: &T| match fault_of(item).kind {
-        Trouble::Step { size, .. } | Trouble::Shift { size } => {
-            size.common.unwrap_or(size.bounds).width() as f64
-        }
+        Trouble::Step { size, .. } | Trouble::Shift { size } => size.narrowest().width() as f64,
         Trouble::Drift(drift) => drift.best.width(),
         _ => 0.0,
     };

@@ -48,13 +48,18 @@ fn accounts_for(known: &CounterFinding, new: &CounterFinding) -> bool {
 
 /// Whether a new fault puts back what a known one changed.
 fn undoes(new: &CounterFinding, known: &CounterFinding) -> bool {
-    // If it may have been a partner that moved the second time, the first move may still stand.
-    let is_between_cpus =
-        |fault: &CounterFinding| matches!(fault.alternative, Some(Alternative::Partners(_)));
-    let is_as_certain = !is_between_cpus(new) || is_between_cpus(known);
+    let is_as_certain = match (&known.alternative, &new.alternative) {
+        (_, None) => true,
+        // A partner that was never seen in its place before may have been off from the start, and moved only once.
+        (Some(Alternative::Partners(partners)), Some(Alternative::Partners(_))) => {
+            partners.len() == 1 || known.when.after > 0
+        }
+        (_, Some(Alternative::SystemClock)) => new.movers.without(&known.movers).is_empty(),
+        _ => false,
+    };
     let is_opposite = match (known.kind, new.kind) {
         (Trouble::Step { size, .. }, Trouble::Step { size: back, .. }) => {
-            size.bounds.distance(back.bounds.reversed()) == 0
+            size.narrowest().distance(back.narrowest().reversed()) == 0
         }
         (Trouble::RateChange { from, .. }, Trouble::RateChange { to, .. }) => !from.differs_from(to, 0.0),
         _ => false,

@@ -136,7 +136,7 @@ impl Shifts {
             };
             let unmoved =
                 &history[history.partition_point(|sample| sample.at < comparison.meetings.since(cpu))..];
-            let drift_limit = if course.is_none() { drift_limit(unmoved) } else { None };
+            let drift_limit = if comparison.majority.contains(cpu) { drift_limit(unmoved) } else { None };
             (
                 CpuShift {
                     cpu,
