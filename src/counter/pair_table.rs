@@ -199,7 +199,7 @@ pub mod tests {
     fn a_cpu_that_moved_loses_its_bounds_and_keeps_its_record() {
         let (mut table, _) = measured(&[0, 900, 0], |_, _| 100);
         table.forget_bounds_of(&vec![1].into());
-        assert!(!table.violations().next().is_some() && !table.edge(1, 0).unwrap().is_established(1));
+        assert!(table.violations().next().is_none() && !table.edge(1, 0).unwrap().is_established(1));
         assert!(table.edge(0, 2).unwrap().is_established(10));
 
         table.restore_bounds(1, 0, Interval { low: -70, high: 80 }, 10);

@@ -255,13 +255,25 @@ impl OwnCourse {
             }
         }
         // A system clock that is made from the counter leaps with it. The run's own time does not.
-        for span in spans.iter().filter(|span| span.step_direction() == 0) {
+        for (index, span) in spans.iter().enumerate().filter(|(_, span)| span.step_direction() == 0) {
             let leap =
                 RealInterval::around(span.nanos() - span.probes.length() as f64, 2.0 * SETTLING_TIME as f64);
             if leap.low > 0.0 {
                 let ticks =
                     RealInterval { low: leap.low * span.rates.low, high: leap.high * span.rates.high };
-                self.note(step(ticks, StepShape::Sudden, span.window()), false, (span.probes, ticks.low));
+                // A worker that was held up seems to leap too, but then the run's time catches up.
+                let later =
+                    spans[index..].iter().find(|later| later.probes.after >= span.probes.by + SETTLING_TIME);
+                let is_lasting = later.is_some_and(|later| {
+                    let allowed = 2.0 * (later.probes.by - span.probes.after) as f64;
+                    span.nanos() > allowed + SETTLING_TIME as f64
+                        && later.ends[1].nanos_since(&span.ends[1]) < allowed
+                });
+                self.note(
+                    step(ticks, StepShape::Sudden, span.window()),
+                    is_lasting,
+                    (span.probes, ticks.low),
+                );
             }
         }
     }
