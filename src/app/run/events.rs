@@ -130,7 +130,9 @@ pub fn of_fault(fault: &CounterFinding, measured: &Measured) -> impl Iterator<It
 
 fn of_finding(finding: &Finding) -> Option<Event> {
     let (at, size_nanos) = match finding {
-        Finding::SystemClock(SystemClockFinding::RatesDiffer(slew)) => (slew.at, None),
+        Finding::SystemClock(
+            SystemClockFinding::RatesDiffer(slew) | SystemClockFinding::DaemonSlews(slew),
+        ) => (slew.at, None),
         Finding::SystemClock(SystemClockFinding::MonotonicLeapt(slew)) => (slew.at, Some(slew.gain())),
         Finding::SystemClock(SystemClockFinding::StoodStill { pause, .. }) => {
             (pause.began.by, Some(pause.least_nanos))

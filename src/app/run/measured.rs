@@ -19,6 +19,7 @@ use crate::app::diagnosis::findings::whole_run::WholeRun;
 use crate::app::host::evidence::Host;
 use crate::app::host::observation::Coverage;
 use crate::app::watch::evidence::{ClockDrift, DriftTracker};
+use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::methods::CalibrationMethod;
@@ -117,9 +118,13 @@ impl Measured {
         Some(self.provenance.started_at?.saturating_add(at).saturating_add(slept))
     }
 
-    /// Whether the kernel's clocksource is the counter, so that the system clocks share its faults.
+    /// Whether the kernel's clocksource is the counter, or an unknown one that may be, so that the system clocks share its faults.
     pub fn is_clock_made_from_counter(&self) -> bool {
-        self.host.facts.clocksource.as_ref().is_some_and(crate::counter::clocksource::Clocksource::is_counter)
+        self.host
+            .facts
+            .clocksource
+            .as_ref()
+            .is_some_and(|name| name.is_counter() || matches!(name, Clocksource::Other(_)))
     }
 
     pub fn nanos(&self, ticks: i64) -> Option<f64> {

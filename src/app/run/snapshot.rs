@@ -55,6 +55,7 @@ impl Snapshot {
                     &measured,
                     of_counters,
                     run.diagnosis.longest_pause,
+                    &evidence.witnesses.steering,
                 )
                 .into_iter()
                 .map(Finding::SystemClock),

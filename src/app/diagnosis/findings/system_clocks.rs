@@ -8,6 +8,7 @@ use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, WallSt
 use crate::app::diagnosis::ledger::ClockPause;
 use crate::app::run::measured::Measured;
 use crate::app::run::measurements::{ClocksourceChange, Measurements};
+use crate::app::true_time::evidence::steering::Steering;
 use crate::counter::clocksource::Clocksource;
 use crate::counter::system_clock::SystemClock;
 
@@ -34,6 +35,8 @@ pub enum SystemClockFinding {
         now: Clocksource,
     },
     RatesDiffer(Slew),
+    /// The same, as the kernel foretold for an offset that a time daemon is slewing out.
+    DaemonSlews(Slew),
     /// MONOTONIC gained or lost at once.
     MonotonicLeapt(Slew),
 }
@@ -46,12 +49,14 @@ impl SystemClockFinding {
             Self::StoodStill { .. } => FindingId::ClockStuck,
             Self::Slow { .. } => FindingId::SlowClock,
             Self::ClocksourceChanged { .. } => FindingId::ClocksourceChanged,
-            Self::RatesDiffer(_) | Self::MonotonicLeapt(_) => FindingId::ClockRatesDiffer,
+            Self::RatesDiffer(_) | Self::DaemonSlews(_) | Self::MonotonicLeapt(_) => {
+                FindingId::ClockRatesDiffer
+            }
         }
     }
 
     pub fn severity(&self) -> Severity {
-        if let Self::FollowsCounters { is_accepted: true, .. } = self {
+        if let Self::FollowsCounters { is_accepted: true, .. } | Self::DaemonSlews(_) = self {
             Severity::Info
         } else {
             self.id().severity()
@@ -65,6 +70,7 @@ pub fn find(
     measured: &Measured,
     counters: Option<Severity>,
     pause: Option<ClockPause>,
+    steering: &Steering,
 ) -> Vec<SystemClockFinding> {
     let first_clocksource = measurements.clocksource_change.as_ref().map(|change| &change.first);
     let was_on_counter =
@@ -82,7 +88,13 @@ pub fn find(
         slow_clock(measured),
         change.map(|(change, now)| SystemClockFinding::ClocksourceChanged { change, now }),
         leap.map(SystemClockFinding::MonotonicLeapt),
-        slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM).map(SystemClockFinding::RatesDiffer),
+        slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM).map(|slew| {
+            if steering.is_daemons_slew(slew.ppm) {
+                SystemClockFinding::DaemonSlews(slew)
+            } else {
+                SystemClockFinding::RatesDiffer(slew)
+            }
+        }),
     ];
     findings.into_iter().flatten().collect()
 }

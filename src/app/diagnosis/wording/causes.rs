@@ -4,7 +4,7 @@ use crate::app::base::show;
 use crate::app::base::words::Words;
 use crate::app::diagnosis::findings::fault::{CounterFinding, StepShape, Trouble};
 use crate::app::host::units::Level;
-use crate::app::host::wording::platform::{Architecture, Platform};
+use crate::app::host::wording::platform::{Architecture, CounterCure, Platform};
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::wording::phrases::Subject;
 
@@ -46,14 +46,16 @@ pub fn add_to(words: Words, snapshot: &Snapshot, fault: &CounterFinding) -> Word
         }
         _ => {
             let agreeing = snapshot.shifts.cpus(|shift| shift.agrees() && shift.interval.is_some());
-            let together = match agreeing.to_string() {
-                _ if !matches!(fault.kind, Trouble::Shift { .. } | Trouble::Drift(_)) => String::new(),
-                list if (1..=40).contains(&list.len()) => {
-                    format!("Keep threads that compare raw values on CPUs that agree (taskset -c {list}). ")
-                }
-                _ => "Keep threads that compare raw values on CPUs that agree. ".into(),
-            };
-            format!("{} {together}{}", platform.what_to_read(), repair.unwrap_or(platform.repair()))
+            let has_sound_side = matches!(fault.kind, Trouble::Shift { .. } | Trouble::Drift(_));
+            let is_one_blip = matches!(fault.kind, Trouble::WentBack { reads, .. } if reads <= fault.movers.len() as u64)
+                || (matches!(fault.kind, Trouble::Step { .. })
+                    && fault.episodes == 1
+                    && (fault.ended.is_some() || fault.movers == snapshot.coverage.tested));
+            platform.cure(CounterCure {
+                repair,
+                sound_cpus: has_sound_side.then_some(&agreeing),
+                is_one_blip,
+            })
         }
     };
     let is_drift = matches!(fault.kind, Trouble::Drift(_));

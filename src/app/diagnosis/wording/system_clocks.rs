@@ -5,6 +5,7 @@ use crate::app::base::words::Words;
 use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, WallSteps};
 use crate::app::diagnosis::findings::system_clocks::SystemClockFinding;
 use crate::app::diagnosis::ledger::ClockPause;
+use crate::app::host::wording::daemons;
 use crate::app::host::wording::platform::{CLOCKSOURCE_FILE, Platform};
 use crate::app::kernel_log::findings::Boot;
 use crate::app::run::measurements::ClocksourceChange;
@@ -32,12 +33,15 @@ pub fn words(snapshot: &Snapshot, finding: &SystemClockFinding) -> Words {
         }
         SystemClockFinding::ClocksourceChanged { change, now } => clocksource_changed(change, now),
         SystemClockFinding::RatesDiffer(slew) => {
-            let way = if slew.ppm > 0.0 { "faster" } else { "slower" };
-            rates_differ(
-                format!("MONOTONIC runs {} {way} than MONOTONIC_RAW.", show::rate(slew.ppm.abs())),
-                slew,
-            )
+            let [cause, advice] = daemons::hard_slew(&snapshot.host.facts);
+            rates_differ(slew).cause(cause).advice(advice)
         }
+        SystemClockFinding::DaemonSlews(slew) => rates_differ(slew)
+            .cause(format!(
+                "The kernel is slewing an offset out for {}, at the rate that it foretold.",
+                daemons::names(&snapshot.host.facts)
+            ))
+            .advice(format!("It should end within minutes. {}", daemons::check(&snapshot.host.facts))),
         SystemClockFinding::MonotonicLeapt(slew) => leapt(slew),
     }
 }
@@ -120,12 +124,11 @@ fn clocksource_changed(ClocksourceChange { first, at }: &ClocksourceChange, now:
         .moment("at_s", *at)
 }
 
-fn rates_differ(summary: String, slew: &Slew) -> Words {
+fn rates_differ(slew: &Slew) -> Words {
     let (ppm, error, span) = (show::number(slew.ppm), show::number(slew.error_ppm), show::time(slew.span));
-    Words::new(summary)
-        .evidence(format!("Over {span} the rates differed by {ppm} ppm, give or take {error}; NTP needs at most 500."))
-        .cause("A time daemon is slewing hard, or two of them fight, as a guest's and its host's can.")
-        .advice("Run one time daemon only, and check its state (chronyc tracking). Until it settles, time intervals with MONOTONIC_RAW.")
+    let way = if slew.ppm > 0.0 { "faster" } else { "slower" };
+    Words::new(format!("MONOTONIC runs {} {way} than MONOTONIC_RAW.", show::rate(slew.ppm.abs())))
+        .evidence(format!("Over {span} the rates differed by {ppm} ppm, give or take {error}; a crystal's error needs at most 500."))
         .figure("difference_ppm", slew.ppm)
 }
 

@@ -121,7 +121,6 @@ impl<'a> Platform<'a> {
     }
 
     /// The whole advice on a faulty counter. The cure that does least harm comes first.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn cure(&self, cure: CounterCure) -> String {
         let repair = cure.repair.unwrap_or(self.repair()).to_owned();
         let avoid = cure.sound_cpus.filter(|cpus| !cpus.is_empty()).map(|cpus| {

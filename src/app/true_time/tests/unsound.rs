@@ -158,6 +158,13 @@ fn a_daemon_that_slews_an_offset_out_is_no_wrong_rate() {
             check(&Scenario { daemon: Some(daemon), ..heard_by("chrony", &format!("all:slew={slew}")) });
         assert!(snapshot.true_time.findings.is_empty() && snapshot.true_time.yes().is_none(), "{slew}");
         assert_says(&detail(&snapshot, "true-time"), "slewed");
+        let found = text(&snapshot, FindingId::ClockRatesDiffer);
+        assert!(
+            snapshot.verdict == Verdict::Pass
+                && found.cause.contains(daemon.name())
+                && !found.advice.contains("chronyc"),
+            "{found:?}"
+        );
     }
 }
 
@@ -197,4 +204,31 @@ fn a_chronyd_that_takes_no_commands_is_missed_only_if_it_was_named_or_has_replie
     assert!(is_absent(&[refused; 3], false) && is_absent(&[silent], false));
     assert!(!is_absent(&[refused], true) && !is_absent(&[unsynchronised], false));
     assert!(!is_absent(&[Response::Tracking(Tracking::default()), refused], false));
+}
+
+#[test]
+fn clocks_that_are_off_by_a_factor_have_a_wrong_rate() {
+    for (witness, ppm) in
+        [("rtc", -997e3), ("rtc", -900e3), ("rtc", 9e6), ("rtc", 99e6), ("ntp", -997e3), ("ntp", 9e6)]
+    {
+        let scenario = heard_by(witness, &format!("all:miscalibrated={ppm}ppm"));
+        let figures = text(&check(&scenario), FindingId::WrongRate).figures;
+        assert!(
+            (figures["rate_low_ppm"]..=figures["rate_high_ppm"]).contains(&ppm),
+            "{witness} {ppm}: {figures:?}"
+        );
+    }
+}
+
+#[test]
+fn a_faulty_counter_is_mended_first_and_one_blip_changes_no_clocksource() {
+    let advice = |faults| wording::findings(&check(&machine("0-3", faults))).remove(0).advice;
+    for lasting in ["3:offset=-900ns", "2-3:offset=40us"].map(advice) {
+        assert!(lasting.starts_with("To mend it") && lasting.contains("The price is"), "{lasting}");
+    }
+    for blip in
+        ["1:offset=50us@100ms 1:offset=-50us@200ms", "2:offset=3ms@80ms 2:offset=-3ms@220ms"].map(advice)
+    {
+        assert!(!blip.contains("hpet"), "{blip}");
+    }
 }
