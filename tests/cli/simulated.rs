@@ -123,6 +123,6 @@ fn a_report_that_measured_less_shows_no_repair() {
     let folder = tempfile::tempdir().unwrap();
     run_in(&folder, "check --simulate boot-cpu-behind --output before.json");
     run_in(&folder, "convert --hz 24MHz --output after.json");
-    let compared = run_in(&folder, "compare before.json after.json");
+    let compared = run_in(&folder, "compare --change before.json after.json");
     assert!(compared.code == Some(3) && compared.out.contains("measured less"), "{compared:?}");
 }

@@ -53,7 +53,7 @@ fn comparisons_in_every_format() {
     run_in(&folder, &format!("check {HEALTHY} --output before.json"));
     run_in(&folder, &format!("check {FAULTY} --output after.json"));
     for format in ["text", "markdown", "json", "csv"] {
-        let runs = ["before.json after.json", "--fleet before.json after.json"]
+        let runs = ["--change before.json after.json", "before.json after.json"]
             .map(|files| transcript(folder.path(), &format!("compare {files} --format {format}")));
         insta::assert_snapshot!(format!("compare-{format}"), runs.concat());
     }

@@ -68,8 +68,8 @@ pub enum Command {
     /// List the built-in simulated machines
     #[command(args = WRITING.in_formats(TABLE_FORMATS).flags())]
     Scenarios(scenarios::Args),
-    /// Put saved reports side by side, or find the outliers of a fleet
-    #[command(args = WRITING.in_formats(TABLE_FORMATS).flags())]
+    /// Check a fleet's saved reports against each other, or show what a change did
+    #[command(args = WRITING.and(fleet::command::LIMITS).in_formats(fleet::command::FORMATS).flags())]
     Compare(fleet::command::Args),
     /// Print completions for a shell
     #[command(args = WRITING.flags())]

@@ -34,7 +34,7 @@ Watch for a minute, and write a report to paste.
 clockscope \-\-simulate socket\-shift
 Explore a simulated machine with a fault.
 .TP
-clockscope compare before.json after.json
+clockscope compare \-\-change before.json after.json
 See what a change did.
 .SH SEE ALSO
 .BR clock_gettime (2),

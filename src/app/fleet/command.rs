@@ -5,47 +5,62 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
+use super::report::layout::Page;
 use super::report::{Comparison, Entry, Unreadable};
+use crate::app::base::format::Format;
 use crate::app::base::id::Verdict;
 use crate::app::cli::args::Common;
-use crate::app::cli::output::TABLE_FORMATS;
 use crate::app::run::engine::BadInput;
+use crate::app::run::settings::Limits;
 use crate::input::text::{self, MIB};
 
+pub const FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Markdown, Format::Html, Format::Csv];
+/// The limits that a saved report can be held to, named as their fields are.
+pub const LIMITS: &[&str] = &["max_time_error", "max_stall", "max_read_cost"];
 /// A report of 4,096 CPUs takes about 1 MiB.
 const REPORT_LIMIT: u64 = 16 * MIB;
 const FILES_WORTH_A_THREAD: usize = 200;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// JSON reports, folders of them, or `-` for standard input. Two files are taken for one machine before and after
-    /// a change
+    /// JSON reports, folders of them, or `-` for standard input.
     #[arg(required = true, value_name = "REPORT")]
     reports: Vec<PathBuf>,
-    /// Take two files as two machines, not as a before and an after
+    /// Take two files as one machine before and after a change; the verdict is then the later one's
     #[arg(long)]
+    change: bool,
+    /// Take each file as a machine of its own, which is the default
+    #[arg(long, conflicts_with = "change")]
     fleet: bool,
 }
 
 pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
-    common.source.allow_only(&[], "`compare`")?;
-    common.output.offer(TABLE_FORMATS, "`compare`")?;
-    let is_pair = !args.fleet && args.reports.len() == 2 && !args.reports.iter().any(|path| path.is_dir());
+    common.source.allow_only(&["--max-time-error", "--max-stall", "--max-read-cost"], "`compare`")?;
+    common.output.offer(FORMATS, "`compare`")?;
+    if args.change && (args.reports.len() != 2 || args.reports.iter().any(|path| path.is_dir())) {
+        return Err(BadInput::from(
+            "--change takes two files: the report from before, then the one from after",
+        ));
+    }
+    let limits = common.source.limits.applied_to(Limits::default());
     let (mut entries, mut unreadable) = (Vec::new(), Vec::new());
-    let files = if is_pair { args.reports.clone() } else { list(&args.reports, &mut unreadable) };
+    let files = if args.change { args.reports.clone() } else { list(&args.reports, &mut unreadable) };
     common.protect(files.iter().map(PathBuf::as_path))?;
     for outcome in read_all(&files) {
         match outcome {
-            Ok(entry) => entries.push(entry),
+            Ok(entry) => entries.push(entry.held_to(limits)),
             Err(failure) => unreadable.push(failure),
         }
     }
     let comparison = match &entries[..] {
         [] => return Err(nothing_to_compare(&unreadable)),
-        [before, after] if is_pair => Comparison::of_pair(before.clone(), after.clone()),
+        [before, after] if args.change => Comparison::of_pair(before.clone(), after.clone()),
         _ => Comparison::of_fleet(entries, unreadable),
     };
-    common.output.present(&comparison)?;
+    match common.output.format() {
+        Format::Html => common.output.present(&Page::of(&comparison))?,
+        _ => common.output.present(&comparison)?,
+    }
     Ok(comparison.verdict)
 }
 

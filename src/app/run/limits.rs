@@ -32,6 +32,12 @@ pub struct LimitFinding {
 }
 
 impl LimitFinding {
+    /// `None` if no limit is `allowed`, or if the figure that was `found` is proved to be within it.
+    pub fn unless_kept((limit, allowed, found): (Limit, Option<Nanos>, Option<Figure>)) -> Option<Self> {
+        let allowed = allowed?;
+        found.is_none_or(|found| found.at_most > allowed as f64).then_some(Self { limit, allowed, found })
+    }
+
     pub fn is_over(&self) -> bool {
         self.found.is_some_and(|found| found.at_least > self.allowed as f64)
     }
@@ -48,15 +54,7 @@ pub fn find(measured: &Measured) -> Vec<LimitFinding> {
         (Limit::Stall, limits.max_stall, longest_stall(measured)),
         (Limit::WakeDelay, limits.max_wake_delay, longest_wake_delay(measured)),
     ];
-    let unless_kept = |(limit, allowed, found): (Limit, Option<Nanos>, Option<Figure>)| {
-        let allowed = allowed?;
-        found.is_none_or(|found| found.at_most > allowed as f64).then_some(LimitFinding {
-            limit,
-            allowed,
-            found,
-        })
-    };
-    figures.into_iter().filter_map(unless_kept).collect()
+    figures.into_iter().filter_map(LimitFinding::unless_kept).collect()
 }
 
 fn longest_wake_delay(measured: &Measured) -> Option<Figure> {
@@ -64,7 +62,7 @@ fn longest_wake_delay(measured: &Measured) -> Option<Figure> {
     Some(Figure { at_least: longest, at_most: longest })
 }
 
-fn longest_stall(measured: &Measured) -> Option<Figure> {
+pub fn longest_stall(measured: &Measured) -> Option<Figure> {
     let longest_unread = measured.observed.per_cpu.iter().map(|cpu| cpu.longest_unread).max();
     let at_most = measured.stalls.upper_bound(longest_unread)?;
     Some(Figure { at_least: measured.stalls.longest.unwrap_or(0) as f64, at_most: at_most as f64 })

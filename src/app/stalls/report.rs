@@ -11,6 +11,7 @@ use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, billionths};
 use crate::app::base::section::null_because;
 use crate::app::base::show;
+use crate::app::run::limits;
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos};
@@ -24,6 +25,9 @@ const SOURCES_SHOWN: usize = 3;
 pub struct StallSection {
     /// The longest stall that was seen by any means.
     pub longest_ns: Option<Nanos>,
+    /// The longest that there can have been, seen or not. `--max-stall` is passed only if it allows this.
+    #[serde(default)]
+    pub at_most_ns: Option<Nanos>,
     /// The stalls of over 10 ms. One that several CPUs had together counts once.
     #[serde(default)]
     pub long_count: u64,
@@ -120,6 +124,7 @@ fn time(nanos: impl Into<Option<Nanos>>) -> String {
 
 null_because!(StallSection {
     longest_ns => "no CPU was watched without pause, and no stall of over 10 ms was met";
+    at_most_ns => "no CPU was probed";
 } and per_cpu);
 
 null_because!(CpuStallRow {
@@ -133,6 +138,7 @@ impl StallSection {
         let stalls = &snapshot.stalls;
         (stalls.longest.is_some() || snapshot.observed.share().is_some()).then(|| Self {
             longest_ns: stalls.longest,
+            at_most_ns: limits::longest_stall(snapshot).map(|found| found.at_most as Nanos),
             long_count: stalls.long.count,
             quietest_cpus: stalls.quietest.clone(),
             per_cpu: stalls.per_cpu.iter().map(CpuStallRow::of).collect(),

@@ -5,10 +5,10 @@ use tempfile::TempDir;
 
 use super::{FAULTY, HEALTHY, Outcome, column, in_project, run, run_in};
 
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
@@ -19,16 +19,16 @@ impl Folder {
         (folder, report)
     }
 
-    fn save(&self, name: &str, content: impl ToString) {
+    pub fn save(&self, name: &str, content: impl ToString) {
         fs::write(self.0.path().join(format!("{name}.json")), content.to_string()).unwrap();
     }
 
-    fn run(&self, arguments: &str) -> Outcome {
+    pub fn run(&self, arguments: &str) -> Outcome {
         run_in(self.0.path(), arguments)
     }
 }
 
-fn with(report: &Value, pointer: &str, value: Value) -> Value {
+pub fn with(report: &Value, pointer: &str, value: Value) -> Value {
     let mut changed = report.clone();
     *changed.pointer_mut(pointer).unwrap() = value;
     changed
@@ -75,18 +75,20 @@ fn every_key_of_schema_1_is_still_written() {
 }
 
 #[test]
-fn two_reports_are_a_before_and_after() {
+fn two_reports_give_the_gravest_verdict_unless_they_are_a_before_and_after() {
     let (folder, _) = Folder::of_healthy(1);
     folder.run(&format!("{FAULTY} --json --output bad.json")).expect(2);
-    let mended = folder.run("compare bad.json a0.json").expect(0).out;
+    let mended = folder.run("compare --change bad.json a0.json").expect(0).out;
     assert!(
         mended.starts_with("SIMULATED: 2 reports\nPASS  The verdict went from fail to pass."),
         "{mended}"
     );
     assert!(mended.contains("No longer reported\ncpu-shift"), "{mended}");
-    let broken = folder.run("compare a0.json bad.json --json").expect(2).json();
+    let broken = folder.run("compare --change a0.json bad.json --json").expect(2).json();
     assert_eq!(column(&broken["change"]["only_after"], "id"), ["cpu-shift", "clock-backwards"]);
     folder.run("compare bad.json a0.json --fleet").expect(2);
+    assert!(folder.run("compare bad.json a0.json").expect(2).out.contains("add --change"));
+    assert!(folder.run("compare --change .").expect(64).err.contains("two files"));
 }
 
 #[test]
@@ -170,7 +172,7 @@ fn data_that_is_not_live_is_labelled_and_kept_from_real_groups() {
             "{text}"
         );
     }
-    assert!(folder.run("compare live.json injected.json").out.contains("pass (injected)"));
+    assert!(folder.run("compare --change live.json injected.json").out.contains("pass (injected)"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! The tests in `tools` and `chrony` need other programs, so they are ignored unless asked for. `.ci/run` asks.
 
+mod agreement;
 mod chrony;
 mod compare;
 mod formats;

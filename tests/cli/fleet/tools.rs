@@ -169,7 +169,7 @@ fn real_output_meets_the_schemas() {
     );
     validate(folder, "report", &reports).expect(0);
 
-    let comparisons = [". missing.json", "report-0.json report-9.json"];
+    let comparisons = [". missing.json", "--change report-0.json report-9.json"];
     let comparisons = comparisons.map(|files| run_in(folder, &format!("compare {files} --json")).json());
     validate(folder, "comparison", &comparisons).expect(0);
 

@@ -1,16 +1,19 @@
 //! What a comparison takes from one saved report.
 
 use schemars::JsonSchema;
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::saved::{Saved, SavedCost, SavedWitness, between};
 use crate::app::base::id::{Severity, Verdict};
 use crate::app::report::SCHEMA;
 use crate::app::run::settings::SourceKind;
+use crate::counter::interval::RealInterval;
 use crate::input::text;
 
 /// Keeps one damaged report from filling the screen.
 const LONGEST_TEXT: usize = 300;
+/// Far more than a run asks. It keeps a damaged report from taking long.
+const MOST_WITNESSES: usize = 100;
 /// The clock whose cost stands for a machine's.
 pub const USUAL_CLOCK: &str = "monotonic";
 
@@ -41,6 +44,16 @@ pub struct Entry {
     pub monotonic_ns: Option<f64>,
     /// How much faster than MONOTONIC_RAW the kernel runs MONOTONIC, at the time daemon's request.
     pub correction_ppm: Option<f64>,
+    /// How far wall time was ahead of UTC lies between these, by NTP or chronyd. Null without such a witness.
+    pub offset_low_ns: Option<f64>,
+    pub offset_high_ns: Option<f64>,
+    /// How much faster than true time MONOTONIC_RAW runs lies between these, by the same witnesses.
+    pub rate_low_ppm: Option<f64>,
+    pub rate_high_ppm: Option<f64>,
+    /// The longest stall that was seen.
+    pub longest_stall_ns: Option<f64>,
+    /// The longest that there can have been, seen or not.
+    pub stall_at_most_ns: Option<f64>,
     #[serde(skip)]
     pub costs: Vec<SavedCost>,
     #[serde(skip)]
@@ -52,78 +65,9 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Reason {
     /// A finding's id, or `odd-clocksource`, `odd-cpu-count`, `odd-frequency`, `odd-read-cost`, `odd-shift-bound`,
-    /// `large-correction` or `stale-report`.
+    /// `odd-time-offset`, `large-correction` or `stale-report`.
     pub id: String,
     pub summary: String,
-}
-
-/// Only the keys that are compared, with ids as plain text: it is quick, and opens the reports of later versions.
-#[derive(Deserialize)]
-#[serde(expecting = "a report")]
-struct Saved {
-    schema: u32,
-    label: Option<String>,
-    started_at: Option<String>,
-    source: SourceKind,
-    origin: Option<SourceKind>,
-    verdict: Verdict,
-    findings: Vec<SavedFinding>,
-    cpus: SavedCpus,
-    host: Option<SavedHost>,
-    shift: Option<SavedShift>,
-    monotonicity: Option<SavedMonotonicity>,
-    calibration: Option<SavedCalibration>,
-    costs: Option<Vec<SavedCost>>,
-    incomplete: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct SavedFinding {
-    id: String,
-    severity: Severity,
-    summary: String,
-}
-
-#[derive(Deserialize)]
-struct SavedCpus {
-    tested: Vec<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-struct SavedHost {
-    cpu_model: Option<String>,
-    architecture: Option<String>,
-    clocksource: Option<String>,
-    kernel: Option<String>,
-    boot_parameters: Option<Vec<String>>,
-    ntp: Option<SavedNtp>,
-}
-
-#[derive(Deserialize)]
-struct SavedNtp {
-    correction_ppm: f64,
-}
-
-#[derive(Deserialize)]
-struct SavedShift {
-    worst_pair_ns: Option<f64>,
-}
-
-#[derive(Deserialize)]
-struct SavedMonotonicity {
-    violations: u64,
-}
-
-#[derive(Deserialize)]
-struct SavedCalibration {
-    hz: f64,
-    error_ppb: f64,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct SavedCost {
-    pub clock: String,
-    pub median_ns: f64,
 }
 
 /// What can be had from a file that is no report of ours.
@@ -163,8 +107,24 @@ impl Entry {
             reasons
                 .push(Reason { id: verdict.name().into(), summary: "The report names no finding.".into() });
         }
+        let (true_time, stalls) = (saved.true_time.unwrap_or_default(), saved.stalls.unwrap_or_default());
+        let by_witnesses = |figure: fn(&SavedWitness) -> Option<RealInterval>| {
+            let claims: Vec<_> = true_time.traceable().take(MOST_WITNESSES).filter_map(figure).collect();
+            most_agreed(&claims).map(|found| (found.low, found.high)).unzip()
+        };
+        let (offset_low_ns, offset_high_ns) = by_witnesses(SavedWitness::offset);
+        let (rate_low_ppm, rate_high_ppm) = by_witnesses(SavedWitness::rate);
+        // No stall that went unseen can be longer than a blind gap.
+        let by_blind_gap =
+            saved.observed.map(|seen| seen.longest_blind_ns.max(stalls.longest_ns.unwrap_or(0.0)));
         Self {
             file,
+            offset_low_ns,
+            offset_high_ns,
+            rate_low_ppm,
+            rate_high_ppm,
+            longest_stall_ns: stalls.longest_ns,
+            stall_at_most_ns: stalls.at_most_ns.or(by_blind_gap),
             label: saved.label.map(short),
             started_at: saved.started_at.map(short),
             correction_ppm: host.ntp.map(|ntp| ntp.correction_ppm),
@@ -198,6 +158,14 @@ impl Entry {
         }
     }
 
+    pub fn offset(&self) -> Option<RealInterval> {
+        between(self.offset_low_ns, self.offset_high_ns)
+    }
+
+    pub fn rate(&self) -> Option<RealInterval> {
+        between(self.rate_low_ppm, self.rate_high_ppm)
+    }
+
     /// In nanoseconds since 1970.
     pub fn start_time(&self) -> Option<i128> {
         Some(self.started_at.as_ref()?.parse::<jiff::Timestamp>().ok()?.as_nanosecond())
@@ -217,6 +185,16 @@ impl Entry {
     fn measured(&self) -> [bool; 4] {
         [self.violations.is_some(), self.hz.is_some(), !self.costs.is_empty(), !self.is_incomplete]
     }
+}
+
+/// The hull of the values that the most claims allow. Where all agree that is what they share, and where two
+/// contradict each other it holds both.
+fn most_agreed(claims: &[RealInterval]) -> Option<RealInterval> {
+    let support = |value: f64| claims.iter().filter(|claim| claim.contains(value)).count();
+    let ends = || claims.iter().flat_map(|claim| [claim.low, claim.high]);
+    let most = ends().map(support).max()?;
+    let best = ends().filter(|&end| support(end) == most);
+    best.map(|end| RealInterval::around(end, 0.0)).reduce(RealInterval::hull)
 }
 
 fn short(text: String) -> String {

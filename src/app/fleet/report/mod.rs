@@ -1,8 +1,13 @@
 //! Saved reports side by side: a before and after, or a fleet with its outliers.
 
+pub mod agreement;
+pub mod chart;
 pub mod entry;
 pub mod layout;
+pub mod limits;
+pub mod names;
 pub mod outliers;
+pub mod saved;
 pub mod spreadsheet;
 
 use std::cmp::Reverse;
@@ -11,6 +16,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::agreement::TimeAgreement;
 pub use self::entry::Entry;
 use self::entry::Reason;
 use self::outliers::Group;
@@ -22,8 +28,8 @@ use crate::app::report::SCHEMA;
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Comparison {
     pub schema: u32,
-    /// The later of two reports' verdict, or inconclusive if it lacks a finding and measured less. For a fleet,
-    /// the gravest: an unreadable report counts as inconclusive, and an outlier that passed as a warning.
+    /// The gravest: an unreadable report counts as inconclusive, and an outlier that passed as a warning. With
+    /// `--change`, the later report's, or inconclusive if it lacks a finding and measured less.
     pub verdict: Verdict,
     pub summary: String,
     /// Before and after; or a fleet, outliers first.
@@ -33,6 +39,8 @@ pub struct Comparison {
     pub unreadable: Vec<Unreadable>,
     /// Null for a fleet.
     pub change: Option<Change>,
+    /// Whether the hosts agree on the time of day. Null for a before and after.
+    pub time: Option<TimeAgreement>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -49,6 +57,12 @@ pub struct Change {
 }
 
 impl Comparison {
+    /// Every file that was given, whether or not it could be read.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        let read = self.reports.iter().map(|entry| &entry.file);
+        read.chain(self.unreadable.iter().map(|unreadable| &unreadable.file))
+    }
+
     pub fn of_pair(before: Entry, after: Entry) -> Self {
         let only_in = |one: &Entry, other: &Entry| {
             let is_shared = |reason: &&Reason| other.reasons.iter().any(|theirs| theirs.id == reason.id);
@@ -69,6 +83,7 @@ impl Comparison {
             verdict,
             summary,
             change: Some(change),
+            time: None,
             reports: vec![before, after],
             groups: Vec::new(),
             unreadable: Vec::new(),
@@ -76,7 +91,10 @@ impl Comparison {
     }
 
     pub fn of_fleet(mut reports: Vec<Entry>, unreadable: Vec<Unreadable>) -> Self {
-        let groups = outliers::group_and_mark(&mut reports);
+        let mut groups = outliers::group_and_mark(&mut reports);
+        let time = TimeAgreement::of(&reports);
+        agreement::mark_odd_offsets(&mut reports);
+        outliers::count_and_sort(&mut groups, &reports);
         let mut sharing: BTreeMap<String, usize> = BTreeMap::new();
         for reason in reports.iter().flat_map(|entry| &entry.reasons) {
             *sharing.entry(reason.id.clone()).or_default() += 1;
@@ -117,6 +135,7 @@ impl Comparison {
             groups,
             unreadable,
             change: None,
+            time: Some(time),
         }
     }
 }

@@ -16,7 +16,7 @@ const FEWEST_PEERS: usize = 3;
 /// A clocksource is odd if at most one in this many machines of a model uses it.
 const RARE_ONE_IN: usize = 5;
 /// In median absolute deviations: six standard deviations, were the group normal.
-const FAR: f64 = 9.0;
+pub const FAR: f64 = 9.0;
 /// Two good crystals can be this far apart.
 const FREQUENCY_MARGIN_PPM: f64 = 200.0;
 /// Power states and a busy sibling thread explain up to this factor in the cost of a read.
@@ -41,6 +41,21 @@ pub struct Group {
     pub median_monotonic_ns: Option<f64>,
 }
 
+/// The CPU model, the clocksource and the origin.
+pub type GroupKey<'a> = (Option<&'a str>, Option<&'a str>, &'static str);
+
+impl Group {
+    pub fn key(&self) -> GroupKey<'_> {
+        (self.cpu_model.as_deref(), self.clocksource.as_deref(), self.origin.name())
+    }
+}
+
+impl Entry {
+    pub fn group_key(&self) -> GroupKey<'_> {
+        (self.cpu_model.as_deref(), self.clocksource.as_deref(), self.origin.name())
+    }
+}
+
 struct Spread {
     count: usize,
     median: f64,
@@ -63,7 +78,7 @@ impl Spread {
     }
 }
 
-/// Adds to each entry the ways in which it is odd. Groups with outliers come first.
+/// Adds to each entry the ways in which it is odd.
 pub fn group_and_mark(entries: &mut [Entry]) -> Vec<Group> {
     let usual_start = usual_start(entries);
     let mut models: BTreeMap<_, BTreeMap<_, Vec<&mut Entry>>> = BTreeMap::new();
@@ -78,8 +93,19 @@ pub fn group_and_mark(entries: &mut [Entry]) -> Vec<Group> {
             clocksources.into_values().map(|mut members| mark_odd_figures(&mut members, &usual_start)),
         );
     }
-    groups.sort_by_key(|group| (group.outliers == 0, std::cmp::Reverse(group.reports)));
     groups
+}
+
+/// Counts each group's outliers, once all have their reasons. Groups with outliers come first.
+pub fn count_and_sort(groups: &mut [Group], entries: &[Entry]) {
+    let mut counts = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| !entry.reasons.is_empty()) {
+        *counts.entry(entry.group_key()).or_default() += 1;
+    }
+    for group in &mut *groups {
+        group.outliers = counts.get(&group.key()).copied().unwrap_or(0);
+    }
+    groups.sort_by_key(|group| (group.outliers == 0, std::cmp::Reverse(group.reports)));
 }
 
 fn mark_rare_clocksources(clocksources: &mut BTreeMap<Option<String>, Vec<&mut Entry>>) {
@@ -176,7 +202,7 @@ fn mark_odd_figures(members: &mut [&mut Entry], usual_start: &BTreeMap<&str, i12
         clocksource: members[0].clocksource.clone(),
         origin: members[0].origin,
         reports: members.len(),
-        outliers: members.iter().filter(|entry| !entry.reasons.is_empty()).count(),
+        outliers: 0,
         median_worst_pair_ns: bound.map(|spread| spread.median),
         median_hz: frequency.map(|spread| spread.median),
         median_monotonic_ns: cost.map(|spread| spread.median),

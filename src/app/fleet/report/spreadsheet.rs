@@ -7,7 +7,7 @@ use crate::app::report::spreadsheet;
 impl Comparison {
     /// One row for each file.
     pub fn to_csv(&self) -> String {
-        const TITLES: [&str; 17] = [
+        const TITLES: [&str; 23] = [
             "file",
             "verdict",
             "reasons",
@@ -25,6 +25,12 @@ impl Comparison {
             "label",
             "started_at",
             "correction_ppm",
+            "offset_low_ns",
+            "offset_high_ns",
+            "rate_low_ppm",
+            "rate_high_ppm",
+            "longest_stall_ns",
+            "stall_at_most_ns",
         ];
         let read = self.reports.iter().map(|entry| {
             let fields = serde_json::to_value(entry).unwrap_or_default();
