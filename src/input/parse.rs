@@ -225,6 +225,20 @@ pub fn hertz(text: &str) -> Result<u64, ValueError> {
     quantity.whole(scale, "hertz")
 }
 
+/// A number of bytes, such as `100MiB` or `2GB`. A letter alone is a power of 1,024, as it is to `du`.
+pub fn size(text: &str) -> Result<u64, ValueError> {
+    let quantity = Quantity::read(text)?;
+    let (prefix, rest) = quantity.unit.split_at_checked(1).unwrap_or_default();
+    let power = ["k", "m", "g", "t"].iter().position(|&known| known == prefix).map(|index| index as i32 + 1);
+    let scale = match (power, rest) {
+        (Some(power), "" | "i" | "ib") => 1_024_f64.powi(power),
+        (Some(power), "b") => 1_000_f64.powi(power),
+        _ if ["", "b", "bytes"].contains(&quantity.unit.as_str()) => 1.0,
+        _ => return Err(quantity.refuse("has an unknown unit: use KiB, MiB, GiB, kB, MB or GB")),
+    };
+    Ok((quantity.float() * scale) as u64)
+}
+
 /// A rate error in parts per million, from `83ppm`, `500ppb` or `3.9%`.
 pub fn ppm(text: &str) -> Result<f64, ValueError> {
     let mut quantity = Quantity::read(text)?;

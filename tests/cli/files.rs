@@ -269,6 +269,18 @@ fn one_signal_ends_a_wait_for_a_reader_and_a_reader_gets_the_report() {
 }
 
 #[test]
+fn a_report_to_hand_over_holds_no_path() {
+    let folder = Folder::with_file("");
+    fs::create_dir(folder.path("db7.corp")).unwrap();
+    fs::write(folder.path("db7.corp/db7.toml"), SCENARIO).unwrap();
+    for name in ["db7.corp/db7.corp.html", "db7.corp/db7.corp.md"] {
+        folder.run(&format!("check --simulate db7.corp/db7.toml --record=db7.rec --force --output {name}"));
+        let page = folder.read(name);
+        assert!(page.contains("--output FILE") && !page.contains("db7"), "{page}");
+    }
+}
+
+#[test]
 fn a_file_with_one_form_refuses_other_formats() {
     for command in ["man", "completions bash", "scenarios hpet"] {
         run(&format!("{command} --json")).assert_refused(64, "has no json format");

@@ -5,12 +5,13 @@ use std::net::UdpSocket;
 use crate::*;
 
 /// Each shared flag, with a value and with the flags that it needs. `SERVER` stands for a socket of the test's own.
-const USES: [&str; 24] = [
+const USES: [&str; 25] = [
     "--cpus 60000",
     "--simulate hpet",
     "--seed 1 --simulate hpet",
     "--inject all:offset=1us",
     "--record absent/file",
+    "--record-limit 1MiB --record absent/file",
     "--force",
     "--replay absent",
     "--from 1s --replay absent",

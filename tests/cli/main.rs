@@ -6,6 +6,7 @@
 mod convert;
 #[cfg(feature = "cpi")]
 mod cpi;
+mod endings;
 mod explorer;
 mod faulty_clocks;
 mod files;

@@ -268,3 +268,18 @@ fn a_file_that_is_no_ptp_clock_gets_a_note() {
     assert_only_noted(&report, "plain", "not a PTP clock");
     assert_only_noted(&report, "missing", "No such file");
 }
+
+#[test]
+fn a_watch_that_has_told_of_a_passing_slew_does_not_end_in_a_pass() {
+    let start = Instant::now();
+    let mock = serve(move |request, _| {
+        vec![ntp_reply(request, 2_000e-6 * (start.elapsed().as_secs_f64() - 3.0).clamp(0.0, 3.0))]
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let ended = run_in(&folder, &format!("watch --duration 12s --ntp {} --output r.json", mock.address));
+    let left =
+        Run { out: std::fs::read_to_string(folder.path().join("r.json")).unwrap(), err: ended.err, ..ended };
+    let verdict = &left.report()["verdict"];
+    assert_eq!(ended.out.contains("  FAIL  "), verdict == "fail", "{}", ended.out);
+    assert!(!ended.out.contains("  WARN  ") || verdict != "pass", "{}", ended.out);
+}

@@ -41,6 +41,9 @@ pub struct SourceArgs {
     /// Save the raw observations to this file, for --replay
     #[arg(long, global = true, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// The most that the recording may take on disk, such as 100MiB. Quiet stretches are dropped first [default: 1GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = values::record_limit)]
+    pub record_limit: Option<u64>,
     /// Let --record replace a file
     #[arg(long, global = true)]
     pub force: bool,
@@ -80,6 +83,7 @@ impl SourceArgs {
             ("--seed", self.seed.is_some()),
             ("--inject", !self.inject.is_empty()),
             ("--record", self.record.is_some()),
+            ("--record-limit", self.record_limit.is_some()),
             ("--replay", self.replay.is_some()),
             ("--from", self.from.is_some()),
             ("--to", self.to.is_some()),
@@ -112,12 +116,15 @@ impl SourceArgs {
             self.allow_only_limits_and(&["--replay", "--from", "--to"], "--replay")?;
             return Ok(Origin::Replay(path.clone()));
         }
+        if self.record_limit.is_some() && self.record.is_none() {
+            return Err(BadInput::from("--record-limit bounds a recording; add --record FILE"));
+        }
         if self.from.is_some() || self.to.is_some() {
             return Err(BadInput::from("--from and --to choose a part of a recording; add --replay FILE"));
         }
         let Some(name) = &self.simulate else {
             self.allow_only_limits_and(
-                &["--cpus", "--inject", "--record", "--ntp", "--chrony", "--ptp"],
+                &["--cpus", "--inject", "--record", "--record-limit", "--ntp", "--chrony", "--ptp"],
                 "real CPUs; add --simulate",
             )?;
             return Ok(Origin::Live {

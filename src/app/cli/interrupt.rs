@@ -1,14 +1,14 @@
-//! `SIGINT` and `SIGTERM`, caught so that a command can still report what it has measured.
+//! `SIGINT`, `SIGTERM` and `SIGHUP`, caught so that a command can still report what it has measured.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::low_level::emulate_default_handler;
 
-use crate::app::base::sys::files;
+use crate::app::base::sys::{files, terminal};
 use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::sys::{clocks, counter};
 use crate::counter::system_clock::SystemClock;
@@ -32,7 +32,8 @@ pub struct Interrupt {
 impl Interrupt {
     pub fn catch() -> std::io::Result<Self> {
         let signal = Arc::new(AtomicUsize::new(0));
-        for number in [SIGINT, SIGTERM] {
+        let hangup = (!terminal::ignores_hangup()).then_some(SIGHUP);
+        for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
             signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
         }
         Ok(Self { signal })

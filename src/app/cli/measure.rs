@@ -13,6 +13,7 @@ use crate::app::base::sys::files;
 use crate::app::report::Report;
 use crate::app::run::engine::{Engine, Origin};
 use crate::app::run::plan::Plan;
+use crate::app::run::recording::USUAL_LIMIT;
 use crate::app::run::settings::{Scope, Settings};
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::source::SourceCommand;
@@ -42,7 +43,7 @@ pub fn start(common: &Common, origin: &Origin, plan: Plan, settings: Settings) -
     common.output.label.iter().for_each(|label| engine.set_label(label));
     if let Some(path) = &common.source.record {
         files::survive_size_limit();
-        engine.record(path, common.source.force)?;
+        engine.record_within(path, common.source.force, common.source.record_limit.unwrap_or(USUAL_LIMIT))?;
     }
     Ok(engine)
 }

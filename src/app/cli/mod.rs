@@ -13,6 +13,7 @@ pub mod output;
 pub mod protect;
 pub mod scenarios;
 pub mod shared_flags;
+pub mod stale_report;
 pub mod values;
 
 use std::process::ExitCode;

@@ -1,12 +1,13 @@
 //! Where a report goes, and in which format.
 
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::{Args, ColorChoice, ValueEnum};
 
 use super::messages::tell;
+use super::stale_report;
 use crate::app::base::format::{Content, Format, RenderOptions};
 use crate::app::base::id::Verdict;
 use crate::app::base::sys::files;
@@ -112,7 +113,8 @@ impl OutputArgs {
 
     pub fn report(&self, report: &Report) -> anyhow::Result<Verdict> {
         let label = self.label.clone().or(report.label.clone());
-        self.present(&Report { label, ..report.clone() })?;
+        let report = &Report { label, ..report.clone() };
+        self.write_or(&self.render(report)?, |path| self.overwrite_stale(path, report))?;
         // Only for a person: a timer or a script expects silence.
         if let Some(path) = self.file()
             && std::io::stderr().is_terminal()
@@ -132,7 +134,26 @@ impl OutputArgs {
         self.output.as_ref().filter(|path| path.as_os_str() != "-")
     }
 
+    /// Writes a report to the file, if there is one, and never to standard output.
+    pub fn save(&self, report: &Report) -> anyhow::Result<()> {
+        let Some(path) = self.file() else { return Ok(()) };
+        let written = files::replace(path, self.render(report)?.as_bytes());
+        written
+            .inspect_err(|_| self.overwrite_stale(path, report))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn overwrite_stale(&self, path: &Path, report: &Report) {
+        // The failure that led here is reported, and this one would add nothing to it.
+        _ = stale_report::overwrite(path, report, |brief| self.render(brief).ok());
+    }
+
     pub fn write(&self, text: &str) -> anyhow::Result<()> {
+        self.write_or(text, |_| ())
+    }
+
+    /// If the file cannot be written, `on_failure` comes before the text is printed instead.
+    fn write_or(&self, text: &str, on_failure: impl FnOnce(&Path)) -> anyhow::Result<()> {
         let Some(path) = self.file() else {
             return print(text);
         };
@@ -142,7 +163,10 @@ impl OutputArgs {
             );
         }
         // A long measurement is not lost to a mistyped path or a full disk.
-        let written = files::replace(path, text.as_bytes()).inspect_err(|_| _ = print(text));
+        let written = files::replace(path, text.as_bytes()).inspect_err(|_| {
+            on_failure(path);
+            _ = print(text);
+        });
         written.with_context(|| {
             format!("cannot write {}, so the result went to standard output", path.display())
         })

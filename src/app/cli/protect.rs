@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::args::Common;
 use crate::app::base::sys::files::{self, Target};
 use crate::app::run::engine::BadInput;
+use crate::app::run::recording::Replay;
 
 /// Which regular file is meant, whatever name, link or descriptor leads to it.
 #[derive(PartialEq, Eq)]
@@ -41,7 +42,7 @@ impl FileId {
 }
 
 impl Common {
-    /// Refuses to write over one of `inputs` or a read-only file, or to write two things to one file.
+    /// Refuses to write over one of `inputs` or a read-only file, to write a report over a recording, or to write two things to one file.
     /// An input of `-` is standard input.
     pub fn protect<'a>(&'a self, inputs: impl IntoIterator<Item = &'a Path>) -> anyhow::Result<()> {
         let outputs = [("--output", self.output.file()), ("--record", self.source.record.as_ref())];
@@ -64,6 +65,12 @@ impl Common {
                     name.display()
                 )));
             }
+        }
+        if let Some(path) = self.output.file().filter(|path| Replay::is_recording(path)) {
+            return Err(BadInput::from(format!(
+                "--output would replace {}, which is a recording; to judge it, use --replay",
+                path.display()
+            )));
         }
         for (flag, path) in outputs.filter(|(_, path)| path.is_file()) {
             if let Ok(Target::File(file)) = Target::of(path) {

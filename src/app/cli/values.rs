@@ -28,6 +28,12 @@ pub fn run_time(text: &str) -> Result<Nanos, ValueError> {
     if nanos <= YEAR { Ok(nanos) } else { Err(ValueError::new(text, "must be at most 1y")) }
 }
 
+/// In bytes. Less would not hold the first moments of a run.
+pub fn record_limit(text: &str) -> Result<u64, ValueError> {
+    let bytes = parse::size(text)?;
+    if bytes >= 64_000 { Ok(bytes) } else { Err(ValueError::new(text, "must be at least 64kB")) }
+}
+
 pub fn selection(text: &str) -> Result<Selection, ValueError> {
     if text.trim().eq_ignore_ascii_case("all") {
         Ok(Selection::All)

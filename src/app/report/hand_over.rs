@@ -1,5 +1,7 @@
 //! What a report says to someone who was not there: how it was made, and on which machine.
 
+use std::path::Path;
+
 use super::{Focus, Report};
 use crate::app::base::document::Block;
 
@@ -32,9 +34,33 @@ impl Report {
     }
 }
 
-/// The command line that this process was started with.
+/// The flags whose value is a path, which may hold the name of a host or a user.
+const PATH_FLAGS: [&str; 6] = ["--output", "--record", "--replay", "--kernel-log", "--import", "--binary"];
+
+/// The command line that this process was started with, without its paths.
 pub fn this_command() -> String {
-    command_line(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into()))
+    command_line(without_paths(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into())))
+}
+
+/// Puts `FILE` in place of each path.
+fn without_paths(arguments: impl Iterator<Item = String>) -> impl Iterator<Item = String> {
+    let (mut previous, mut is_another_program) = (String::new(), false);
+    arguments.map(move |word| {
+        let before = std::mem::replace(&mut previous, word.clone());
+        is_another_program |= before == "--";
+        let joined = word.split_once('=').filter(|(flag, _)| flag.starts_with("--"));
+        let (flag, value) = joined.unwrap_or((&before, &word));
+        let is_path = match flag {
+            _ if is_another_program => value.contains('/'),
+            "--simulate" => value.contains(['/', '.']) || Path::new(value).exists(),
+            _ => PATH_FLAGS.contains(&flag),
+        };
+        match joined {
+            _ if !is_path || value == "-" => word.clone(),
+            Some(_) => format!("{flag}=FILE"),
+            None => "FILE".into(),
+        }
+    })
 }
 
 /// The words of a command as a shell would take them, under the program's own name.
@@ -50,6 +76,27 @@ fn command_line(arguments: impl Iterator<Item = String>) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_path_is_handed_over() {
+        for (given, shown) in [
+            (
+                "check --output db7/db7.html --record=db7.rec --force",
+                "check --output FILE --record=FILE --force",
+            ),
+            ("--simulate db7.toml host --kernel-log -", "--simulate FILE host --kernel-log -"),
+            (
+                "check --simulate KVM_clock --inject 1:stall=1ms/1s",
+                "check --simulate KVM_clock --inject 1:stall=1ms/1s",
+            ),
+            ("cpi -- /home/ann/job -n 3 --in=/db7/a", "cpi -- FILE -n 3 --in=FILE"),
+        ] {
+            assert_eq!(
+                without_paths(given.split(' ').map(String::from)).collect::<Vec<_>>().join(" "),
+                shown
+            );
+        }
+    }
 
     #[test]
     fn a_command_line_can_be_pasted_into_a_shell() {

@@ -109,6 +109,12 @@ impl Attendance {
         }
     }
 
+    /// A recording lacks the time until then, which says nothing against the CPU.
+    pub fn excuse_until(&mut self, time: Nanos) {
+        (self.seen_until, self.met_at, self.local_burst_ended_at) = (time, time, time);
+        self.clock_offset = None;
+    }
+
     fn note_gap(&mut self, gap: Nanos) {
         self.longest_gap = self.longest_gap.max(gap);
         if gap > SILENCE {

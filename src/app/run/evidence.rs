@@ -8,9 +8,11 @@ use super::attendance::Attendance;
 use super::event_log::{EVENTS_KEPT, EventKind, EventLog, Sleep};
 use super::measurements::{BeforeSleep, ClocksourceChange, Distributions, Measurements, Suspends};
 use super::observation::{Observation, ObservationKind};
+use super::recording::dropped::{DropCause, DroppedStretch};
 use super::settings::{Incompleteness, Provenance, Settings};
 use super::subjects::SubjectEvidence;
 use crate::app::base::history;
+use crate::app::base::id::Verdict;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::calibration::evidence::{CalibrationKey, Calibrator};
 use crate::app::diagnosis::evidence::own_counter::OwnCounter;
@@ -41,11 +43,15 @@ pub struct Evidence {
     /// Why the counter cannot be read.
     pub unavailable: Option<String>,
     pub incomplete: Vec<Incompleteness>,
+    /// The verdict of the run that is being replayed, where its recording states it.
+    pub recorded_verdict: Verdict,
     /// The time of the latest observation.
     pub now: Nanos,
     pub events: EventLog,
     pub sleeps: VecDeque<Sleep>,
     pub measurements: Measurements,
+    /// Whether nothing has been observed since a stretch that the recording lacks.
+    is_after_dropped: bool,
     pub witnesses: true_time::evidence::Witnesses,
     pub subjects: SubjectEvidence,
 }
@@ -60,16 +66,23 @@ impl Evidence {
             coverage,
             unavailable: None,
             incomplete,
+            recorded_verdict: Verdict::Pass,
             now: 0,
             events,
             sleeps: VecDeque::new(),
             measurements,
+            is_after_dropped: false,
             witnesses: Default::default(),
             subjects: Default::default(),
         }
     }
 
     pub fn observe(&mut self, observation: &Observation) {
+        // It was not observed, so the evidence is no older for it.
+        if let ObservationKind::RunVerdict(verdict) = observation.seen {
+            self.recorded_verdict = verdict;
+            return;
+        }
         let at = observation.at;
         // Between two probes, so that all the readings of each are filed together.
         if at > self.now
@@ -77,10 +90,17 @@ impl Evidence {
         {
             self.file_before(cut);
         }
-        self.now = self.now.max(at);
+        if !(self.is_after_dropped && matches!(observation.seen, ObservationKind::Dropped(_))) {
+            self.now = self.now.max(at);
+        }
         if !matches!(observation.seen, ObservationKind::Incomplete(_)) {
             // The run has gone on after all.
             self.incomplete.retain(|reason| !matches!(reason, Incompleteness::Interrupted { .. }));
+        }
+        if !matches!(observation.seen, ObservationKind::Dropped(_) | ObservationKind::Incomplete(_))
+            && std::mem::take(&mut self.is_after_dropped)
+        {
+            self.go_on_after_dropped();
         }
         self.witnesses.observe(observation);
         self.subjects.observe(observation);
@@ -109,6 +129,7 @@ impl Evidence {
                     .retain(|earlier| std::mem::discriminant(earlier) != std::mem::discriminant(reason));
                 self.incomplete.push(reason.clone());
             }
+            ObservationKind::Dropped(stretch) => self.note_dropped(*stretch),
             ObservationKind::CounterUnavailable(reason) => self.unavailable = Some(reason.clone()),
             ObservationKind::Resumed { slept } => self.resume(*slept),
             ObservationKind::Pair { method, burst } => self.add_pair(at, *method, burst),
@@ -173,6 +194,35 @@ impl Evidence {
     pub fn wait_until(&mut self, time: Nanos) {
         self.now = self.now.max(time);
         self.subjects.wait_until(self.now);
+    }
+
+    fn note_dropped(&mut self, stretch: DroppedStretch) {
+        let listed = self.incomplete.iter_mut().find_map(|reason| match reason {
+            Incompleteness::Dropped(earlier) => Some(earlier),
+            _ => None,
+        });
+        match listed {
+            Some(earlier) => stretch.add_to(earlier),
+            None => self.incomplete.push(Incompleteness::Dropped(vec![stretch])),
+        }
+        self.measurements
+            .attendance
+            .values_mut()
+            .for_each(|attendance| attendance.excuse_until(stretch.until));
+        self.is_after_dropped = true;
+    }
+
+    /// What happened in a stretch that a recording lacks is unknown, so no line is continued across it.
+    fn go_on_after_dropped(&mut self) {
+        let measurements = &mut self.measurements;
+        measurements.ledger.counters.values_mut().for_each(OwnCounter::end_line);
+        // The run itself saw no step in a quiet stretch, so a calibration holds across it.
+        if Incompleteness::dropped(&self.incomplete).last().is_some_and(|last| last.cause != DropCause::Quiet)
+        {
+            measurements.calibrators.clear();
+        }
+        measurements.clocks.forget_samples();
+        (measurements.drift_tracker, measurements.suspends.pending) = (None, None);
     }
 
     fn start_afresh(&mut self, event: EventKind) {

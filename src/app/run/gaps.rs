@@ -3,7 +3,7 @@
 use super::evidence::Evidence;
 use super::measured::Measured;
 use super::settings::Scope;
-use crate::app::base::id::FindingId;
+use crate::app::base::id::{FindingId, Verdict};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::host::observation::Omission;
 use crate::counter::cpu_set::CpuSet;
@@ -44,6 +44,8 @@ pub enum Gap {
         error_ppb: f64,
     },
     NoCost,
+    /// The recorded run had this verdict, which what its recording has kept does not bear out.
+    Unrecorded(Verdict),
 }
 
 impl Gap {
@@ -70,6 +72,11 @@ impl Gap {
                 | Self::TooWide { method: ShiftMethod::Switch, .. }
         )
     }
+}
+
+/// A replay must not be milder than its run for want of what was dropped. `replayed` is its verdict otherwise.
+pub fn unrecorded(evidence: &Evidence, replayed: Verdict) -> Option<Gap> {
+    (evidence.recorded_verdict > replayed).then_some(Gap::Unrecorded(evidence.recorded_verdict))
 }
 
 /// The first thing that is missing. After a fail, only CPUs that nothing is known about are worth naming.

@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
+use super::recording::dropped::DroppedStretch;
 use super::settings::Incompleteness;
+use crate::app::base::id::Verdict;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::base::vetting::{clean, is_time};
 use crate::app::cost::observation::CostSample;
@@ -45,6 +47,10 @@ pub enum ObservationKind {
     Reset,
     /// The run has covered less than was asked for.
     Incomplete(Incompleteness),
+    /// A recording lacks what was observed in this time.
+    Dropped(DroppedStretch),
+    /// The verdict that the run had by now. Only a recording that lacks something has it.
+    RunVerdict(Verdict),
     /// The counter cannot be read, for this reason.
     CounterUnavailable(String),
     /// BOOTTIME has gained this much on MONOTONIC.
@@ -94,6 +100,15 @@ pub enum ObservationKind {
 }
 
 impl ObservationKind {
+    /// Whether it describes the machine or the run, so that later observations cannot be judged without it.
+    pub fn is_context(&self) -> bool {
+        use ObservationKind::{Clocksource, CounterUnavailable, Coverage, Faults, Host, Resumed};
+        matches!(
+            self,
+            Host(_) | Coverage(_) | Clocksource(_) | Faults(_) | CounterUnavailable(_) | Resumed { .. }
+        )
+    }
+
     pub fn of_round(round: Round, method: ShiftMethod) -> Vec<Self> {
         let backward = round.backward.into_iter().map(|(cpu, reads)| Self::Backward { cpu, reads });
         round.bursts.into_iter().map(|burst| Self::Pair { method, burst }).chain(backward).collect()
@@ -137,7 +152,12 @@ impl Observation {
             }
             ObservationKind::Standstill(seen) => is_time(seen.from) && is_time(seen.until),
             ObservationKind::Resumed { slept } => is_time(*slept),
-            ObservationKind::Incomplete(Incompleteness::UnknownObservations(_)) => false,
+            ObservationKind::Dropped(stretch) => {
+                stretch.from == self.at && is_time(stretch.until) && stretch.from <= stretch.until
+            }
+            ObservationKind::Incomplete(
+                Incompleteness::UnknownObservations(_) | Incompleteness::Dropped(_),
+            ) => false,
             ObservationKind::CounterUnavailable(reason)
             | ObservationKind::ReaderUnavailable { error: reason, .. } => {
                 clean(reason);
@@ -154,6 +174,7 @@ impl Observation {
             ObservationKind::Clocksource(_)
             | ObservationKind::Faults(_)
             | ObservationKind::Reset
+            | ObservationKind::RunVerdict(_)
             | ObservationKind::Incomplete(_)
             | ObservationKind::Clocks(_)
             | ObservationKind::Costs(_)

@@ -2,7 +2,8 @@
 
 use super::attendance::Attendance;
 use super::evidence::Evidence;
-use super::settings::Scope;
+use super::recording::dropped::DroppedStretch;
+use super::settings::{Incompleteness, Scope};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -31,6 +32,8 @@ impl Observed {
     pub fn of(evidence: &Evidence) -> Self {
         let compares_cpus =
             evidence.settings.scope.covers(Scope::Shift) && evidence.coverage.tested.len() > 1;
+        let dropped = Incompleteness::dropped(&evidence.incomplete).iter();
+        let longest_dropped = dropped.map(DroppedStretch::length).max().unwrap_or(0);
         let of_cpu = |(&cpu, attendance): (&CpuId, &Attendance)| {
             let attendance = attendance.until(evidence.now);
             let Attendance { joined_at, watched, longest_gap, silent, .. } = attendance;
@@ -40,8 +43,11 @@ impl Observed {
             CpuObserved {
                 cpu,
                 share: watched as f64 / length as f64,
-                longest_blind: longest_gap.max(attendance.longest_without_local_burst).max(without_meeting),
-                longest_unread: longest_gap,
+                longest_blind: longest_gap
+                    .max(attendance.longest_without_local_burst)
+                    .max(without_meeting)
+                    .max(longest_dropped),
+                longest_unread: longest_gap.max(longest_dropped),
                 is_silent: unseen > length / 2 || attendance.has_fallen_silent(),
             }
         };

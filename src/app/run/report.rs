@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::app::base::section::{ExplainsNulls, Unmeasured};
 use crate::app::base::show;
 use crate::app::run::observed::CpuObserved;
-use crate::app::run::settings::Scope;
+use crate::app::run::recording::dropped::DropCause;
+use crate::app::run::settings::{Incompleteness, Scope};
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::units::Nanos;
@@ -20,6 +21,17 @@ pub struct Observed {
     pub longest_blind_ns: Nanos,
     #[serde(default)]
     pub per_cpu: Vec<CpuObservedRow>,
+    /// What the replayed recording lacks. Absent if it is whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedRow>,
+}
+
+/// From the start of the run, without any time asleep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DroppedRow {
+    pub from_s: f64,
+    pub until_s: f64,
+    pub cause: DropCause,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,18 +58,25 @@ impl Observed {
             share: rounded_down(seen.share),
             longest_blind_ns: seen.longest_blind,
         };
+        let dropped = Incompleteness::dropped(&snapshot.incomplete).iter().map(|stretch| DroppedRow {
+            from_s: stretch.from as f64 / 1e9,
+            until_s: stretch.until as f64 / 1e9,
+            cause: stretch.cause,
+        });
+        let dropped = dropped.collect();
         let mut per_cpu: Vec<_> = snapshot.observed.per_cpu.iter().map(row).collect();
         if snapshot.settings.scope.covers(Scope::Shift) || snapshot.settings.scope == Scope::Stalls {
             return Some(Self {
                 share: rounded_down(snapshot.observed.share()?),
                 longest_blind_ns: snapshot.observed.longest_blind()?,
                 per_cpu,
+                dropped,
             });
         }
         // The other commands probe one CPU, and speak of that one alone.
         per_cpu.retain(|row| row.share > 0.0);
         let probed = per_cpu.iter().max_by(|a, b| a.share.total_cmp(&b.share))?;
-        Some(Self { share: probed.share, longest_blind_ns: probed.longest_blind_ns, per_cpu })
+        Some(Self { share: probed.share, longest_blind_ns: probed.longest_blind_ns, per_cpu, dropped })
     }
 
     pub fn phrase(&self) -> String {

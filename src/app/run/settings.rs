@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
+use super::recording::dropped::DroppedStretch;
 pub use crate::app::Scope;
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::methods::{DEFAULT_MIN_LOOPS, DEFAULT_TOLERANCE};
@@ -131,4 +132,17 @@ pub enum Incompleteness {
     FaultNeverBegan(Fault),
     /// How many observations a replay skipped, by their kind, which this version does not know.
     UnknownObservations(BTreeMap<String, u64>),
+    /// What a recording lacks, oldest first.
+    Dropped(Vec<DroppedStretch>),
+}
+
+impl Incompleteness {
+    /// The stretches that a recording lacks, according to `reasons`.
+    pub fn dropped(reasons: &[Self]) -> &[DroppedStretch] {
+        let listed = reasons.iter().find_map(|reason| match reason {
+            Self::Dropped(stretches) => Some(&stretches[..]),
+            _ => None,
+        });
+        listed.unwrap_or_default()
+    }
 }

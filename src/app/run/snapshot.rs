@@ -85,9 +85,13 @@ impl Snapshot {
             }
             findings.push(Finding::TrueTime(found.clone()));
         }
+        let verdict_of = |findings: &[Finding]| {
+            findings.iter().map(Finding::severity).max().map_or(Verdict::Pass, Severity::verdict)
+        };
+        findings.extend(gaps::unrecorded(evidence, verdict_of(&findings)).map(Finding::Gap));
         findings.sort_by_key(|finding| (Reverse(finding.severity()), finding.id()));
         Self {
-            verdict: findings.iter().map(Finding::severity).max().map_or(Verdict::Pass, Severity::verdict),
+            verdict: verdict_of(&findings),
             answers: answers::all(&evidence.measurements, &measured, &findings, &true_time),
             events: events::all(&evidence.events, &run.faults.latest, &findings, &measured),
             frequency: CalibratedFrequency::of(&measured, &true_time),

@@ -171,6 +171,10 @@ impl StallEvidence {
         match &observation.seen {
             ObservationKind::Faults(_) | ObservationKind::Reset => *self = Self::default(),
             ObservationKind::Coverage(_) | ObservationKind::Resumed { .. } => self.promptness.clear(),
+            ObservationKind::Dropped(stretch) => {
+                self.promptness.clear();
+                self.longest_absence = self.longest_absence.max(stretch.length());
+            }
             ObservationKind::Local(burst) => self.answered.push(*burst),
             ObservationKind::Unanswered(cpus) => self.unanswered = cpus.clone(),
             ObservationKind::Standstill(seen) => self.long.add(Stall {

@@ -7,14 +7,18 @@ use super::report::EventRow;
 use crate::app::base::id::Severity;
 use crate::app::base::show;
 use crate::app::base::terminal::Look;
+use crate::app::base::words::FindingText;
 use crate::app::run::settings::SourceKind;
 use crate::app::run::snapshot::Snapshot;
+use crate::counter::units::Nanos;
 
 /// An event as a report has it, and what a line needs to stand alone.
 #[derive(Debug, Serialize)]
 pub struct NewsLine {
     #[serde(flatten)]
     event: EventRow,
+    #[serde(skip)]
+    at: Nanos,
     count: u64,
     source: SourceKind,
     origin: SourceKind,
@@ -28,13 +32,35 @@ impl NewsLine {
         if item.count > 1 {
             event.what = format!("{} like this, none larger: {}", show::grouped(item.count), event.what);
         }
+        Self::new(snapshot, event, item.event.at, item.count)
+    }
+
+    /// For a finding that no event has told of, and that was first seen `at` this time.
+    pub fn of_finding(snapshot: &Snapshot, finding: &FindingText, at: Nanos) -> Self {
+        Self::new(snapshot, EventRow::of_finding(snapshot, finding, at), at, 1)
+    }
+
+    fn new(snapshot: &Snapshot, event: EventRow, at: Nanos, count: u64) -> Self {
         Self {
             event,
-            count: item.count,
+            at,
+            count,
             source: snapshot.provenance.source(),
             origin: snapshot.provenance.origin(),
             label: snapshot.provenance.label.clone(),
         }
+    }
+
+    pub fn at(&self) -> Nanos {
+        self.at
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.event.severity.unwrap_or(Severity::Info)
+    }
+
+    pub fn what(&self) -> &str {
+        &self.event.what
     }
 
     pub fn to_json(&self) -> String {
@@ -43,7 +69,7 @@ impl NewsLine {
 
     /// Never wrapped, so that `grep` finds whole events.
     pub fn to_text(&self, look: Look) -> String {
-        let EventRow { time, at_s, id, severity, what, .. } = &self.event;
+        let EventRow { time, at_s, id, what, .. } = &self.event;
         let time = time.clone().unwrap_or_else(|| format!("+{at_s:.3}s"));
         let source = match (self.source, self.origin) {
             (SourceKind::Live, _) => String::new(),
@@ -52,7 +78,7 @@ impl NewsLine {
             }
             (source, origin) => format!(" [{}, {}]", source.name(), origin.name()),
         };
-        let severity = look.severity(severity.unwrap_or(Severity::Info));
+        let severity = look.severity(self.severity());
         format!("{time}  {severity}  {}\n", look.clean(&format!("{id}: {what}{source}")))
     }
 }

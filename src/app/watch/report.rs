@@ -11,12 +11,13 @@ use crate::app::base::gauges::Gauges;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::section::{null_because, outward};
 use crate::app::base::show;
+use crate::app::base::words::FindingText;
 use crate::app::run::events::Event;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::wording::{events, phrases};
 use crate::counter::cpu_set::CpuSet;
 use crate::counter::interval::RealInterval;
-use crate::counter::units::SECOND;
+use crate::counter::units::{Nanos, SECOND};
 
 /// The counter, calibrated once at the start, against the system clocks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,6 +74,18 @@ impl EventRow {
             cpus: event.cpus.clone(),
             size_ns: event.size_nanos.map(f64::round),
             what: events::event(snapshot, event),
+        }
+    }
+
+    pub fn of_finding(snapshot: &Snapshot, finding: &FindingText, at: Nanos) -> Self {
+        Self {
+            time: snapshot.date_at(at).map(phrases::date),
+            at_s: outward(at as f64 / SECOND as f64),
+            id: finding.id.name().into(),
+            severity: Some(finding.severity),
+            cpus: finding.cpus.clone(),
+            size_ns: None,
+            what: finding.summary.trim_end_matches('.').into(),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Runs an engine, and looks at intervals for what is new.
 
 use super::news::{News, NewsItem};
-use crate::app::base::id::Severity;
 use crate::app::run::engine::{Engine, Notice};
 use crate::app::run::plan::CHECK_DURATION;
 use crate::app::run::settings::Incompleteness;
@@ -19,6 +18,8 @@ const TIME_PER_VIRTUAL_INTERVAL: Nanos = 1_000;
 const LONGEST_VIRTUAL_INTERVAL: Nanos = 60 * SECOND;
 /// A look waits for a pause of this length between probes, or else for as long again as its interval.
 const LEAST_PAUSE: Nanos = 5 * MILLISECOND;
+/// A longer one is a stretch that a recording has dropped. No look follows until every CPU has been heard again.
+const LONGEST_PAUSE: Nanos = SECOND;
 
 pub struct Look {
     pub snapshot: Snapshot,
@@ -49,6 +50,9 @@ impl<'a> Watch<'a> {
             let is_pause = due - self.engine.real_time().unwrap_or(now) > LEAST_PAUSE;
             if now >= self.look_from + if is_pause { 0 } else { self.interval } {
                 return Ok(Some(self.look()));
+            }
+            if due - now > LONGEST_PAUSE && self.engine.real_time().is_none() {
+                self.look_from = self.look_from.max(due + LONGEST_PAUSE);
             }
             self.engine.step();
         }
@@ -81,9 +85,11 @@ impl<'a> Watch<'a> {
         Look { news: self.news.look(&snapshot, true), snapshot }
     }
 
-    /// The gravest of all that has been told, apart from want of evidence.
-    pub fn gravest(&self) -> Option<Severity> {
-        self.news.gravest
+    /// Has a recording keep the evidence of the faults at these times, and write it out now.
+    pub fn keep_evidence(&mut self, snapshot: &Snapshot, times: &[Nanos]) {
+        if !times.is_empty() {
+            self.engine.review_recording(snapshot, times);
+        }
     }
 
     pub fn notice(&self) -> Option<Notice> {

@@ -82,6 +82,17 @@ pub fn survive_size_limit() {
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
 
+/// The bytes that an ordinary user may still write to a file's disk, if its file system says.
+pub fn free_bytes(file: &File) -> Option<u64> {
+    // SAFETY: all zeros is a valid `statvfs`, and the call writes only to that one.
+    let (result, disk) = unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        (libc::fstatvfs(file.as_raw_fd(), &raw mut disk), disk)
+    };
+    let free = u128::from(disk.f_bavail) * u128::from(disk.f_frsize);
+    (result == 0 && disk.f_blocks > 0).then(|| free.try_into().unwrap_or(u64::MAX))
+}
+
 /// Runs `end`, which ends the process, at a moment when that leaves no temporary file behind.
 pub fn between_replacements<T>(end: impl FnOnce() -> T) -> T {
     let _none_under_way = REPLACING.write().unwrap_or_else(PoisonError::into_inner);

@@ -8,6 +8,16 @@ pub fn has_hung_up() -> bool {
     ready > 0 && line.revents & (libc::POLLHUP | libc::POLLERR | libc::POLLNVAL) != 0
 }
 
+/// Whether the process was started to outlive its terminal, as by `nohup`.
+pub fn ignores_hangup() -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new one the call only reads the present one.
+    unsafe {
+        let mut present: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &raw mut present);
+        present.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Which processes a stop is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopScope {

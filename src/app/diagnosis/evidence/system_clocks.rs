@@ -135,6 +135,13 @@ impl SystemClocks {
         (self.last, self.window_start, self.latest_slews) = (None, None, [None; 2]);
     }
 
+    /// Many harmless steps between two samples would look like one jump.
+    pub fn forget_samples(&mut self) {
+        self.judge_latest_slew(None);
+        self.latest_slews = [None; 2];
+        (self.last, self.window_start, self.wall_offset_on_waking) = (None, None, None);
+    }
+
     /// The fastest slew, and the largest change that came between two samples and not in those around them.
     pub fn slew_and_leap(&self) -> (Option<Slew>, Option<Slew>) {
         let mut so_far = self.clone();

@@ -6,6 +6,7 @@ use super::moment::{Excerpt, Moment};
 use super::{BadInput, Engine};
 use crate::app::base::show;
 use crate::app::run::observation::{Observation, ObservationKind};
+use crate::app::run::recording::dropped::DroppedStretch;
 use crate::app::stalls::observation::{ContextSwitch, StallWindow, Standstill};
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -64,7 +65,10 @@ impl Engine {
                     ObservationKind::Stalls(window) if window.time(observation.at).end > start => {
                         straddling.push(observation)
                     }
-                    seen if is_context(seen) => self.evidence.observe(&observation),
+                    ObservationKind::Dropped(stretch) if stretch.until > start => {
+                        straddling.push(observation)
+                    }
+                    seen if seen.is_context() => self.evidence.observe(&observation),
                     _ => {}
                 }
             }
@@ -129,14 +133,13 @@ fn clipped(observation: Observation, part: &Range<Nanos>) -> Option<Observation>
             (rest.watched > 0)
                 .then(|| Observation { at: kept.start, seen: ObservationKind::Stalls(rest.into()) })
         }
+        ObservationKind::Dropped(stretch) => {
+            let Range { start: from, end: until } = inside(stretch.from..stretch.until)?;
+            let seen = ObservationKind::Dropped(DroppedStretch { from, until, ..*stretch });
+            Some(Observation { at: from, seen })
+        }
+        // It may rest on what came before the part.
+        ObservationKind::RunVerdict(_) if part.start > 0 => None,
         _ => Some(observation),
     }
-}
-
-fn is_context(seen: &ObservationKind) -> bool {
-    use ObservationKind::{Clocksource, CounterUnavailable, Coverage, Faults, Host, Resumed};
-    matches!(
-        seen,
-        Host(_) | Coverage(_) | Clocksource(_) | Faults(_) | CounterUnavailable(_) | Resumed { .. }
-    )
 }

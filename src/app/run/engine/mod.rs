@@ -60,7 +60,7 @@ pub struct Engine {
     source: Box<dyn ObservationSource>,
     pub evidence: Evidence,
     header: Header,
-    recorder: Option<Recorder>,
+    pub(super) recorder: Option<Recorder>,
     /// Why recording stopped early. The run goes on without it.
     recording_error: Option<String>,
     excerpt: Option<Excerpt>,
@@ -137,15 +137,23 @@ impl Engine {
         Ok(Replay::open(path)?.header.settings)
     }
 
+    #[cfg(test)]
     pub fn record(&mut self, path: &Path, overwrite: bool) -> anyhow::Result<()> {
+        self.record_within(path, overwrite, super::recording::USUAL_LIMIT)
+    }
+
+    /// The recording never takes more than `limit` bytes.
+    pub fn record_within(&mut self, path: &Path, overwrite: bool, limit: u64) -> anyhow::Result<()> {
         let name = text::printable(&path.to_string_lossy());
         self.recorder =
-            Some(Recorder::create(path, overwrite, &self.header).map_err(|error| match error.kind() {
-                std::io::ErrorKind::AlreadyExists => BadInput::from(format!(
-                    "{name} exists; choose another name, or add --force to replace it"
-                )),
-                _ => anyhow::anyhow!("cannot record to {name}: {error}"),
-            })?);
+            Some(Recorder::create(path, overwrite, limit, &self.header).map_err(
+                |error| match error.kind() {
+                    std::io::ErrorKind::AlreadyExists => BadInput::from(format!(
+                        "{name} exists; choose another name, or add --force to replace it"
+                    )),
+                    _ => anyhow::anyhow!("cannot record to {name}: {error}"),
+                },
+            )?);
         Ok(())
     }
 
@@ -153,7 +161,15 @@ impl Engine {
     pub fn due(&mut self) -> anyhow::Result<Option<Nanos>> {
         let due = self.due_within_excerpt()?;
         self.with_recorder(|recorder| recorder.flush_before(due.unwrap_or(0)));
+        if self.recorder.as_ref().is_some_and(|recorder| recorder.is_due_for_review(self.evidence.now)) {
+            self.review_recording(&self.snapshot(), &[]);
+        }
         Ok(due)
+    }
+
+    /// Has the recording keep the evidence of the faults in `snapshot`, and of those at `further` times.
+    pub fn review_recording(&mut self, snapshot: &Snapshot, further: &[Nanos]) {
+        self.with_recorder(|recorder| recorder.review(snapshot, further));
     }
 
     /// The time by the source's own clock, if it runs in real time.
@@ -246,16 +262,19 @@ impl Engine {
         let flaws = self.evidence.incomplete.iter().filter(|reason| {
             matches!(
                 reason,
-                Incompleteness::RecordingCutShort { .. } | Incompleteness::UnknownObservations(_)
+                Incompleteness::RecordingCutShort { .. }
+                    | Incompleteness::UnknownObservations(_)
+                    | Incompleteness::Dropped(_)
             )
         });
         let flaws = Some(flaws.cloned().collect::<Vec<_>>()).filter(|flaws| !flaws.is_empty());
-        self.recording_error.clone().map(Notice::RecordingStopped).or(flaws.map(Notice::ReplayFlawed))
+        let problem = self.recording_error.clone().or_else(|| self.recorder.as_ref()?.problem());
+        problem.map(Notice::RecordingStopped).or(flaws.map(Notice::ReplayFlawed))
     }
 
     /// Closes the recording. False if it is incomplete; [`Engine::notice`] then says why.
     pub fn finish(&mut self) -> bool {
-        if let Some(Err(error)) = self.recorder.take().map(Recorder::finish) {
+        if let Some(Err(error)) = self.recorder.take().map(|recorder| recorder.finish(|| self.snapshot())) {
             self.recording_error = Some(error.to_string());
         }
         self.recording_error.is_none()

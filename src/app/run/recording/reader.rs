@@ -51,6 +51,20 @@ impl Replay {
         })
     }
 
+    /// Whether the file begins as a recording does, even if this version cannot replay it.
+    pub fn is_recording(path: &Path) -> bool {
+        let first_line = || Lines::new(SharedFile::buffered(File::open(path)?))?.next();
+        let has_header = |line: String| {
+            serde_json::from_str(&line).is_ok_and(|first: serde_json::Value| first["format"] == FORMAT)
+        };
+        // All of a file that was unpacked and packed again is one member.
+        path.is_file()
+            && match first_line() {
+                Ok(line) => line.is_some_and(has_header),
+                Err(error) => matches!(error, RecordingError::MemberTooLarge { .. }),
+            }
+    }
+
     pub fn read(file: impl Input + 'static) -> Result<Self, RecordingError> {
         let mut lines = Lines::new(file)?;
         let header = read_header(&mut lines)?;

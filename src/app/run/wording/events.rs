@@ -9,6 +9,7 @@ use crate::app::run::event_log::EventKind;
 use crate::app::run::events::{Event, Happening};
 use crate::app::run::finding::Finding;
 use crate::app::run::planting;
+use crate::app::run::recording::dropped;
 use crate::app::run::settings::Incompleteness;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::stalls;
@@ -83,9 +84,10 @@ pub fn incomplete<'a>(reasons: impl IntoIterator<Item = &'a Incompleteness>) -> 
             format!("The run was interrupted after {}.", show::time(*after as f64))
         }
         Incompleteness::RecordingCutShort { after } => format!(
-            "The recording was cut short after {}. Up to a second before the cut is lost.",
+            "The recording was cut short after {}. Nothing that the run saw later is in it.",
             show::time(*after as f64)
         ),
+        Incompleteness::Dropped(stretches) => dropped::sentences(stretches),
         Incompleteness::FaultNeverBegan(fault) => format!("The run ended before {fault} began."),
         Incompleteness::UnknownObservations(counts) => {
             let kinds: Vec<_> = counts

@@ -43,6 +43,11 @@ pub fn words(snapshot: &Snapshot, gap: &Gap) -> Words {
         Gap::NoBound => for_want_of_time("The shift between CPUs has no bound yet.".into())
             .evidence("Some pair is unmeasured, or the frequency is unknown."),
         Gap::TooWide { ticks, nanos, method } => too_wide(snapshot, *ticks, *nanos, *method),
+        Gap::Unrecorded(verdict) => {
+            Words::new(format!("The recorded run's verdict was {}, but its recording lacks the evidence.", verdict.name()))
+                .cause("The disk was full, or --record-limit was too small.")
+                .advice("See the report of the run itself, or record again with more room.")
+        }
         Gap::NoFrequency => unmeasured("The frequency"),
         Gap::NoCost => unmeasured("The cost of reading the time"),
     }

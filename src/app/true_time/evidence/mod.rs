@@ -120,7 +120,7 @@ impl Witnesses {
                     all.for_each(|evidence| evidence.follow_wall_step(&step));
                 }
             }
-            ObservationKind::Resumed { .. } => {
+            ObservationKind::Resumed { .. } | ObservationKind::Dropped(_) => {
                 self.last_sample = None;
                 self.steering.start_new_window();
                 all.for_each(|evidence| evidence.line.start_new_line());

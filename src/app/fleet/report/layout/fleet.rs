@@ -104,7 +104,7 @@ fn without_witness(time: &TimeAgreement, hosts: usize, names: &Names) -> Option<
     match files.len() {
         0 => None,
         count if count == hosts => Some("every host".into()),
-        ..=MOST_HOSTS => Some(named),
+        1..=MOST_HOSTS => Some(named),
         count => Some(format!("{named} and {} more", show::grouped((count - MOST_HOSTS) as u64))),
     }
 }
