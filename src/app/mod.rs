@@ -14,6 +14,8 @@ pub mod fleet;
 pub mod host;
 pub mod kernel_log;
 pub mod lessons;
+#[cfg(feature = "cpi")]
+pub mod reads;
 pub mod report;
 pub mod run;
 pub mod stalls;

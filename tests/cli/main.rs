@@ -19,6 +19,8 @@ mod live;
 #[path = "../pty/mod.rs"]
 mod pty;
 mod readme;
+#[cfg(feature = "cpi")]
+mod reads;
 mod recordings;
 mod released;
 mod simulated;

@@ -65,6 +65,10 @@ pub enum Command {
     #[cfg(feature = "cpi")]
     #[command(args = WRITING.and(&["cpus", "label"]).in_formats(TABLE_FORMATS).flags())]
     Cpi(crate::app::cpi::command::Args),
+    /// Show which clocks a running process or a command reads, how often, at what cost, and from where
+    #[cfg(feature = "cpi")]
+    #[command(args = WRITING.and(&["label"]).in_formats(crate::app::base::format::Format::ALL).flags())]
+    Reads(crate::app::reads::command::Args),
     /// List the built-in simulated machines
     #[command(args = WRITING.in_formats(TABLE_FORMATS).flags())]
     Scenarios(scenarios::Args),
@@ -106,6 +110,8 @@ pub fn dispatch(cli: &Cli) -> anyhow::Result<Verdict> {
         Some(Command::Host(args)) => host::command::run(args, common),
         #[cfg(feature = "cpi")]
         Some(Command::Cpi(args)) => crate::app::cpi::command::run(args, common),
+        #[cfg(feature = "cpi")]
+        Some(Command::Reads(args)) => crate::app::reads::command::run(args, common),
         Some(Command::Scenarios(args)) => scenarios::run(args, common),
         Some(Command::Compare(args)) => fleet::command::run(args, common),
         Some(Command::Completions(args)) => generate::completions(Cli::command(), args, common),

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use clap::ArgGroup;
 
-use super::{Chain, Profile};
+use super::Chain;
 use crate::app::base::format::Format;
 use crate::app::base::id::Verdict;
 use crate::app::base::time_reader::TimeReader;
@@ -60,13 +60,11 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         cpi::profile_import(file, &args.binary)
     } else {
         common.source.allow_only(&[], "a command to profile")?;
-        common.protect(files_of(&args.command).iter().map(PathBuf::as_path))?;
-        profile_command(&args.command, common, interrupt.insert(Interrupt::catch()?))
+        let mut command = to_run(&args.command, common)?;
+        let interrupt = interrupt.insert(Interrupt::catch()?);
+        cpi::profile_command(&mut command, || interrupt.signal().is_some())
     };
-    let profile = profile.map_err(|error| match error {
-        cpi::Error::Input(message) => BadInput::from(message),
-        other => other.into(),
-    })?;
+    let profile = profile.map_err(for_user)?;
     let write = || common.output.report(&Report::of_profile(profile, args.top as usize));
     match interrupt {
         Some(interrupt) => interrupt.ends_within(TIME_TO_WRITE, write),
@@ -93,18 +91,24 @@ fn one_cpu(common: &Common) -> anyhow::Result<Option<CpuId>> {
     }
 }
 
-fn profile_command(
-    words: &[OsString],
-    common: &Common,
-    interrupt: &Interrupt,
-) -> Result<Profile, cpi::Error> {
+/// The command after `--`, none of whose files the report may replace.
+pub fn to_run(words: &[OsString], common: &Common) -> anyhow::Result<Command> {
+    common.protect(files_of(words).iter().map(PathBuf::as_path))?;
     let (program, arguments) =
-        words.split_first().ok_or(cpi::Error::Input("give a command after --".into()))?;
+        words.split_first().ok_or_else(|| BadInput::from("give a command after --"))?;
     let mut command = Command::new(program);
     command.args(arguments);
     // Another program reads this format from our standard output, and the command must not mix its own in.
     if common.output.format() != Format::Text && common.output.file().is_none() {
         command.stdout(std::io::stderr());
     }
-    cpi::profile_command(&mut command, || interrupt.signal().is_some())
+    Ok(command)
+}
+
+/// With the exit code that goes with its kind.
+pub fn for_user(error: cpi::Error) -> anyhow::Error {
+    match error {
+        cpi::Error::Input(message) => BadInput::from(message),
+        other => other.into(),
+    }
 }

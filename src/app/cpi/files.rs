@@ -21,6 +21,10 @@ pub fn read_image(path: &Path) -> Result<Image, String> {
     Image::parse(&std::fs::read(path).map_err(|error| error.to_string())?)
 }
 
+pub fn read_vdso() -> Result<Image, String> {
+    Image::parse(&maps::vdso().ok_or("it is not mapped")?)
+}
+
 /// Gives these modules of a process on this machine their code, and says which files could not be read.
 pub fn load(layout: &mut Layout, modules: BTreeSet<usize>) -> Vec<String> {
     const OWN_PROGRAM: &str = "/proc/self/exe";
@@ -29,9 +33,7 @@ pub fn load(layout: &mut Layout, modules: BTreeSet<usize>) -> Vec<String> {
     for module in modules {
         let module = &mut layout.modules[module];
         let image = match Path::new(&module.path) {
-            _ if module.path == maps::VDSO => {
-                maps::vdso().map_or(Err("it is not mapped".into()), |it| Image::parse(&it))
-            }
+            _ if module.path == maps::VDSO => read_vdso(),
             // The link still leads to the running code after an upgrade has replaced the file.
             path if path == own_path => read_image(Path::new(OWN_PROGRAM)),
             path if path.is_absolute() => read_image(path),

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use gimli::{BaseAddresses, CieOrFde, EhFrame, RunTimeEndian, UnwindSection};
-use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{Architecture, Object, ObjectKind, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::decode::{self, Decoded, Flow};
+use super::unwind::UnwindTables;
+use crate::app::base::time_reader::TimeReader;
 use crate::input::text;
 
 /// Characters. Templates and generics make names of many kilobytes.
@@ -42,6 +43,7 @@ pub struct Image {
     /// Whether it is loaded at an address chosen at run time.
     pub is_relocatable: bool,
     pub segments: Vec<LoadSegment>,
+    pub unwind_tables: Option<UnwindTables>,
     functions: BTreeMap<u64, Symbol>,
 }
 
@@ -75,7 +77,9 @@ impl Image {
             _ => InstructionSet::Other,
         };
         let is_relocatable = file.kind() == ObjectKind::Dynamic;
-        let mut image = Self { machine, is_relocatable, segments, functions: functions(&file) };
+        let unwind_tables = UnwindTables::of(&file);
+        let functions = functions(&file, unwind_tables.as_ref());
+        let mut image = Self { machine, is_relocatable, segments, unwind_tables, functions };
         image.name_jump_targets();
         Ok(image)
     }
@@ -100,6 +104,30 @@ impl Image {
             let within = file_offset.checked_sub(segment.file_offset)?;
             (within < segment.code.len() as u64).then(|| segment.address + within)
         })
+    }
+
+    /// Where in the file the function with this plain name starts.
+    pub fn file_offset_of(&self, name: &str) -> Option<u64> {
+        let (&start, _) = self.functions.iter().find(|(_, symbol)| symbol.name.as_deref() == Some(name))?;
+        self.segments.iter().find_map(|segment| {
+            let within = start.checked_sub(segment.address)?;
+            (within < segment.code.len() as u64).then(|| segment.file_offset + within)
+        })
+    }
+
+    /// The x86 instruction that reads the counter at `address`, or just before it.
+    pub fn counter_read_at(&self, address: u64) -> Option<TimeReader> {
+        let forms: [(&[u8], _); 2] =
+            [(&[0x0f, 0x31], TimeReader::Counter), (&[0x0f, 0x01, 0xf9], TimeReader::Rdtscp)];
+        let is_at = |code: &[u8], start: u64| {
+            // The same bytes may end another instruction, which only decoding from the function's start tells.
+            let from = self.function_at(start).map_or(start, |function| function.start);
+            self.code_from(start).starts_with(code)
+                && self.decode(from..start + 1).any(|decoded| decoded.address() == start)
+        };
+        let is_near =
+            |code: &[u8]| is_at(code, address) || is_at(code, address.saturating_sub(code.len() as u64));
+        forms.into_iter().find(|(code, _)| is_near(code)).map(|(_, reader)| reader)
     }
 
     /// The bytes from `address` to the end of its segment.
@@ -136,10 +164,10 @@ impl Image {
     }
 }
 
-fn functions(file: &object::File) -> BTreeMap<u64, Symbol> {
-    let mut functions: BTreeMap<_, _> = unwound_functions(file)
+fn functions(file: &object::File, unwind_tables: Option<&UnwindTables>) -> BTreeMap<u64, Symbol> {
+    let mut functions: BTreeMap<_, _> = unwind_tables
         .into_iter()
-        .flatten()
+        .flat_map(UnwindTables::functions)
         .map(|at| (at.start, Symbol { end: at.end, name: None }))
         .collect();
     // Of several names for one function, the plainest is the one that people know.
@@ -168,24 +196,6 @@ fn functions(file: &object::File) -> BTreeMap<u64, Symbol> {
     functions
 }
 
-/// Function bounds from the unwind tables, which stripping leaves in place.
-fn unwound_functions(file: &object::File) -> Option<Vec<Range<u64>>> {
-    let section = file.section_by_name(".eh_frame")?;
-    let endian = if file.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
-    let mut frames = EhFrame::new(section.data().ok()?, endian);
-    frames.set_address_size(file.architecture().address_size()?.bytes());
-    let bases = BaseAddresses::default().set_eh_frame(section.address());
-    let (mut entries, mut functions) = (frames.entries(&bases), Vec::new());
-    while let Ok(Some(entry)) = entries.next() {
-        if let CieOrFde::Fde(partial) = entry
-            && let Ok(frame) = partial.parse(EhFrame::cie_from_offset)
-        {
-            functions.push(frame.initial_address()..frame.end_address());
-        }
-    }
-    Some(functions)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -197,6 +207,7 @@ mod tests {
         let Some(main) = file.symbol_by_name("main") else {
             return crate::skip::say_skipped("the test program has been stripped");
         };
-        assert!(unwound_functions(&file).unwrap().contains(&(main.address()..main.address() + main.size())));
+        let bounds = main.address()..main.address() + main.size();
+        assert!(UnwindTables::of(&file).unwrap().functions().any(|function| function == bounds));
     }
 }

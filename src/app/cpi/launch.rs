@@ -37,6 +37,19 @@ pub fn profile_command(command: &mut Command, interrupted: impl Fn() -> bool) ->
     Ok(profile)
 }
 
+/// Starts a command so that it can be waited for, and gives its id.
+pub fn spawn(command: &mut Command) -> Result<u32, Error> {
+    spawned::keep_children();
+    command.spawn().map(|child| child.id()).map_err(|error| {
+        let message =
+            format!("cannot run {}: {error}", text::excerpt(&command.get_program().to_string_lossy()));
+        match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory => Error::Unavailable(message),
+            _ => Error::Input(message),
+        }
+    })
+}
+
 pub(super) fn capture(
     command: &mut Command,
     capability: &Capability,
@@ -49,15 +62,7 @@ pub(super) fn capture(
     let trackers = PerfEvent::trackers()
         .map_err(|error| cannot_sample(&capability::refusal(&error, perf::paranoia())))?;
     let mut capture = Capture::new(capability.requests(), trackers);
-    spawned::keep_children();
-    let pid = command.spawn().map(|child| child.id()).map_err(|error| {
-        let message =
-            format!("cannot run {}: {error}", text::excerpt(&command.get_program().to_string_lossy()));
-        match error.kind() {
-            io::ErrorKind::WouldBlock | io::ErrorKind::OutOfMemory => Error::Unavailable(message),
-            _ => Error::Input(message),
-        }
-    })?;
+    let pid = spawn(command)?;
     capture.follow(pid);
     spawned::allow_many_files();
 

@@ -76,6 +76,7 @@ const KERNEL_START: u64 = 1 << 63;
 // The two modules that every layout starts with.
 const UNMAPPED: usize = 0;
 const KERNEL: usize = 1;
+pub const GENERATED: &str = "[generated code]";
 pub const UNKNOWN: &str = "[unknown]";
 
 impl Default for Layout {
@@ -97,7 +98,7 @@ impl Layout {
 
     /// Maps a file over whatever was there, and gives its module.
     pub fn map(&mut self, space: SpaceId, mapping: &Mapping) -> usize {
-        let path = if matches!(&*mapping.path, "" | "//anon") { "[generated code]" } else { &mapping.path };
+        let path = if matches!(&*mapping.path, "" | "//anon") { GENERATED } else { &mapping.path };
         let module = *self.by_path.entry(path.to_owned()).or_insert_with(|| {
             self.modules.push(Module { path: path.to_owned(), image: None });
             self.modules.len() - 1

@@ -5,17 +5,17 @@
 
 mod analysis;
 mod attribution;
-mod capability;
+pub mod capability;
 mod capture;
 pub mod command;
 mod decode;
 mod error;
 mod event;
-mod files;
-mod image;
+pub mod files;
+pub mod image;
 mod import;
 pub mod launch;
-mod layout;
+pub mod layout;
 mod period;
 mod profile;
 pub mod report;
@@ -27,6 +27,7 @@ mod script;
 #[cfg(test)]
 pub mod tests;
 mod trace;
+pub mod unwind;
 
 use std::path::{Path, PathBuf};
 

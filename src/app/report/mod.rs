@@ -8,6 +8,8 @@ pub mod layout;
 #[cfg(feature = "cpi")]
 pub mod profile;
 pub mod prometheus;
+#[cfg(feature = "cpi")]
+pub mod reads;
 pub mod spreadsheet;
 #[cfg(test)]
 mod tests;
@@ -105,6 +107,10 @@ pub struct Report {
     #[cfg(feature = "cpi")]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cpi: Option<crate::app::cpi::Profile>,
+    /// Present only for the `reads` command.
+    #[cfg(feature = "cpi")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<crate::app::reads::report::ReadsSection>,
     /// The reason for each null, by its path. `[]` stands for any item of a list.
     #[serde(default)]
     pub unmeasured: BTreeMap<String, String>,
@@ -127,6 +133,8 @@ pub enum Focus {
     Host,
     Stalls,
     Timers,
+    #[cfg(feature = "cpi")]
+    Reads,
     /// With this many functions.
     #[cfg(feature = "cpi")]
     Cpi {
@@ -167,6 +175,8 @@ impl Report {
             timers: None,
             #[cfg(feature = "cpi")]
             cpi: None,
+            #[cfg(feature = "cpi")]
+            reads: None,
             unmeasured: BTreeMap::new(),
             focus: Focus::Overview,
             figures: Vec::new(),
@@ -249,6 +259,8 @@ impl Report {
             let reason = "see cpi.unmeasured; otherwise it does not apply, or no sample or count covers it";
             unmeasured.note("cpi", profile, reason);
         }
+        #[cfg(feature = "cpi")]
+        crate::app::base::section::ExplainsNulls::explain_nulls(&self.reads, "reads", &mut unmeasured);
         self.unmeasured = unmeasured.0;
         self
     }
@@ -277,6 +289,8 @@ impl Report {
             Focus::Timers => self.timers.iter().flat_map(|section| section.blocks(&self.summary)).collect(),
             #[cfg(feature = "cpi")]
             Focus::Cpi { .. } => Vec::new(),
+            #[cfg(feature = "cpi")]
+            Focus::Reads => self.reads.iter().flat_map(|section| section.blocks()).collect(),
         };
         blocks.extend(self.true_time.iter().map(TrueTimeSection::block));
         blocks
@@ -308,6 +322,8 @@ impl Report {
         self.host.iter().for_each(|section| section.gauges(gauges));
         self.stalls.iter().for_each(|section| section.gauges(gauges));
         self.timers.iter().for_each(|section| section.gauges(gauges));
+        #[cfg(feature = "cpi")]
+        self.reads.iter().for_each(|section| section.gauges(gauges));
         self.watch.iter().for_each(|section| section.gauges(gauges));
         self.true_time.iter().for_each(|section| section.gauges(gauges));
         self.costs.iter().for_each(|costs| cost::report::gauges(costs, gauges));

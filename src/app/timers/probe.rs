@@ -8,7 +8,8 @@ use std::sync::{Arc, mpsc};
 
 use super::method::{self, GRACE, Sleep, SleepSeries, Sleeper};
 use super::observation::{SleepCall, TimerWindow};
-use crate::app::base::sys::{scheduling, sleep};
+use crate::app::base::sys::scheduling::{self, kernel_time};
+use crate::app::base::sys::sleep;
 use crate::app::run::observation::ObservationKind;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::probe::injector::FaultInjector;
@@ -99,7 +100,7 @@ pub fn measure(
 fn window(cpu: CpuId, series: SleepSeries, alarm: &Alarm) -> TimerWindow {
     let device =
         std::fs::read_to_string(format!("/sys/devices/system/clockevents/clockevent{cpu}/current_device"));
-    let queued = scheduling::time_in_run_queue();
+    let queued = time_in_run_queue();
     let facts = TimerWindow {
         cpu,
         device: device.ok().map(|name| text::excerpt(name.trim())).filter(|name| !name.is_empty()),
@@ -144,7 +145,7 @@ impl Sleeper for Worker<'_> {
             SleepCall::Poll => timed(|_| sleep::poll(None, Some(length)).map(drop)),
             SleepCall::EpollWait => sleep::Epoll::new().ok().and_then(|epoll| timed(|_| epoll.sleep(length))),
         };
-        let before = std::mem::replace(&mut self.queued, scheduling::time_in_run_queue());
+        let before = std::mem::replace(&mut self.queued, time_in_run_queue());
         let queued = before.zip(self.queued).map_or(0, |(before, after)| after - before);
         Some(Sleep { queued, ..slept? })
     }
@@ -155,12 +156,8 @@ impl Sleeper for Worker<'_> {
     }
 }
 
-/// The time by which the kernel fires timers. The vDSO will do where a sandbox refuses the system call.
-fn kernel_time(clock: SystemClock) -> Nanos {
-    match clocks::now_by_syscall(clock) {
-        0 => clocks::now(clock),
-        time => time,
-    }
+fn time_in_run_queue() -> Option<Nanos> {
+    Some(scheduling::of_thread("thread-self")?.in_run_queue)
 }
 
 /// `sleep` is given the time at which it begins.

@@ -1,4 +1,4 @@
-//! The code that this process has mapped, the vDSO included.
+//! The code that a process has mapped, the vDSO included.
 
 use std::io;
 
@@ -15,8 +15,13 @@ pub struct Mapping {
 
 /// Every executable mapping of this process.
 pub fn own() -> io::Result<Vec<Mapping>> {
-    const PATH: &str = "/proc/self/maps";
-    let maps = std::fs::read(PATH).map_err(|why| io::Error::new(why.kind(), format!("{PATH}: {why}")))?;
+    of_thread("self")
+}
+
+/// The same for the process of the thread with this id.
+pub fn of_thread(thread: impl std::fmt::Display) -> io::Result<Vec<Mapping>> {
+    let path = format!("/proc/{thread}/maps");
+    let maps = std::fs::read(&path).map_err(|why| io::Error::new(why.kind(), format!("{path}: {why}")))?;
     Ok(String::from_utf8_lossy(&maps).lines().filter_map(executable).collect())
 }
 

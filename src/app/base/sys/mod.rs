@@ -8,6 +8,8 @@ pub mod files;
 pub mod maps;
 #[cfg(feature = "cpi")]
 pub mod perf;
+#[cfg(feature = "cpi")]
+pub mod process;
 pub mod readers;
 #[cfg(feature = "cpi")]
 pub mod routine;

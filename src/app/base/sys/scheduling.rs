@@ -5,6 +5,8 @@ use std::fs::read_to_string;
 use std::path::Path;
 
 use crate::counter::cpu_set::CpuId;
+use crate::counter::sys::clocks;
+use crate::counter::system_clock::SystemClock;
 use crate::counter::units::{MICROSECOND, Nanos, SECOND};
 use crate::input::text;
 
@@ -54,7 +56,7 @@ impl KernelCounts {
 }
 
 /// The unit of the CPU times in /proc.
-pub fn accounting_tick() -> Nanos {
+fn accounting_tick() -> Nanos {
     // SAFETY: the call takes a plain number, and touches no memory.
     SECOND / unsafe { libc::sysconf(libc::_SC_CLK_TCK) }.max(1)
 }
@@ -64,12 +66,30 @@ pub fn steal_so_far() -> BTreeMap<CpuId, Nanos> {
     steal(&read_to_string("/proc/stat").unwrap_or_default(), accounting_tick())
 }
 
-/// How long the calling thread has waited for a CPU so far. `None` if the kernel does not keep count.
-pub fn time_in_run_queue() -> Option<Nanos> {
-    let counts = read_to_string("/proc/thread-self/schedstat").ok()?;
-    let mut counts = counts.split_whitespace().skip(1).map(str::parse::<Nanos>);
-    let (waited, time_slices) = (counts.next()?.ok()?, counts.next()?.ok()?);
-    (time_slices > 0).then_some(waited)
+/// What the scheduler has counted of one thread so far.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(feature = "cpi"), expect(dead_code))]
+pub struct ThreadCounts {
+    pub on_cpu: Nanos,
+    pub in_run_queue: Nanos,
+    pub time_slices: u64,
+}
+
+/// `thread` is an id, or `thread-self`. `None` if it has ended, or the kernel does not keep count.
+pub fn of_thread(thread: impl std::fmt::Display) -> Option<ThreadCounts> {
+    let counts = read_to_string(format!("/proc/{thread}/schedstat")).ok()?;
+    let mut counts = counts.split_whitespace().map(str::parse::<Nanos>);
+    let mut next = || counts.next()?.ok();
+    let (on_cpu, in_run_queue, time_slices) = (next()?, next()?, next()? as u64);
+    (time_slices > 0).then_some(ThreadCounts { on_cpu, in_run_queue, time_slices })
+}
+
+/// The time by which the kernel fires timers and stamps records. The vDSO will do where the system call is refused.
+pub fn kernel_time(clock: SystemClock) -> Nanos {
+    match clocks::now_by_syscall(clock) {
+        0 => clocks::now(clock),
+        time => time,
+    }
 }
 
 fn steal(stat: &str, tick: Nanos) -> BTreeMap<CpuId, Nanos> {

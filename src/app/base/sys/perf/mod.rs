@@ -3,6 +3,7 @@
 pub mod pmu;
 pub mod record;
 pub mod ring;
+pub mod thread_state;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -80,18 +81,10 @@ impl PerfEvent {
     ///
     /// The kernel gives an inherited event a ring only if it is tied to one CPU, so there is one for each.
     pub fn trackers() -> io::Result<Vec<Self>> {
-        let mut attr = attributes(PerfEventKind::Timer);
-        attr.config = abi::PERF_COUNT_SW_DUMMY.into();
+        let mut attr = tracker_attributes();
         attr.set_disabled(1);
         attr.set_inherit(1);
         attr.set_enable_on_exec(1);
-        attr.set_mmap(1);
-        attr.set_task(1);
-        attr.set_comm(1);
-        attr.set_comm_exec(1);
-        // `wakeup_events` counts samples only.
-        attr.set_watermark(1);
-        attr.wakeup_watermark = 1;
         let cpus =
             super::cpu_lists::read("online").map_or_else(crate::counter::sys::affinity::allowed, Ok)?;
         cpus.iter().map(|cpu| Self::open(attr, THIS_THREAD, Some(cpu), Some(LARGE_RING_BYTES))).collect()
@@ -155,6 +148,20 @@ impl PerfEvent {
         let [count, enabled_ns, running_ns, lost] = words.map(u64::from_ne_bytes);
         Ok(Reading { count, enabled_ns, running_ns, lost: lost.max(self.reported_lost) })
     }
+}
+
+/// For an event that reports new threads, programs and mappings at once.
+fn tracker_attributes() -> abi::perf_event_attr {
+    let mut attr = attributes(PerfEventKind::Timer);
+    attr.config = abi::PERF_COUNT_SW_DUMMY.into();
+    attr.set_mmap(1);
+    attr.set_task(1);
+    attr.set_comm(1);
+    attr.set_comm_exec(1);
+    // `wakeup_events` counts samples only.
+    attr.set_watermark(1);
+    attr.wakeup_watermark = 1;
+    attr
 }
 
 fn attributes(kind: PerfEventKind) -> abi::perf_event_attr {

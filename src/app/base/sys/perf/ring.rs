@@ -16,6 +16,9 @@ pub struct Ring {
     record: Vec<u8>,
 }
 
+// SAFETY: the mapping belongs to this value alone, and to no thread.
+unsafe impl Send for Ring {}
+
 impl Ring {
     /// Maps at least `bytes` of records. The mapping is writable, so the kernel never overwrites unread ones.
     pub fn map(event: BorrowedFd, bytes: usize) -> io::Result<Self> {
