@@ -10,6 +10,7 @@ pub mod cost;
 #[cfg(feature = "cpi")]
 pub mod cpi;
 pub mod diagnosis;
+pub mod estimate;
 pub mod fleet;
 pub mod host;
 pub mod kernel_log;
@@ -19,6 +20,7 @@ pub mod reads;
 pub mod report;
 pub mod run;
 pub mod stalls;
+pub mod timeline;
 pub mod timers;
 pub mod true_time;
 pub mod tui;
@@ -148,7 +150,7 @@ screens! {
     Host "Host" "Host" None,
     Cpi "CPI" "CPI" None,
     Stalls "Stalls" "Stalls" Some("metrics"),
-    Watch "Watch" "Watch" None,
+    Watch "Watch" "Watch" Some("allan"),
     Timers "Timers" "Timers" None,
 }
 

@@ -37,7 +37,8 @@ fn every_screen_opens_on_real_cpus_and_the_verdict_stays_behind() {
         ("8e", "CPI, explained"),
         ("9", "Longest stall over time"),
         ("m", "screen.frame"),
-        ("0", "Allan deviation"),
+        ("0", "Timeline: all"),
+        ("v", "calibrated once"),
         ("\t?", "Freeze the view"),
         ("1s", "Saved clockscope-report-1.json"),
         ("s", "Saved clockscope-report-2.json"),
@@ -136,32 +137,33 @@ fn floods_of_keys_and_sizes_leave_it_working() {
 }
 
 #[test]
-fn a_replay_pauses_steps_and_seeks_both_ways() {
+fn a_replay_opens_on_its_whole_verdict_and_seeks_both_ways() {
     let mut recorder = Terminal::run(PROGRAM, &["check", "--simulate", "migration", "--record", "run"]);
     assert_eq!(recorder.end().exit_code(), 2);
-    let mut terminal = explorer(&["--replay", recorder.folder.path().join("run").to_str().unwrap()]);
-    terminal.sees("REPLAY SIMULATED");
-    terminal.press("p]]");
-    terminal.sees("END");
-    terminal.sees("changed its rate");
-    terminal.press("[[");
-    terminal.sees("PAUSED 0.0 s");
-    terminal.press("....");
-    terminal.sees("PASS");
-    terminal.press(">>>p");
-    terminal.sees("changed its rate");
-    terminal.sees("END");
+    let path = recorder.folder.path().join("run");
+    let mut terminal = explorer(&["--replay", path.to_str().unwrap()]);
+    for (keys, shown) in [
+        ("", "REPLAY SIMULATED"),
+        ("", "FAIL in all"),
+        ("", "changed its rate"),
+        ("p[[", "PAUSED 0.0 s"),
+        ("....", "PASS"),
+        (">>>p", "END"),
+        ("pg0\r", "PAUSED 0.0 s"),
+        ("w", "Timeline"),
+        ("t", " FAIL  "),
+        ("g1h\r", "The recording ends at"),
+        ("\x7f\x7f0\r", "PAUSED 0.0 s"),
+    ] {
+        terminal.press(keys);
+        terminal.sees(shown);
+    }
     assert!(terminal.bells > 0);
-    terminal.press("pg0\r");
-    terminal.sees("PAUSED 0.0 s");
-    terminal.press("n");
-    terminal.sees("FAIL");
-    terminal.press("g0\r");
-    terminal.sees("PAUSED 0.0 s");
-    terminal.click("▲");
-    terminal.sees("FAIL");
-    terminal.press("g1h\r");
-    terminal.sees("The recording ends at");
+    terminal.press("q");
+    assert_eq!(terminal.end().exit_code(), 2, "the verdict that stays behind is that of the whole");
+
+    let mut terminal = explorer(&["--replay", path.to_str().unwrap(), "--from", "100ms", "--to", "700ms"]);
+    terminal.sees("PASS in all");
 }
 
 #[test]
@@ -196,12 +198,12 @@ fn a_long_command_shows_progress_and_reports_when_interrupted() {
 fn the_mouse_clicks_tabs_rows_and_keys_and_the_wheel_scrolls() {
     let mut terminal = explorer(&["--simulate", "kvm-clock"]);
     assert!(terminal.reports_mouse());
-    terminal.click("6 Cost");
+    terminal.click("Cost");
     terminal.click("rdtscp");
     terminal.sees("rdtscp: the counter and the CPU's number");
     terminal.scroll(-100);
     terminal.sees("time: wall time in whole seconds");
-    terminal.click("5 Conv");
+    terminal.click("Conv");
     terminal.click("c code");
     terminal.sees("--emit rust");
     assert!(!terminal.text().contains("UINT64_C"));

@@ -51,6 +51,11 @@ pub trait Content {
         &[]
     }
 
+    /// Those that a page shows last.
+    fn further_figures(&self) -> &[Figure] {
+        &[]
+    }
+
     fn json(&self) -> Option<String> {
         None
     }
@@ -139,8 +144,8 @@ impl Renderer for Html {
     }
 
     fn render(&self, content: &dyn Content, options: RenderOptions) -> Option<String> {
-        let page =
-            html::render(&content.title(), &content.blocks_to_hand_over(options.command), content.figures());
+        let blocks = content.blocks_to_hand_over(options.command);
+        let page = html::render(&content.title(), &blocks, content.figures(), content.further_figures());
         Some(if options.look.ascii { html::in_ascii(&page) } else { page })
     }
 }

@@ -1,10 +1,9 @@
 //! What a terminal can show, and how a frame is cut down to that.
 
 use ratatui::buffer::Buffer;
-use ratatui::style::{Color, Style};
+use ratatui::style::Color;
 use rustc_hash::FxHashMap;
 
-use super::chart::Role;
 use super::terminal::Look;
 use super::theme;
 
@@ -37,12 +36,6 @@ impl Palette {
     /// Whether a scale can be shown in colour. If not, it takes shades of characters.
     pub fn has_colour_scales(self) -> bool {
         self.depth >= Depth::Colours256 && !self.ascii
-    }
-
-    /// The style of a fill at `share` of its length or height.
-    pub fn fill(self, role: Role, share: f64) -> Style {
-        let graded = theme::gradient(role, share).filter(|_| self.depth >= Depth::Colours256);
-        graded.map_or(theme::of_role(role), |colour| theme::PLAIN.fg(colour))
     }
 
     /// Takes from a finished frame what the terminal is not to get.

@@ -21,8 +21,6 @@ pub const KEY: Style = STRONG.fg(Color::Reset);
 pub const CHOSEN: Style = Style::new().add_modifier(Modifier::REVERSED);
 
 /// In a heat map.
-pub const SOCKET_LINE: Color = Color::Rgb(0xa8, 0xae, 0xb6);
-pub const CACHE_LINE: Color = Color::Rgb(0x3a, 0x41, 0x4a);
 pub const INK_ON_LIGHT: Style = Style::new().fg(Color::Rgb(0, 0, 0));
 pub const INK_ON_DARK: Style = Style::new().fg(Color::Rgb(0xff, 0xff, 0xff));
 pub const UNKNOWN_CELL: Color = AMBER;
@@ -54,22 +52,6 @@ pub fn of_role(role: Role) -> Style {
         Role::Doubtful => DOUBTFUL,
         Role::Bad => BAD,
     }
-}
-
-/// The colour of a fill at `share` of its length or height, where the terminal has more than 16.
-pub fn gradient(role: Role, share: f64) -> Option<Color> {
-    let (from, to): ([u8; 3], [u8; 3]) = match role {
-        Role::Data => ([0x2f, 0x6b, 0xd8], [0x12, 0xb8, 0xc8]),
-        Role::OtherData => ([0x6c, 0x4f, 0xe0], [0xc0, 0x6c, 0xe8]),
-        Role::Good => ([0x14, 0x8f, 0x77], [0x4c, 0xc2, 0x5a]),
-        Role::Doubtful => ([0xb0, 0x80, 0x10], [0xe8, 0x80, 0x20]),
-        Role::Bad => ([0xc0, 0x2c, 0x48], [0xf2, 0x5c, 0x40]),
-        Role::Reference | Role::Chosen => return None,
-    };
-    let mixed = |part: usize| {
-        (f64::from(from[part]) + share.clamp(0.0, 1.0) * (f64::from(to[part]) - f64::from(from[part]))) as u8
-    };
-    Some(Color::Rgb(mixed(0), mixed(1), mixed(2)))
 }
 
 /// The nearest of the 16 colours that every colour terminal has, for those of this theme that are not among them.

@@ -4,7 +4,7 @@ use super::args::Common;
 use super::{check, measure};
 use crate::app::base::id::Verdict;
 use crate::app::report::Report;
-use crate::app::run::engine::{BadInput, Engine, Origin};
+use crate::app::run::engine::{Engine, Origin};
 use crate::app::run::plan::Plan;
 use crate::app::tui::screen::View;
 use crate::app::tui::{self, Options, Outcome};
@@ -32,11 +32,6 @@ pub fn run(args: &check::Args, view: &ViewArgs, common: &Common) -> anyhow::Resu
         return check::run(args, common);
     }
     let origin = common.source.origin()?;
-    if common.source.from.is_some() || common.source.to.is_some() {
-        return Err(BadInput::from(
-            "--from and --to go with a command, such as check; the explorer has a timeline",
-        ));
-    }
     let mut settings = args.settings(&origin)?;
     if let Origin::Replay(path) = &origin {
         settings.scope = Engine::recorded_settings(path)?.scope;
@@ -45,7 +40,6 @@ pub fn run(args: &check::Args, view: &ViewArgs, common: &Common) -> anyhow::Resu
     let look = common.output.look();
     let Outcome { mut engine, signal } = tui::run(
         engine,
-        origin,
         Options {
             look,
             duration: args.duration,

@@ -40,19 +40,15 @@ const USUAL: [TimeReader; 8] = [
 fn draw_bars(surface: &mut Surface, placed: &Placed, costs: &[&ReadCost], axis: &Axis) {
     for row in &placed.rows {
         let (cost, width) = (costs[row.index], usize::from(row.stretch.width));
-        let solid = bars::graded(axis.place(cost.median), width, surface.palette, chart::role(cost.path));
-        let cells = |nanos: f64| ((axis.place(nanos) * width as f64).round() as usize).max(solid.len());
+        let solid = bars::solid(axis.place(cost.median), width, chart::role(cost.path));
+        let cells = |nanos: f64| ((axis.place(nanos) * width as f64).round() as usize).max(solid.width());
         let (shaded, dotted) =
-            (cells(cost.p99) - solid.len(), cells(slowest(cost)).saturating_sub(cells(cost.p99)));
+            (cells(cost.p99) - solid.width(), cells(slowest(cost)).saturating_sub(cells(cost.p99)));
         let mut tail = "░".repeat(shaded) + &"·".repeat(dotted);
         if slowest(cost) > axis.high && tail.pop().is_some() {
             tail.push('→');
         }
-        lines(
-            surface,
-            row.stretch,
-            [Line::from_iter(solid.into_iter().chain([Span::styled(tail, theme::FAINT)]))],
-        );
+        lines(surface, row.stretch, [Line::from_iter([solid, Span::styled(tail, theme::FAINT)])]);
     }
     if let Some(last) = placed.rows.last() {
         plot::tick_labels(surface, Rect { y: last.stretch.bottom(), ..last.stretch }, axis);

@@ -99,7 +99,7 @@ fn take(course: Course, common: &Common, has_mouse: bool) -> anyhow::Result<()> 
     let engine = Engine::start(&origin, Plan::Explore, Settings::new(Scope::Everything))?;
     let look = common.output.look();
     let options = Options { look, duration: None, course: Some(course), view: Default::default(), has_mouse };
-    if let Some(signal) = tui::run(engine, origin, options)?.signal {
+    if let Some(signal) = tui::run(engine, options)?.signal {
         signal_hook::low_level::emulate_default_handler(signal)?;
     }
     Ok(())

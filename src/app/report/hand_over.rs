@@ -18,18 +18,23 @@ impl Report {
     /// The usual blocks, and what their reader would ask for next. `command` is the command line that was run.
     pub fn blocks_with_context(&self, command: &str) -> Vec<Block> {
         let mut blocks = self.blocks();
+        // The machine's facts follow the findings, or else the opening, whose last list says when the run was.
+        if self.focus != Focus::Host
+            && let Some(host) = self.host.as_ref()
+        {
+            let opening = self.opening();
+            let is_result = |block: &&Block| opening.contains(block) || matches!(block, Block::Finding(_));
+            let end = blocks.iter().take_while(is_result).count();
+            let facts = [Block::Heading("Hardware, firmware and kernel".into()), Block::Facts(host.facts())];
+            let heading = (end < blocks.len()).then(|| Block::Heading("Measurements".into()));
+            blocks.splice(end..end, facts.into_iter().chain(heading));
+        }
         let run = Block::facts([
             ("Command", Some(command.into())),
             ("CPUs probed", (!self.cpus.tested.is_empty()).then(|| self.cpus.tested.to_string())),
             ("Written by", Some(format!("clockscope {}", self.version))),
         ]);
         blocks.extend([Block::Heading("This run".into()), run]);
-        if self.focus != Focus::Host
-            && let Some(host) = self.host.as_ref()
-        {
-            blocks
-                .extend([Block::Heading("Hardware, firmware and kernel".into()), Block::Facts(host.facts())]);
-        }
         blocks
     }
 }

@@ -95,7 +95,12 @@ impl Content for Report {
     }
 
     fn figures(&self) -> &[Figure] {
-        &self.figures
+        // A command with no verdict to prove leads with its own charts.
+        if self.proofs.is_empty() { &self.figures } else { &self.proofs }
+    }
+
+    fn further_figures(&self) -> &[Figure] {
+        if self.proofs.is_empty() { &[] } else { &self.figures }
     }
 
     fn json(&self) -> Option<String> {

@@ -8,6 +8,7 @@ pub mod layout;
 #[cfg(feature = "cpi")]
 pub mod profile;
 pub mod prometheus;
+mod proofs;
 #[cfg(feature = "cpi")]
 pub mod reads;
 pub mod spreadsheet;
@@ -41,7 +42,7 @@ use crate::app::stalls::report::StallSection;
 use crate::app::timers::report::TimerSection;
 use crate::app::true_time::report::TrueTimeSection;
 use crate::app::watch::report::Watch;
-use crate::app::{calibration, cost, diagnosis, stalls, timers, true_time, watch};
+use crate::app::{calibration, cost, diagnosis, stalls, timeline, timers, true_time, watch};
 use crate::counter::units::SECOND;
 
 /// Keys are only ever added, so this changes only if a key must change its meaning.
@@ -117,7 +118,9 @@ pub struct Report {
     /// Which sections a text report gives in full.
     #[serde(skip)]
     pub focus: Focus,
-    /// For the formats that can draw.
+    /// For the formats that can draw: the charts that prove the verdict, and the others.
+    #[serde(skip)]
+    pub proofs: Vec<Figure>,
     #[serde(skip)]
     pub figures: Vec<Figure>,
 }
@@ -179,6 +182,7 @@ impl Report {
             reads: None,
             unmeasured: BTreeMap::new(),
             focus: Focus::Overview,
+            proofs: Vec::new(),
             figures: Vec::new(),
         }
     }
@@ -197,6 +201,7 @@ impl Report {
             _ => None,
         };
         let probed = |part| scope.covers(part) && !snapshot.coverage.tested.is_empty();
+        let proofs = proofs::of(snapshot);
         let report = Self {
             verdict: snapshot.verdict,
             started_at: snapshot.date_at(snapshot.since).map(phrases::date),
@@ -218,7 +223,8 @@ impl Report {
             true_time: snapshot.settings.asks_witnesses().then(|| TrueTimeSection::of(snapshot)),
             stalls: StallSection::of(snapshot),
             timers: TimerSection::of(snapshot),
-            figures: figures(snapshot),
+            figures: figures(snapshot).into_iter().filter(|figure| !proofs.contains(figure)).collect(),
+            proofs,
             focus: match scope {
                 Scope::Everything => Focus::Overview,
                 Scope::Shift => Focus::Shift,
@@ -301,6 +307,7 @@ impl Report {
         let mut blocks = vec![Block::facts([
             ("Machine", self.host.as_ref().map(|host| host.line(self.cpus.tested.len()))),
             ("Shift", self.shift.as_ref().and_then(Shift::line)),
+            ("Estimate", self.shift.as_ref().and_then(Shift::estimate_line)),
             ("Monotonicity", self.monotonicity.as_ref().map(Monotonicity::line)),
             ("Frequency", self.calibration.as_ref().map(CalibrationSection::line)),
             ("Conversion", self.conversion.as_ref().and_then(Conversion::line)),
@@ -338,7 +345,8 @@ impl Report {
 fn figures(snapshot: &Snapshot) -> Vec<Figure> {
     let (scope, mut figures) = (snapshot.settings.scope, Vec::new());
     if scope.covers(Scope::Shift) {
-        figures.extend(diagnosis::chart::figures::between_cpus(snapshot));
+        figures.extend(diagnosis::chart::figures::intervals(snapshot));
+        figures.extend(diagnosis::chart::figures::heat_maps(snapshot));
     }
     figures.extend(calibration::chart::witnesses(snapshot).map(Figure::Chart));
     figures.extend(cost::chart::medians(&snapshot.costs).map(Figure::Ranges));
@@ -347,7 +355,8 @@ fn figures(snapshot: &Snapshot) -> Vec<Figure> {
         figures.extend(timers::chart::distribution(&snapshot.timers.calls, "all CPUs").map(Figure::Chart));
     }
     if scope == Scope::Everything {
-        figures.extend(watch::chart::all(snapshot).map(Figure::Chart));
+        figures.extend(proofs::lanes(snapshot, timeline::events::whole_run(snapshot), |_| true));
+        figures.extend(watch::chart::allan_deviation(&snapshot.clock_drifts).map(Figure::Chart));
     }
     figures
 }

@@ -10,9 +10,12 @@ use super::simulator::{
 };
 use super::subject::{Found, Occasion, RunSoFar};
 use crate::app::diagnosis::probe::{gaps, ordering, system_clocks};
+use crate::app::estimate::evidence::EstimateEvidence;
+use crate::app::estimate::figures::Estimates;
 use crate::app::stalls::evidence::StallEvidence;
 use crate::app::stalls::findings::{StallFinding, Stalls};
 use crate::app::stalls::probe::{STALL_SAMPLE, STALL_THRESHOLD};
+use crate::app::timeline::evidence::{Timeline, TimelineEvidence};
 use crate::app::timers::evidence::TimerEvidence;
 use crate::app::timers::findings::{TimerFinding, Timers};
 use crate::app::timers::method::SleepSeries;
@@ -155,11 +158,15 @@ impl Probe {
 pub struct SubjectEvidence {
     stalls: StallEvidence,
     timers: TimerEvidence,
+    estimate: EstimateEvidence,
+    timeline: TimelineEvidence,
 }
 
 impl SubjectEvidence {
     /// Each subject is given every observation, resets included.
     pub fn observe(&mut self, observation: &Observation) {
+        self.estimate.observe(observation);
+        self.timeline.observe(observation, &self.stalls.long);
         self.stalls.observe(observation);
         self.timers.observe(observation);
     }
@@ -170,7 +177,12 @@ impl SubjectEvidence {
     }
 
     pub fn figures(&self, run: RunSoFar) -> SubjectFigures {
-        SubjectFigures { stalls: Stalls::of(&self.stalls, run), timers: Timers::of(&self.timers, run) }
+        SubjectFigures {
+            estimates: Estimates::of(&self.estimate),
+            timeline: self.timeline.view(&self.stalls.long),
+            stalls: Stalls::of(&self.stalls, run),
+            timers: Timers::of(&self.timers, run),
+        }
     }
 }
 
@@ -179,6 +191,8 @@ impl SubjectEvidence {
 pub struct SubjectFigures {
     pub stalls: Stalls,
     pub timers: Timers,
+    pub estimates: Estimates,
+    pub timeline: Timeline,
 }
 
 impl SubjectFigures {

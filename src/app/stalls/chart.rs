@@ -28,7 +28,10 @@ pub fn distribution<'a>(cpus: impl IntoIterator<Item = &'a CpuStalls>, whose: &s
         )
         .named("stalls"),
     );
-    let (long, short) = bars.into_iter().partition(|bar| bar.from.round() >= LONG_STALL as f64);
+    let (long, short): (Vec<_>, _) = bars.into_iter().partition(|bar| bar.from.round() >= LONG_STALL as f64);
+    if !long.is_empty() {
+        chart.explain(Role::Doubtful, format!("over {}", show::time(LONG_STALL as f64)));
+    }
     chart.add(Role::Data, Shape::Bars(short));
     chart.add(Role::Doubtful, Shape::Bars(long));
     Some(chart)

@@ -153,7 +153,7 @@ impl StallSection {
     pub fn line(&self) -> Option<String> {
         let most_lost = self.largest_share_lost()?;
         Some(format!(
-            "longest {}; no CPU lost over {} of the time watched",
+            "longest {}; no CPU lost over {} of the time probed",
             time(self.longest_ns),
             percent(most_lost)
         ))
@@ -205,7 +205,7 @@ impl StallSection {
             Block::table(
                 &[
                     ">CPU",
-                    ">Watched",
+                    ">Probed for",
                     ">Stalls",
                     ">10 µs+",
                     ">100 µs+",

@@ -13,6 +13,7 @@ use crate::app::base::widgets::table::{Column, Table};
 use crate::app::base::widgets::{bars, columns, empty_panel, lines, panel, plot, rows};
 use crate::app::base::{show, theme};
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline::window::Window;
 use crate::app::tui::state::{State, Subject};
 use crate::app::tui::surface::Surface;
 use crate::counter::units::Nanos;
@@ -37,7 +38,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     let [summary, top, bottom] = rows(area, [Length(2), Length(strip_rows), Fill(1)]);
     lines(surface, summary, coverage(state));
     let chosen = stalls.per_cpu.iter().position(|found| state.selected == Some(Subject::Cpu(found.cpu)));
-    strips(surface, top, &state.snapshot, chosen);
+    strips(surface, top, &state.snapshot, state.time_scale().window, chosen);
 
     let (shown, whose) = match chosen {
         Some(index) => (&stalls.per_cpu[index..=index], format!("CPU {}", stalls.per_cpu[index].cpu)),
@@ -51,7 +52,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 
 fn coverage(state: &State) -> [Line<'static>; 2] {
     let stalls = &state.snapshot.stalls;
-    let watched = percent(stalls.per_cpu.iter().map(|cpu| cpu.share_watched).fold(1.0, f64::min));
+    let probed = percent(stalls.per_cpu.iter().map(|cpu| cpu.share_watched).fold(1.0, f64::min));
     let pace = match state.watches_without_pause {
         _ if state.snapshot.provenance.replayed => "as recorded",
         true => "now without pause, so every CPU is busy",
@@ -61,12 +62,12 @@ fn coverage(state: &State) -> [Line<'static>; 2] {
         .then(|| format!("Quietest: {}. ", stalls.quietest.phrase()));
     let longest = stalls.long.longest.as_ref().map(|longest| format!("At worst, {}.", event(longest)));
     [
-        Line::styled(format!(" Watched for {watched} of the run, {pace}."), theme::FAINT),
+        Line::styled(format!(" The stall probe ran for {probed} of the run, {pace}."), theme::FAINT),
         Line::from(format!(" {}{}", quietest.unwrap_or_default(), longest.unwrap_or_default())),
     ]
 }
 
-fn strips(surface: &mut Surface, area: Rect, snapshot: &Snapshot, chosen: Option<usize>) {
+fn strips(surface: &mut Surface, area: Rect, snapshot: &Snapshot, window: Window, chosen: Option<usize>) {
     let per_cpu = &snapshot.stalls.per_cpu;
     let inner = panel(surface, area, "Longest stall over time: · none seen, ▁ 1 µs to █ 3 ms or more");
     let mut table = Table::new([
@@ -92,8 +93,9 @@ fn strips(surface: &mut Surface, area: Rect, snapshot: &Snapshot, chosen: Option
         ]);
     }
     let placed = table.choosing(chosen).with_footer_rows(1).draw(surface, inner);
-    let axis = Axis::run_time(snapshot.since as f64, snapshot.now as f64);
+    let axis = window.axis();
     for row in &placed.rows {
+        surface.on_time(row.stretch, window);
         lines(surface, row.stretch, [strip(snapshot, &per_cpu[row.index], &axis, row.stretch.width.into())]);
     }
     if let Some(last) = placed.rows.last() {
@@ -107,6 +109,9 @@ fn strips(surface: &mut Surface, area: Rect, snapshot: &Snapshot, chosen: Option
 fn strip(snapshot: &Snapshot, found: &CpuStalls, axis: &Axis, width: usize) -> Line<'static> {
     let mut cells: Vec<Option<Nanos>> = vec![None; width];
     let mut mark = |from: Nanos, length: Nanos, longest: Nanos| {
+        if (from.saturating_add(length) as f64) < axis.low || from as f64 > axis.high {
+            return;
+        }
         let cell = |at: Nanos| axis.place(at.min(snapshot.now) as f64).clamp(0.0, 1.0) * width as f64;
         let (first, end) = (cell(from) as usize, cell(from.saturating_add(length)) as usize);
         cells
@@ -117,10 +122,8 @@ fn strip(snapshot: &Snapshot, found: &CpuStalls, axis: &Axis, width: usize) -> L
     };
     found.history.filled.iter().for_each(|(at, longest)| mark(*at, found.history.length, longest.0));
     let own = snapshot
-        .stalls
-        .long
-        .latest
-        .iter()
+        .timeline
+        .long_stalls()
         .filter(|stall| stall.cpus.is_empty() || stall.cpus.contains(found.cpu));
     own.for_each(|stall| mark(stall.at, stall.length, stall.length));
     let sign = |longest: Option<Nanos>| match longest {
@@ -154,8 +157,8 @@ fn causes(surface: &mut Surface, area: Rect, cpus: &[CpuStalls], whose: &str) {
     let most = lost.into_iter().flatten().max().unwrap_or(0).max(1);
     for row in &table.draw(surface, top).rows {
         let share = lost[row.index].unwrap_or(0) as f64 / most as f64;
-        let bar = bars::graded(share, row.stretch.width.into(), surface.palette, Role::Data);
-        lines(surface, row.stretch, [Line::from_iter(bar)]);
+        let bar = bars::solid(share, row.stretch.width.into(), Role::Data);
+        lines(surface, row.stretch, [Line::from(bar)]);
     }
     let Some(noisiest) =
         cpus.iter().max_by_key(|cpu| cpu.lost.total()).filter(|cpu| !cpu.interrupts.is_empty())

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::app::run::engine::{Engine, Origin};
-use crate::app::run::plan::Plan;
+use super::checkpoints::Checkpoints;
+use crate::app::run::engine::Engine;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::source::SourceCommand;
 use crate::counter::units::{self, MILLISECOND, Nanos};
@@ -22,6 +22,8 @@ const LONGEST_PERIOD: Duration = Duration::from_millis(340);
 const WAIT_FOR_A_PAUSE: Duration = Duration::from_millis(50);
 /// A shorter wait is part of a probe's own timing, and is left to the source.
 const LEAST_IDLE: Nanos = 5 * MILLISECOND;
+/// A replay that has far to go looks for controls only after this many.
+const OBSERVATIONS_PER_BATCH: usize = 1_000;
 const LOAD_WINDOW: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
@@ -68,20 +70,23 @@ impl Driver {
     /// `wake` is called after each update, and must not block.
     pub fn start(
         engine: Engine,
-        origin: Origin,
         metrics: Arc<Metrics>,
         wake: impl Fn() + Send + 'static,
     ) -> std::io::Result<Self> {
         let (controls, inbox) = mpsc::channel();
         let latest = Arc::default();
         let now = Instant::now();
+        // A replay opens on the verdict of the whole, so it is first read to its end at full speed.
+        let is_reading_ahead = engine.evidence.provenance.replayed;
         let work = Work {
             engine,
-            origin,
+            is_reading_ahead,
+            checkpoints: Checkpoints::default(),
+            whole: None,
             metrics,
             latest: Arc::clone(&latest),
             wake: Box::new(wake),
-            playhead: Playhead { moment: now, time: 0 },
+            playhead: Playhead { moment: now, time: if is_reading_ahead { Nanos::MAX } else { 0 } },
             reached: 0,
             speed: 1.0,
             is_paused: false,
@@ -123,7 +128,10 @@ struct Playhead {
 
 struct Work {
     engine: Engine,
-    origin: Origin,
+    is_reading_ahead: bool,
+    checkpoints: Checkpoints,
+    /// The replay at its end, once a seek has left that. Its verdict is the one that stays behind.
+    whole: Option<Engine>,
     metrics: Arc<Metrics>,
     latest: Arc<Mutex<Option<Update>>>,
     wake: Box<dyn Fn() + Send>,
@@ -146,11 +154,11 @@ struct Work {
 impl Work {
     fn run(mut self, inbox: &Receiver<Control>) -> Engine {
         loop {
-            let due = if self.failure.is_some() { Ok(None) } else { self.engine.due() };
-            let due = due.unwrap_or_else(|error| {
-                (self.failure, self.is_stale) = (Some(format!("{error:#}")), true);
-                None
-            });
+            let due = self.due();
+            if due.is_none() && std::mem::take(&mut self.is_reading_ahead) {
+                (self.playhead, self.is_stale) =
+                    (Playhead { moment: Instant::now(), time: self.reached }, true);
+            }
             let wait = due.and_then(|due| self.wait_for(due));
             let is_idle = wait.is_none_or(|wait| wait > LEAST_IDLE);
             // Between bursts if there is a gap, so that drawing falls there too.
@@ -175,9 +183,26 @@ impl Work {
                 Ok(control) => self.obey(control),
                 Err(RecvTimeoutError::Timeout) if !is_idle => self.step(due.unwrap_or(self.reached)),
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return self.engine,
+                Err(RecvTimeoutError::Disconnected) => return self.whole.unwrap_or(self.engine),
             }
         }
+    }
+
+    /// `None` at the end, and after a failure.
+    fn due(&mut self) -> Option<Nanos> {
+        let due = if self.failure.is_some() { Ok(None) } else { self.engine.due() };
+        due.unwrap_or_else(|error| {
+            (self.failure, self.is_stale) = (Some(format!("{error:#}")), true);
+            None
+        })
+    }
+
+    fn take_step(&mut self, due: Nanos) -> usize {
+        if self.is_reading_ahead {
+            self.checkpoints.offer(due, &self.engine);
+        }
+        self.reached = due;
+        self.engine.step()
     }
 
     fn virtual_time(&self) -> Nanos {
@@ -195,9 +220,16 @@ impl Work {
     }
 
     fn step(&mut self, due: Nanos) {
-        self.reached = due;
         let began = Instant::now();
-        let observations = self.engine.step();
+        let mut observations = self.take_step(due);
+        if self.engine.evidence.provenance.replayed {
+            let goal = self.virtual_time();
+            while observations < OBSERVATIONS_PER_BATCH
+                && let Some(due) = self.due().filter(|&due| due <= goal)
+            {
+                observations += self.take_step(due).max(1);
+            }
+        }
         if observations > 0 {
             self.is_stale = true;
             self.busy += began.elapsed();
@@ -228,14 +260,16 @@ impl Work {
     }
 
     fn seek_to(&mut self, time: Nanos) {
-        if time < self.reached {
-            // Evidence cannot be taken back, so seeking backwards reads the file again from its start.
-            match Engine::start(&self.origin, Plan::Explore, self.engine.snapshot().settings) {
-                Ok(engine) => (self.engine, self.failure, self.reached) = (engine, None, 0),
-                Err(error) => return self.refusal = Some(format!("{error:#}")),
-            }
+        if let Some((due, checkpoint)) = self.checkpoints.before(time)
+            && (time < self.reached || *due > self.reached)
+            && let Some(copy) = checkpoint.fork()
+        {
+            self.playhead.time = time.max(*due);
+            (self.failure, self.reached) = (None, *due);
+            self.whole.get_or_insert(std::mem::replace(&mut self.engine, copy));
+        } else {
+            self.playhead.time = time.max(0);
         }
-        self.playhead.time = time.max(0);
     }
 
     fn publish(&mut self, has_ended: bool) {

@@ -3,15 +3,11 @@
 use crossterm::event::KeyEvent;
 use ratatui::layout::Position;
 
-use super::state::timeline::Timeline;
-
 pub enum UiEvent {
     Key(KeyEvent),
     Click(Position),
-    /// By this many notches down.
-    Wheel(isize),
-    /// The whole of a recording has been read ahead.
-    Previewed(Timeline),
+    /// By this many notches down, with the pointer there.
+    Wheel(isize, Position),
     /// The size or the data has changed.
     Redraw,
     Suspend,

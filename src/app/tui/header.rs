@@ -17,6 +17,8 @@ use crate::counter::units::{MINUTE, Nanos, SECOND};
 const SPINNER: [char; 4] = ['◐', '◓', '◑', '◒'];
 /// From this width on, the header has room for the time of day and the probes' load.
 const WIDTH_FOR_EVERYTHING: u16 = 110;
+/// A long name that must be cut keeps this many letters at first, as in `Over`.
+const SHORT_TAB: usize = 4;
 
 pub fn source_badge(state: &State) -> Span<'static> {
     let provenance = &state.snapshot.provenance;
@@ -99,20 +101,39 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     Line::from_iter([name, badge, " ".into(), machine.into()]).render(area, surface);
 }
 
+/// The fullest names that fit. Short of room, they close up to their digits, and then the longest lose letters.
+fn tab_names(room: usize) -> (Vec<&'static str>, &'static str, &'static str) {
+    let digits = Screen::ALL.iter().filter_map(|screen| screen.digit()).count();
+    let length = |names: &[&str], gap: &str, end: &str| {
+        names.iter().map(|name| 1 + name.len() + end.len()).sum::<usize>() + digits * (1 + gap.len())
+    };
+    let (full, mut short) = (Screen::ALL.map(Screen::title), Screen::ALL.map(Screen::short_title));
+    for (names, end) in [(full, " "), (short, " "), (short, "")] {
+        if length(&names, " ", end) <= room {
+            return (names.into(), " ", end);
+        }
+    }
+    while length(&short, "", "") > room
+        && let Some(longest) =
+            short.iter_mut().rev().max_by_key(|name| name.len()).filter(|name| name.len() > 1)
+    {
+        *longest = &longest[..if longest.len() > SHORT_TAB + 2 { SHORT_TAB } else { longest.len() - 1 }];
+    }
+    (short.into(), "", "")
+}
+
 pub fn tabs(surface: &mut Surface, area: Rect, state: &State) {
-    let labels = |title: fn(Screen) -> &'static str| {
-        Screen::ALL.map(|screen| match screen.digit() {
-            Some(digit) => format!("{digit} {}", title(screen)),
-            None => title(screen).to_owned(),
-        })
-    };
-    let length = |labels: &[String], gap: usize| labels.iter().map(|label| label.len() + gap).sum::<usize>();
-    let (full, room) = (labels(Screen::title), usize::from(area.width));
-    let labels = if length(&full, 2) <= room { full } else { labels(Screen::short_title) };
-    let end = if length(&labels, 2) <= room { " " } else { "" };
-    let tab = |(screen, label): (Screen, String)| {
+    let (names, gap, end) = tab_names(area.width.into());
+    let tab = |(screen, name): (Screen, &'static str)| {
         let style = if screen == state.screen { theme::badge(theme::PLAIN) } else { theme::PLAIN };
-        (Line::from_iter([" ".into(), Span::styled(label, style), end.into()]), Some(Action::Go(screen)))
+        let digit = screen.digit().map(|digit| format!("{digit}{gap}")).unwrap_or_default();
+        let spans = [
+            " ".into(),
+            Span::styled(digit, if gap.is_empty() { style.patch(theme::STRONG) } else { style }),
+            Span::styled(name, style),
+            end.into(),
+        ];
+        (Line::from_iter(spans), Some(Action::Go(screen)))
     };
-    surface.buttons(area, Screen::ALL.into_iter().zip(labels).map(tab));
+    surface.buttons(area, Screen::ALL.into_iter().zip(names).map(tab));
 }

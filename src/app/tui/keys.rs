@@ -51,6 +51,19 @@ const LEFT_RIGHT: &[(KeyCode, Action)] = &[
 const MORE_LESS: &[(KeyCode, Action)] =
     &[(Char('+'), A::Resize(1)), (Char('='), A::Resize(1)), (Char('-'), A::Resize(-1))];
 const GLOSSARY: &[(KeyCode, Action)] = &[(Char('g'), A::Glossary), (Char('G'), A::Glossary)];
+const ESTIMATE: &[(KeyCode, Action)] = &[(Char('z'), A::ZoomToEstimate)];
+const WORST_EVENT: &[(KeyCode, Action)] = &[(Char('w'), A::WorstEvent)];
+const ZOOM: &[(KeyCode, Action)] = &[
+    (Char('+'), A::Zoom { steps: 1, focus: None }),
+    (Char('='), A::Zoom { steps: 1, focus: None }),
+    (Char('-'), A::Zoom { steps: -1, focus: None }),
+];
+const CURSOR: &[(KeyCode, Action)] = &[
+    (Left, A::MoveCursor(-1)),
+    (Char('h'), A::MoveCursor(-1)),
+    (Right, A::MoveCursor(1)),
+    (Char('l'), A::MoveCursor(1)),
+];
 const DETAIL: &[(KeyCode, Action)] = &[(Enter, A::Detail)];
 
 #[rustfmt::skip]
@@ -81,20 +94,28 @@ pub const BINDINGS: &[Binding] = &[
 
     bind(C::Detail(Screen::Conversion), "↑↓", "scheme", "Choose a scheme", UP_DOWN),
     bind(C::Detail(Screen::Shift), "v", "shift/latency", "Show shift or latency", &[(Char('v'), A::NextReading)]),
+    bind(C::Detail(Screen::Shift), "z", "estimate", "Show the estimate, or the proof", ESTIMATE),
     bind(C::Detail(Screen::Shift), "w", "worst", "Go to the worst pair", &[(Char('w'), A::PointAtWorst)]),
     bind(C::Detail(Screen::Shift), "Enter", "why", "All about this pair", &[(Enter, A::Why)]),
     bind(C::Detail(Screen::Shift), "+-", "zoom", "Zoom the heat map", MORE_LESS),
     bind(C::Detail(Screen::Shift), "↑↓", "", "Move to another row", UP_DOWN),
     bind(C::Detail(Screen::Shift), "←→", "move", "Move to another column", LEFT_RIGHT),
+    bind(C::Detail(Screen::Watch), "v", "", "Back to the timeline", &[(Char('v'), A::Back)]),
+    bind(C::Detail(Screen::Watch), "+-", "", "", ZOOM),
+    bind(C::Detail(Screen::Watch), "←→", "", "", CURSOR),
+    bind(C::Detail(Screen::Watch), "↑↓", "", "", UP_DOWN),
     bind(C::Detail(Screen::Overview), "↑↓", "scroll", "Scroll", UP_DOWN),
     bind(C::Detail(Screen::Overview), "←→", "", "", LEFT_RIGHT),
     bind(C::AnyDetail, "Esc", "back", "Leave the detail", &[(Esc, A::Back), (Enter, A::Back)]),
+
+    bind(C::GraveEvent, "w", "worst event", "Go to the worst event", WORST_EVENT),
 
     bind(C::Screen(Screen::Overview), "Enter", "findings", "Findings, with cause and advice", DETAIL),
     bind(C::Screen(Screen::Overview), "←→", "select", "Select a CPU or a finding", LEFT_RIGHT),
     bind(C::Screen(Screen::Shift), "↑↓", "select", "Select CPUs", UP_DOWN),
     bind(C::Screen(Screen::Shift), "←→", "", "Select the next CPU", LEFT_RIGHT),
     bind(C::Screen(Screen::Shift), "Enter", "heat map", "The heat map of shifts", &[(Enter, A::OpenMap(Reading::Shift))]),
+    bind(C::Screen(Screen::Shift), "z", "estimate", "Zoom to the estimate, or back", ESTIMATE),
     bind(C::Screen(Screen::Shift), "v", "latency", "The heat map of latency", &[(Char('v'), A::OpenMap(Reading::Latency))]),
     bind(C::Screen(Screen::Shift), "m", "method", "Next method", &[(Char('m'), A::NextMethod)]),
     bind(C::Screen(Screen::Shift), "u", "unit", "Ticks or time", &[(Char('u'), A::Unit)]),
@@ -114,16 +135,24 @@ pub const BINDINGS: &[Binding] = &[
     bind(C::Screen(Screen::Stalls), "↑↓", "select", "Select a CPU", UP_DOWN),
     bind(C::Screen(Screen::Stalls), "w", "no pause", "Watch without pause, or sample again", &[(Char('w'), A::WatchWithoutPause)]),
     bind(C::Screen(Screen::Stalls), "m", "metrics", "The explorer's own metrics", &[(Char('m'), A::Detail)]),
-    bind(C::Screen(Screen::Watch), "↑↓", "select", "Select an event", UP_DOWN),
-    bind(C::Screen(Screen::Watch), "Enter", "open", "Open the latest event", &[(Enter, A::Why)]),
+    bind(C::Screen(Screen::Watch), "+-", "zoom", "Zoom in time; also the wheel", ZOOM),
+    bind(C::Screen(Screen::Watch), "←→", "cursor", "Move the cursor", CURSOR),
+    bind(C::Screen(Screen::Watch), "↑↓", "event", "Go to an event of the list", UP_DOWN),
+    bind(C::Screen(Screen::Watch), "Enter", "", "Open the worst event", &[(Enter, A::Why)]),
+    bind(C::Screen(Screen::Watch), "v", "Allan", "Allan deviation, error a day", &[(Char('v'), A::Detail)]),
     bind(C::Screen(Screen::Cpi), "↑↓", "block", "Choose a block", UP_DOWN),
     bind(C::Screen(Screen::Cpi), "←→", "clock", "Choose another clock", LEFT_RIGHT),
     bind(C::Screen(Screen::Cpi), "Enter", "report", "The whole report", DETAIL),
     bind(C::Screen(Screen::Cpi), "m", "again", "Measure again", &[(Char('m'), A::MeasureAgain)]),
 
+    bind(C::TimeChart, "+-", "zoom", "Zoom in time; also the wheel", ZOOM),
+    bind(C::TimeChart, "H L", "", "Pan to earlier or later", &[(Char('H'), A::Pan(-1)), (Char('L'), A::Pan(1))]),
+    bind(C::TimeChart, "←→", "", "Move the cursor", CURSOR),
+    bind(C::TimeChart, "a", "", "Show all of the run", &[(Char('a'), A::ShowWholeRun)]),
+    bind(C::TimeChart, "z", "", "Zoom to the estimate, or back", ESTIMATE),
+
     bind(C::Replay, "[ ]", "seek", "Back or on by 10 s", &[(Char('['), A::SeekBy(-10 * SECOND)), (Char(']'), A::SeekBy(10 * SECOND))]),
-    bind(C::Replay, "b n", "event", "Previous or next event", &[(Char('b'), A::PreviousEvent), (Char('n'), A::NextEvent)]),
-    bind(C::Replay, "t", "", "Go to the selected event", &[(Char('t'), A::ToSelectedEvent)]),
+    bind(C::Replay, "t", "", "Replay up to the cursor", &[(Char('t'), A::SeekToCursor)]),
     bind(C::Replay, "g", "go to", "Go to a time", &[(Char('g'), A::Ask(Question::TimeInReplay))]),
     bind(C::Replay, "p", "pause", "Pause the replay", &[(Char('p'), A::Pause)]),
     bind(C::VirtualTime, ".", "", "Pause and step one cycle", &[(Char('.'), A::Step)]),
@@ -136,6 +165,8 @@ pub const BINDINGS: &[Binding] = &[
         (Char('0'), A::Go(Screen::ALL[9])),
     ]),
     bind(C::Explorer, "Tab", "next", "Next screen; Shift-Tab back", &[(Tab, A::Turn(1)), (BackTab, A::Turn(-1))]),
+    bind(C::Explorer, "w", "", "Go to the worst event", WORST_EVENT),
+    bind(C::Explorer, "b n", "", "Previous or next event", &[(Char('b'), A::PreviousEvent), (Char('n'), A::NextEvent)]),
     bind(C::Explorer, "f", "faults", "Plant faults by hand", &[(Char('f'), A::Faults)]),
     bind(C::Explorer, "r", "", "Reset the evidence", &[(Char('r'), A::Reset)]),
     bind(C::Explorer, "s", "", "Save a report here, as JSON", &[(Char('s'), A::Save(Format::Json))]),

@@ -1,12 +1,12 @@
 //! The explorer and the lessons: one loop that sleeps on one queue, and draws when something has changed.
 
+pub mod checkpoints;
 pub mod driver;
 pub mod event;
 pub mod footer;
 pub mod header;
 pub mod keys;
 pub mod overlay;
-pub mod preview;
 #[cfg(feature = "cpi")]
 pub mod profiler;
 pub mod screen;
@@ -44,7 +44,7 @@ use crate::app::base::terminal::Look;
 use crate::app::conversion;
 use crate::app::lessons::Course;
 use crate::app::report::{Report, hand_over};
-use crate::app::run::engine::{Engine, Origin};
+use crate::app::run::engine::Engine;
 use crate::app::run::plan::Plan;
 use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Scheme};
 use crate::counter::sys::clocks;
@@ -90,7 +90,7 @@ struct Session {
     screen: std::mem::ManuallyDrop<Terminal<CrosstermBackend<std::io::BufWriter<std::io::Stdout>>>>,
 }
 
-pub fn run(engine: Engine, origin: Origin, options: Options) -> anyhow::Result<Outcome> {
+pub fn run(engine: Engine, options: Options) -> anyhow::Result<Outcome> {
     let (events, inbox) = mpsc::sync_channel(QUEUE_LENGTH);
     // By the system clock: the counter is what is being tested.
     let metrics = Arc::new(Metrics::with(Settings::from_json(METRICS_SETTINGS)?, Clock::system()));
@@ -102,10 +102,7 @@ pub fn run(engine: Engine, origin: Origin, options: Options) -> anyhow::Result<O
         usual.map(|converter| (converter.scheme, conversion::probe::cost(converter.formula))).collect();
     View { screen: state.screen, in_detail: state.in_detail, reading: state.map.reading } = options.view;
     terminal::listen(&events)?;
-    if let Origin::Replay(_) = origin {
-        preview::start(origin.clone(), state.snapshot.settings, events.clone())?;
-    }
-    let driver = start_driver(engine, origin, &metrics, &events)?;
+    let driver = start_driver(engine, &metrics, &events)?;
     let guard = Guard::take(options.has_mouse)?;
     let screen = std::mem::ManuallyDrop::new(Terminal::new(CrosstermBackend::new(
         std::io::BufWriter::with_capacity(1 << 16, std::io::stdout()),
@@ -131,12 +128,11 @@ pub fn run(engine: Engine, origin: Origin, options: Options) -> anyhow::Result<O
 
 fn start_driver(
     engine: Engine,
-    origin: Origin,
     metrics: &Arc<Metrics>,
     events: &SyncSender<UiEvent>,
 ) -> std::io::Result<Driver> {
     let events = events.clone();
-    Driver::start(engine, origin, metrics.clone(), move || _ = events.try_send(UiEvent::Redraw))
+    Driver::start(engine, metrics.clone(), move || _ = events.try_send(UiEvent::Redraw))
 }
 
 impl Session {
@@ -177,8 +173,10 @@ impl Session {
                         self.lay_out_if_changed();
                         effects.extend(self.act(self.state.extent.action_at(position)));
                     }
-                    UiEvent::Wheel(rows) => effects.extend(self.act(Some(Action::Wheel(rows)))),
-                    UiEvent::Previewed(timeline) => self.state.timeline = Some(timeline),
+                    UiEvent::Wheel(notches, position) => {
+                        self.lay_out_if_changed();
+                        effects.extend(self.act(Some(self.state.extent.wheel_at(position, notches))));
+                    }
                     UiEvent::Redraw => {}
                     UiEvent::Suspend => effects.push(Effect::Suspend),
                     UiEvent::Continued => effects.push(Effect::Repaint),
@@ -190,10 +188,7 @@ impl Session {
 
     fn act(&mut self, action: Option<Action>) -> Vec<Effect> {
         self.metrics.counter("screen.keys").increment();
-        if matches!(
-            action,
-            Some(Action::Vertical(_) | Action::Horizontal(_) | Action::Wheel(_) | Action::Why)
-        ) {
+        if matches!(action, Some(Action::Vertical(_) | Action::Horizontal(_) | Action::Why)) {
             self.lay_out_if_changed();
         }
         action.map(|action| self.state.apply(action)).unwrap_or_default()
@@ -235,12 +230,11 @@ impl Session {
         match effect {
             Effect::Control(control) => self.driver.send(control),
             Effect::Start(origin) => {
-                let origin = *origin;
                 match Engine::start(&origin, Plan::Explore, self.state.snapshot.settings) {
                     Ok(engine) => {
                         (self.state.snapshot, self.state.load) = (engine.snapshot(), None);
                         // The old engine stops by itself once its driver is dropped.
-                        self.driver = start_driver(engine, origin, &self.metrics, &self.events)?;
+                        self.driver = start_driver(engine, &self.metrics, &self.events)?;
                     }
                     Err(error) => self.state.message = Some(format!("{error:#}")),
                 }

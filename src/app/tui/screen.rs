@@ -18,16 +18,19 @@ impl View {
         let views = Screen::ALL.into_iter().flat_map(|screen| {
             [false, true].map(|in_detail| Self { screen, in_detail, reading: Reading::Shift })
         });
-        views.filter(|view| !view.in_detail || view.detail_name().is_some()).chain([Self {
-            screen: Screen::Shift,
-            in_detail: true,
-            reading: Reading::Latency,
-        }])
+        views.filter(|view| !view.in_detail || view.detail_name().is_some()).chain(
+            [Reading::Latency, Reading::Estimate].map(|reading| Self {
+                screen: Screen::Shift,
+                in_detail: true,
+                reading,
+            }),
+        )
     }
 
     fn detail_name(self) -> Option<&'static str> {
         match self.screen {
             Screen::Shift if self.reading == Reading::Latency => Some("latency"),
+            Screen::Shift if self.reading == Reading::Estimate => Some("estimate"),
             screen => screen.detail_name(),
         }
     }

@@ -11,6 +11,7 @@ use super::state::{Action, Extent, Selectable, Subject, Target};
 use crate::app::base::canvas::Canvas;
 use crate::app::base::palette::Palette;
 use crate::app::base::widgets::table::Placed;
+use crate::app::timeline::window::Window;
 
 /// A canvas, with a record of where things were put.
 pub struct Surface<'a> {
@@ -26,6 +27,11 @@ impl<'a> Surface<'a> {
     /// A later target lies over an earlier one.
     pub fn on_click(&mut self, area: Rect, action: Action) {
         self.extent.targets.push(Target { area, action });
+    }
+
+    /// This field of a chart shows that window of time. A click in it puts the cursor, and the wheel zooms.
+    pub fn on_time(&mut self, field: Rect, window: Window) {
+        self.extent.time_fields.push((field, window));
     }
 
     /// Draws texts one after another in a row. A click on each does its action.

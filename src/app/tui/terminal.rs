@@ -123,8 +123,8 @@ pub fn listen(events: &SyncSender<UiEvent>) -> io::Result<()> {
                     MouseEventKind::Down(MouseButton::Left) => {
                         UiEvent::Click(Position::new(mouse.column, mouse.row))
                     }
-                    MouseEventKind::ScrollUp => UiEvent::Wheel(-1),
-                    MouseEventKind::ScrollDown => UiEvent::Wheel(1),
+                    MouseEventKind::ScrollUp => UiEvent::Wheel(-1, Position::new(mouse.column, mouse.row)),
+                    MouseEventKind::ScrollDown => UiEvent::Wheel(1, Position::new(mouse.column, mouse.row)),
                     _ => continue,
                 },
                 Ok(event::Event::Resize(..)) => UiEvent::Redraw,
@@ -149,8 +149,12 @@ mod tests {
 
     #[test]
     fn a_panic_on_any_thread_restores_the_terminal_and_stays_readable() {
-        let arguments =
-            ["--exact", "tui::terminal::tests::panics_with_the_terminal_taken", "--ignored", "--nocapture"];
+        let arguments = [
+            "--exact",
+            "app::tui::terminal::tests::panics_with_the_terminal_taken",
+            "--ignored",
+            "--nocapture",
+        ];
         let mut terminal = pty::Terminal::run(std::env::current_exe().unwrap(), &arguments);
         terminal.until("the terminal taken", |terminal| terminal.reports_mouse());
         terminal.press("x");

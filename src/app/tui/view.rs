@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Rect, Size};
 use ratatui::text::{Line, Span};
 
-use super::screens::{self, timeline, verdict};
+use super::screens::{self, timeline};
 use super::state::{Extent, State};
 use super::surface::Surface;
 use super::{footer, header, overlay};
@@ -42,7 +42,7 @@ fn draw_in_full(surface: &mut Surface, area: Rect, state: &State) {
             Length(state.course.is_none().into()),
             Fill(1),
             Length(fault_rows),
-            Length(state.snapshot.provenance.replayed.into()),
+            Length(state.whole.is_some().into()),
             Length(footer::height(state, area.width)),
         ],
     );
@@ -63,6 +63,15 @@ fn draw_in_full(surface: &mut Surface, area: Rect, state: &State) {
     if let Some(open) = state.overlay {
         overlay::draw(surface, body.union(faults), state, open);
     }
+}
+
+/// A pass of a recording's first part must not be taken for one of the whole.
+fn verdict(state: &State, width: u16) -> Vec<Line<'static>> {
+    if !state.is_reading_ahead() {
+        return screens::verdict(state, width);
+    }
+    let badge = Span::styled(" READING ", theme::badge(theme::FAINT));
+    hanging(badge, 10, "The verdict comes when the whole recording has been read.", width)
 }
 
 /// Several faults can make it long. The Overview has them all.

@@ -1,7 +1,6 @@
 //! The counter, calibrated once, against three system clocks over a long time.
 
 use super::allan::Allan;
-use crate::app::base::history::{Buckets, Extremes};
 use crate::app::diagnosis::observation::ClockSample;
 use crate::counter::calibration::Estimate;
 use crate::counter::interval::RealInterval;
@@ -20,18 +19,26 @@ pub struct ClockDrift {
     pub now: f64,
     /// What a day at the present slope would add. It allows for the error of the readings and of the calibration.
     pub per_day: Option<RealInterval>,
-    pub errors: Buckets<Extremes>,
     /// Averaging times and their Allan deviations.
     pub allan: Vec<(f64, f64)>,
 }
 
+impl ClockDrift {
+    pub fn telling_per_day(&self) -> Option<RealInterval> {
+        self.per_day.filter(|&nanos| is_telling(nanos))
+    }
+}
+
+/// Whether the error of a day is worth giving. A bound around zero is only that of the first calibration.
+pub fn is_telling(per_day: RealInterval) -> bool {
+    !per_day.contains(0.0)
+}
+
 #[derive(Clone, Debug, Default)]
 struct Series {
-    errors: Buckets<Extremes>,
     allan: Allan,
     /// The latest error, without the steps of wall time, which say nothing about tomorrow.
     smooth: f64,
-
     now: f64,
 }
 
@@ -97,7 +104,6 @@ impl DriftTracker {
         let spaced = self.last_spaced.is_none_or(|last| at - last >= LEAST_SPACING);
         for (series, (error, smooth)) in self.series.iter_mut().zip(errors) {
             (series.now, series.smooth) = (error, smooth);
-            series.errors.add(at, Extremes::of(error));
             if spaced {
                 series.allan.add(self.span, error);
             }
@@ -134,7 +140,6 @@ impl DriftTracker {
             per_day: (span >= LEAST_SPACING as f64).then(|| {
                 RealInterval::around((series.smooth - before) / span * DAY as f64, error * DAY as f64)
             }),
-            errors: series.errors.clone(),
             allan: series.allan.deviations(),
         };
         CLOCKS.into_iter().zip(&self.series).zip(self.marks[0].smooth).map(drift).collect()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::ClockDrift;
+use super::evidence::{ClockDrift, is_telling};
 use crate::app::base::document::Block;
 use crate::app::base::gauges::Gauges;
 use crate::app::base::id::{FindingId, Severity};
@@ -126,8 +126,10 @@ impl Watch {
 
     /// For the overview. A run of under a second says nothing about a day.
     pub fn line(&self, duration_s: f64) -> Option<String> {
-        let per_day =
-            |row: &ClockDriftRow| Some(format!("{} against {}", phrases::per_day(row.per_day()?), row.clock));
+        let per_day = |row: &ClockDriftRow| {
+            let nanos = row.per_day().filter(|&nanos| is_telling(nanos))?;
+            Some(format!("{} against {}", phrases::per_day(nanos), row.clock))
+        };
         let parts: Vec<_> = self.clocks.iter().take(2).filter_map(per_day).collect();
         (duration_s >= 1.0 && !parts.is_empty()).then(|| parts.join("; "))
     }

@@ -29,7 +29,8 @@ fn the_schemas_are_current() {
 fn markdown_has_the_label_the_finding_and_the_host() {
     let text = run(&format!("{FAULTY} --format markdown --color always")).expect(2).out;
     assert!(text.starts_with("> **SIMULATED: One socket of four starts late"), "{text}");
-    for part in ["\n**FAIL** ", "\n### fail `cpu-shift`\n", "\n| 36 | -9", "- **Clocksource:** tsc\n"] {
+    for part in ["\n**FAIL** ", "\n### fail `cpu-shift`\n", "\n| 36 | -38.3 µs", "- **Clocksource:** tsc\n"]
+    {
         assert!(text.contains(part), "{part} in {text}");
     }
     assert!(!text.contains('\x1b'));

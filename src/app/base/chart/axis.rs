@@ -100,9 +100,22 @@ impl Axis {
             Some(step) => step,
             None => round_step(rough / DAY as f64).max(1.0) * DAY as f64,
         };
-        let label = |nanos: f64| match nanos / SECOND as f64 {
-            seconds @ ..100.0 => format!("{} s", show::number(seconds)),
-            _ => show::time(nanos),
+        let label = |nanos: f64| {
+            let (seconds, milliseconds) = ((nanos / 1e9 + 1e-6) as i64, (nanos / 1e6).round() as i64 % 1_000);
+            if last <= show::LATE_IN_A_RUN as f64 || nanos == 0.0 {
+                format!("{} s", show::number(nanos / 1e9))
+            } else if first > last - first || step < MINUTE as f64 {
+                // Three digits would not tell the ticks of a short, late stretch apart.
+                let clock = format!(
+                    "{}:{:02}:{:02}.{milliseconds:03}",
+                    seconds / 3_600,
+                    seconds / 60 % 60,
+                    seconds % 60
+                );
+                clock.trim_end_matches('0').trim_end_matches('.').to_owned()
+            } else {
+                show::time(nanos)
+            }
         };
         Self::new(Scale::Linear, (first, last), multiples(step, first, last), label).named("time in the run")
     }
@@ -185,6 +198,8 @@ mod tests {
             ["0", "80", "-40", "40", "-20", "20", "60"]
         );
         assert_eq!(labels(Axis::run_time(0.0, 17.0 * MINUTE as f64)), ["0 s", "10 min", "5 min", "15 min"]);
+        let late = 5.0 * HOUR as f64;
+        assert_eq!(labels(Axis::run_time(late, late + 1.5e9))[..3], ["5:00:00", "5:00:00.8", "5:00:00.4"]);
         assert_eq!(labels(Axis::linear((3.0, 3.0), show::number)), ["3"]);
     }
 }

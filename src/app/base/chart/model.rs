@@ -46,6 +46,7 @@ pub enum Role {
 pub enum Shape {
     Line(Vec<Point>),
     /// The area between the lows and the highs, from left to right.
+    #[allow(dead_code, reason = "the page of a fleet is about to draw one")]
     Band(Vec<Range>),
     Bars(Vec<Bar>),
     Dot(Point),

@@ -15,8 +15,8 @@ const STYLE: &str = include_str!("../../../../assets/report.css");
 /// Has the browser refuse every script and every request, even for an icon.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-/// The figures stand before the first heading, and so after the verdict and the findings.
-pub fn render(title: &str, blocks: &[Block], figures: &[Figure]) -> String {
+/// The figures stand before the first heading, and so after the verdict and the findings. Further ones stand last.
+pub fn render(title: &str, blocks: &[Block], figures: &[Figure], further: &[Figure]) -> String {
     let first_heading = blocks.iter().position(|block| matches!(block, Block::Heading(_)));
     let (results, context) = blocks.split_at(first_heading.unwrap_or(blocks.len()));
     let page = html! {
@@ -37,6 +37,10 @@ pub fn render(title: &str, blocks: &[Block], figures: &[Figure]) -> String {
                     div.figures { @for figure in figures { "\n" (svg::figure(figure)) } }
                 }
                 @for current in context { "\n" (block(current)) }
+                @if !further.is_empty() {
+                    h2 { "More charts" }
+                    div.figures { @for figure in further { "\n" (svg::figure(figure)) } }
+                }
             }
         }
     };
@@ -130,7 +134,7 @@ mod tests {
         let mut chart = Chart::new(markup(), axis(), axis());
         chart.label(Role::Data, Point { x: 0.0, y: 0.0 }, markup());
         chart.explain(Role::Data, markup());
-        let page = render(&markup(), &blocks, &[Figure::Chart(chart)]);
+        let page = render(&markup(), &blocks, &[Figure::Chart(chart)], &[]);
         assert!(!page.contains("<b ") && !page.contains('\u{1b}'), "{page}");
         assert_eq!(["</title>", "</pre>", "</svg>"].map(|tag| page.matches(tag).count()), [1; 3]);
         assert!(page.contains("&lt;b title=&quot;x&quot;&gt;&amp;amp;"));

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::app::base::chart::{Axis, Chart, Layer, Point, RangeChart, Role, Shape, Tick};
 use crate::app::base::figure::Figure;
-use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap};
+use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap, Reading, sockets_of};
 use crate::input::text::printable;
 
 /// The size of a figure, in the units of its drawing. At full size a unit is about a pixel.
@@ -200,7 +200,7 @@ fn ranges(chart: &RangeChart) -> Markup {
 }
 
 fn heat_map(map: &HeatMap) -> Markup {
-    let (left, top, legend_left) = (5.0 * CHARACTER, LINE, 8.0 * CHARACTER + MAP_SIDE);
+    let (left, top, legend_left) = (5.0 * CHARACTER, 2.0 * LINE, 8.0 * CHARACTER + MAP_SIDE);
     let (count, last_colour) = (map.columns.len(), f64::from(MAP_COLOURS - 1));
     let size = MAP_SIDE / count as f64;
     let fill = |colour: Option<u8>| match colour.map(|colour| map.colour(f64::from(colour) / last_colour)) {
@@ -223,15 +223,16 @@ fn heat_map(map: &HeatMap) -> Markup {
     }
     let bands =
         || map.columns.iter().enumerate().map(|(index, band): (usize, &Band)| (index as f64 * size, band));
-    let has_lines = map.columns.iter().any(|band| band.line_before.is_some());
     let mut labelled: Vec<(f64, &Band)> = Vec::new();
-    for (offset, band) in
-        bands().filter(|(offset, band)| *offset == 0.0 || band.line_before.is_some() || !has_lines)
-    {
+    for (offset, band) in bands().filter(|(_, band)| !band.label.is_empty()) {
         if labelled.last().is_none_or(|(last, _)| offset - last >= 4.5 * CHARACTER) {
             labelled.push((offset, band));
         }
     }
+    let order = match map.columns[0].label.starts_with('c') {
+        true => "Rows and columns are CPUs; c3 is chiplet 3 of its socket.",
+        false => "Rows and columns are CPUs, in the order of the topology.",
+    };
     let step = MAP_SIDE / f64::from(MAP_COLOURS);
     let drawing = html! {
         g transform={ "translate(" (left) " " (top) ") scale(" (size) ")" } shape-rendering="crispEdges" {
@@ -251,8 +252,11 @@ fn heat_map(map: &HeatMap) -> Markup {
             }
         }
         @for (offset, band) in labelled {
-            (text(left + offset + size / 2.0, top - LINE / 4.0, "middle", &band.first_cpu.to_string()))
-            (text(left - CHARACTER / 2.0, top + offset + size / 2.0 + LINE / 4.0, "end", &band.first_cpu.to_string()))
+            (text(left + offset + size / 2.0, top - LINE / 4.0, "middle", &band.label))
+            (text(left - CHARACTER / 2.0, top + offset + size / 2.0 + LINE / 4.0, "end", &band.label))
+        }
+        @for (socket, bands) in sockets_of(&map.columns) {
+            (text(left + (bands.start + bands.end) as f64 / 2.0 * size, 0.75 * LINE, "middle", &format!("socket {socket}")))
         }
         @for colour in 0..MAP_COLOURS {
             path fill=(fill(Some(colour))) d={ "M" (tenths(legend_left)) " " (tenths(top + step * f64::from(MAP_COLOURS - 1 - colour))) "h12v" (step.ceil()) "h-12z" } {}
@@ -260,8 +264,10 @@ fn heat_map(map: &HeatMap) -> Markup {
         @for (y, tick) in fitting(&map.scale, |value| top + (1.0 - map.scale.place(value)) * MAP_SIDE, |_| 1.5 * LINE) {
             (text(legend_left + 2.5 * CHARACTER, y + LINE / 4.0, "start", &tick.label))
         }
-        (text(left, top + MAP_SIDE + LINE, "start", "Rows and columns are CPUs, in the order of the topology."))
+        (text(left, top + MAP_SIDE + LINE, "start", order))
     };
-    let legend = html! { @if paths.contains_key(&None) { span.warn { "■ no evidence" } } };
+    let legend = html! {
+    @if map.reading == Reading::Estimate { span.reference { "no proof: it assumes equal paths" } }
+    @if paths.contains_key(&None) { span.warn { "■ no evidence" } } };
     framed(map.reading.title(), legend, top + MAP_SIDE + 1.5 * LINE, drawing)
 }

@@ -4,7 +4,6 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::app::base::chart::Role;
-use crate::app::base::palette::Palette;
 use crate::app::base::theme;
 
 /// `├──●──┤` between the bounds on a scale from -1 to 1, and a line at zero. An end beyond the scale is an arrow.
@@ -39,10 +38,7 @@ pub fn bar(share: f64, width: usize) -> String {
     format!("{:width$}", "█".repeat(eighths / 8) + last)
 }
 
-/// As [`bar`], in the colours of `role`: one span for each cell that it reaches.
-pub fn graded(share: f64, width: usize, palette: Palette, role: Role) -> Vec<Span<'static>> {
-    let cell = |(index, symbol): (usize, char)| {
-        Span::styled(symbol.to_string(), palette.fill(role, index as f64 / width as f64))
-    };
-    bar(share, width).trim_end().chars().enumerate().map(cell).collect()
+/// As [`bar`], in the colour of `role` and without the padding.
+pub fn solid(share: f64, width: usize, role: Role) -> Span<'static> {
+    Span::styled(bar(share, width).trim_end().to_owned(), theme::of_role(role))
 }

@@ -8,18 +8,20 @@ use ratatui::widgets::Widget;
 
 use super::{columns, lines};
 use crate::app::base::canvas::Canvas;
-use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap, Place, Reading, length_of};
+use crate::app::base::heat_map::{Band, Boundary, Cell, HeatMap, Place, Reading, length_of, sockets_of};
 use crate::app::base::palette::Palette;
 use crate::app::base::theme;
 
-/// Four digits and a space, for the number of a row's first CPU.
-const WIDEST_ROW_LABEL: u16 = 5;
+/// For `s1 c8-11` and a space.
+const WIDEST_ROW_LABEL: u16 = 9;
+/// From this height on, the sockets have a row of labels above that of the chiplets or CPUs, and not in its place.
+const HEIGHT_FOR_TWO_LABEL_ROWS: u16 = 20;
 /// A gap, the colours, a gap, a label such as `-50.5 ns`, and a gap.
 const LEGEND_WIDTH: u16 = 13;
 const TALLEST_LEGEND: u16 = 17;
 /// A cell this wide shows its figure.
 const FIGURE_WIDTH: usize = 9;
-/// A cell is stretched to at most this many times as wide as it is high, unless its figure needs more.
+/// A cell with a figure is stretched to at most this many times as wide as it is high, unless that needs more.
 const MOST_STRETCH: usize = 2;
 const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
 
@@ -27,17 +29,22 @@ const SHADES: [char; 4] = ['░', '▒', '▓', '█'];
 #[derive(Clone, Copy, PartialEq)]
 enum Slot {
     Band(usize),
-    Line(Boundary),
+    /// Between two sockets.
+    Line,
 }
 
 fn blocks_per_row(palette: Palette) -> usize {
     if palette.has_colour_scales() { 2 } else { 1 }
 }
 
-/// How many bands and lines fit each way.
-pub fn room(area: Rect, palette: Palette) -> usize {
-    let down = usize::from(area.height.saturating_sub(1)) * blocks_per_row(palette);
-    down.min(area.width.saturating_sub(WIDEST_ROW_LABEL + LEGEND_WIDTH).into())
+fn label_rows(area: Rect) -> u16 {
+    1 + u16::from(area.height >= HEIGHT_FOR_TWO_LABEL_ROWS)
+}
+
+/// How many bands and lines fit down and across.
+pub fn room(area: Rect, palette: Palette) -> [usize; 2] {
+    let down = usize::from(area.height.saturating_sub(label_rows(area))) * blocks_per_row(palette);
+    [down, area.width.saturating_sub(WIDEST_ROW_LABEL + LEGEND_WIDTH).into()]
 }
 
 /// The slots that are left for the bands once each line has one.
@@ -45,14 +52,29 @@ fn room_for_bands(bands: &[Band], room: usize) -> usize {
     room.saturating_sub(length_of(bands) - bands.len()).max(bands.len())
 }
 
-/// Shares `total` slots among the bands, as evenly as whole slots allow.
-fn slots(bands: &[Band], total: usize) -> Vec<Slot> {
-    let end_of = |count: usize| count * total / bands.len();
-    let of_band = |(index, band): (usize, &Band)| {
-        let own = std::iter::repeat_n(Slot::Band(index), end_of(index + 1) - end_of(index));
-        band.line_before.map(Slot::Line).into_iter().chain(own)
-    };
-    bands.iter().enumerate().flat_map(of_band).collect()
+/// Shares `total` slots among the bands, as evenly as whole slots allow. A line fills a character of `per_character`.
+fn slots(bands: &[Band], total: usize, per_character: usize) -> Vec<Slot> {
+    let mut slots = Vec::new();
+    for (index, band) in bands.iter().enumerate() {
+        if let Some(&last) = slots.last().filter(|_| band.line_before == Some(Boundary::Socket)) {
+            slots.resize(slots.len().next_multiple_of(per_character), last);
+            slots.resize(slots.len() + per_character, Slot::Line);
+        }
+        let end_of = |count: usize| count * total / bands.len();
+        slots.resize(slots.len() + end_of(index + 1) - end_of(index), Slot::Band(index));
+    }
+    slots
+}
+
+/// A socket is named in the first of its rows.
+fn row_label(bands: &[Band], index: usize) -> String {
+    let Band { label, socket, .. } = &bands[index];
+    match socket {
+        Some(socket) if index == 0 || bands[index - 1].socket != Some(*socket) => {
+            format!("s{socket} {label}")
+        }
+        _ => label.clone(),
+    }
 }
 
 struct Drawing<'a> {
@@ -66,13 +88,17 @@ struct Drawing<'a> {
 /// With a `cursor`, returns the characters that can be clicked, each with the pair that it shows.
 pub fn draw(canvas: &mut Canvas, area: Rect, map: &HeatMap, cursor: Option<Place>) -> Vec<(Rect, Place)> {
     let (palette, per_row) = (canvas.palette, blocks_per_row(canvas.palette));
-    if room(area, palette) == 0 {
+    if room(area, palette).contains(&0) {
         return Vec::new();
     }
-    let label_width =
-        map.rows.iter().map(|band| band.first_cpu.to_string().len() as u16 + 1).max().unwrap_or(0);
+    let label_width = (0..map.rows.len())
+        .map(|row| row_label(&map.rows, row).len() as u16 + 1)
+        .max()
+        .unwrap_or(0)
+        .min(WIDEST_ROW_LABEL);
+    let top = if sockets_of(&map.columns).is_empty() { 1 } else { label_rows(area) };
     let (row_count, column_count) = (map.rows.len(), map.columns.len());
-    let high = room_for_bands(&map.rows, usize::from(area.height - 1) * per_row);
+    let high = room_for_bands(&map.rows, usize::from(area.height - top) * per_row);
     let widest = room_for_bands(&map.columns, (area.width - label_width - LEGEND_WIDTH).into());
     // A character is about twice as high as it is wide.
     let wide = widest.min(MOST_STRETCH * 2 * high / per_row).max(column_count);
@@ -81,17 +107,24 @@ pub fn draw(canvas: &mut Canvas, area: Rect, map: &HeatMap, cursor: Option<Place
         // Figures need whole rows, and look best in cells of one size.
         let cell_width = (wide / column_count).max(FIGURE_WIDTH);
         let cell_rows = (high / row_count / per_row).min(cell_width / 2);
-        (slots(&map.columns, column_count * cell_width), slots(&map.rows, row_count * cell_rows * per_row))
+        (
+            slots(&map.columns, column_count * cell_width, 1),
+            slots(&map.rows, row_count * cell_rows * per_row, per_row),
+        )
     } else {
-        (slots(&map.columns, wide / column_count * column_count), slots(&map.rows, high))
+        (slots(&map.columns, widest, 1), slots(&map.rows, high, per_row))
     };
-    let field =
-        Rect::new(area.x + label_width, area.y + 1, across.len() as u16, down.len().div_ceil(per_row) as u16)
-            .intersection(area);
+    let field = Rect::new(
+        area.x + label_width,
+        area.y + top,
+        across.len() as u16,
+        down.len().div_ceil(per_row) as u16,
+    )
+    .intersection(area);
 
     let drawing = Drawing { map, palette, across, down, field };
     let targets = drawing.cells(canvas, cursor.is_some());
-    drawing.labels(canvas, label_width);
+    drawing.labels(canvas, area);
     if has_figures {
         drawing.figures(canvas);
     }
@@ -122,24 +155,20 @@ impl Drawing<'_> {
 
     /// `None` leaves the background, where a CPU meets itself.
     fn colour(&self, row: Option<&Slot>, column: Slot) -> Option<Color> {
-        if [*row?, column].contains(&Slot::Line(Boundary::Socket)) {
-            return Some(theme::SOCKET_LINE);
-        }
-        let Some(index) = self.index_at(row, column) else { return Some(theme::CACHE_LINE) };
-        match self.map.cells[index] {
+        match self.map.cells[self.index_at(row, column)?] {
             Cell::Unknown => Some(theme::UNKNOWN_CELL),
             cell => Some(self.colour_at(self.map.level(cell)?)),
         }
     }
 
-    fn shade_at(&self, level: f64, is_proved: bool) -> (char, Style) {
+    fn shade_at(&self, level: f64, stands_out: bool) -> (char, Style) {
         match self.map.reading {
             Reading::Latency => {
                 (SHADES[((level * SHADES.len() as f64) as usize).min(SHADES.len() - 1)], theme::DATA)
             }
-            Reading::Shift if !is_proved => (SHADES[0], theme::FAINT),
-            Reading::Shift if level > 0.5 => ('+', theme::badge(theme::BAD)),
-            Reading::Shift => ('-', theme::badge(theme::OTHER_DATA)),
+            _ if !stands_out => (SHADES[0], theme::FAINT),
+            _ if level > 0.5 => ('+', theme::badge(theme::BAD)),
+            _ => ('-', theme::badge(theme::OTHER_DATA)),
         }
     }
 
@@ -149,11 +178,10 @@ impl Drawing<'_> {
             (Some(cell), ..) => self
                 .map
                 .level(cell)
-                .map_or((' ', theme::PLAIN), |level| self.shade_at(level, cell.is_proved_shift())),
-            (None, Slot::Line(Boundary::Socket), Slot::Line(Boundary::Socket)) => ('┼', theme::PLAIN),
-            (None, Slot::Line(Boundary::Socket), _) => ('─', theme::PLAIN),
-            (None, _, Slot::Line(Boundary::Socket)) => ('│', theme::PLAIN),
-            _ => (' ', theme::PLAIN),
+                .map_or((' ', theme::PLAIN), |level| self.shade_at(level, cell.stands_out())),
+            (None, Slot::Line, Slot::Line) => ('┼', theme::FAINT),
+            (None, Slot::Line, _) => ('─', theme::FAINT),
+            (None, ..) => ('│', theme::FAINT),
         }
     }
 
@@ -164,7 +192,9 @@ impl Drawing<'_> {
         {
             for (x, &column) in (self.field.x..self.field.right()).zip(&self.across) {
                 let (symbol, style) = match [0, 1].map(|half| self.colour(blocks.get(half), column)) {
-                    _ if !self.palette.has_colour_scales() => self.shade(blocks[0], column),
+                    _ if !self.palette.has_colour_scales() || [blocks[0], column].contains(&Slot::Line) => {
+                        self.shade(blocks[0], column)
+                    }
                     [Some(upper), Some(lower)] if upper == lower => (' ', theme::PLAIN.bg(upper)),
                     [Some(upper), lower] => ('▀', theme::PLAIN.fg(upper).bg(lower.unwrap_or(Color::Reset))),
                     [None, Some(lower)] => ('▄', theme::PLAIN.fg(lower)),
@@ -201,34 +231,48 @@ impl Drawing<'_> {
         area.intersection(self.field)
     }
 
-    /// Numbers of CPUs, first for the bands that follow a line and then wherever there is room.
-    fn labels(&self, canvas: &mut Canvas, label_width: u16) {
+    /// The sockets, and the chiplets or CPUs: first for the bands that begin a socket, and then wherever there is room.
+    fn labels(&self, canvas: &mut Canvas, area: Rect) {
+        let (label_width, sockets) = (self.field.x - area.x, sockets_of(&self.map.columns));
+        for (socket, bands) in &sockets {
+            let span = self.area_of(0, bands.start).union(self.area_of(0, bands.end - 1));
+            let name = if span.width > 8 { format!("socket {socket}") } else { format!("s{socket}") };
+            Line::raw(name).centered().render(Rect { y: area.y, height: 1, ..span }, canvas);
+        }
+        let has_row_above = sockets.is_empty() || self.field.y - area.y > 1;
         let by_rank = |bands: &[Band]| {
-            let mut order: Vec<usize> = (0..bands.len()).collect();
+            let mut order: Vec<usize> =
+                (0..bands.len()).filter(|&index| !bands[index].label.is_empty()).collect();
             order.sort_by_key(|&index| {
                 (
-                    index > 0,
-                    std::cmp::Reverse((
-                        bands[index].line_before.map(|line| line as u8),
-                        index.trailing_zeros(),
-                    )),
+                    index > 0 && bands[index - 1].socket == bands[index].socket,
+                    std::cmp::Reverse(if bands[index].label.starts_with('c') {
+                        0
+                    } else {
+                        index.trailing_zeros()
+                    }),
                 )
             });
             order
         };
-        let above = by_rank(&self.map.columns).into_iter().map(|column| {
-            let (cell, text) = (self.area_of(0, column), self.map.columns[column].first_cpu.to_string());
+        let above = by_rank(&self.map.columns).into_iter().filter(|_| has_row_above).map(|column| {
+            let (cell, text) = (self.area_of(0, column), self.map.columns[column].label.clone());
             let inset = if usize::from(cell.width) >= FIGURE_WIDTH { cell.width / 2 } else { 0 };
-            (Rect::new(cell.x + inset, self.field.y - 1, text.len() as u16 + 2, 1), text)
+            (Rect::new(cell.x + inset, self.field.y - 1, text.len() as u16 + 1, 1), text)
         });
-        let beside = by_rank(&self.map.rows).into_iter().map(|row| {
-            let (cell, text) = (self.area_of(row, 0), self.map.rows[row].first_cpu);
-            let height = if self.map.rows.len() > self.field.height.into() { 2 } else { 1 };
+        // Two bands can share a row of characters, which is then named after the one that stands out.
+        let mut rows = by_rank(&self.map.rows);
+        let cells_of = |row: usize| &self.map.cells[row * self.map.columns.len()..][..self.map.columns.len()];
+        rows.sort_by_key(|&row| {
+            2 * cells_of(row).iter().filter(|cell| cell.stands_out()).count() <= self.map.columns.len()
+        });
+        let beside = rows.into_iter().map(|row| {
+            let (cell, text) = (self.area_of(row, 0), row_label(&self.map.rows, row));
             let place = Rect::new(
                 self.field.x - label_width,
                 cell.y + cell.height.saturating_sub(1) / 2,
                 label_width,
-                height,
+                1,
             );
             (place, format!("{text:>0$}", usize::from(label_width - 1)))
         });
@@ -308,9 +352,11 @@ impl Drawing<'_> {
             _ if self.palette.has_colour_scales() => {
                 self.colour_legend(area.height.saturating_sub(unknown.is_some().into()))
             }
-            Reading::Shift => [(1.0, true, "ahead"), (0.5, false, "agree"), (0.0, true, "behind")]
-                .map(|(level, is_proved, name)| entry(self.shade_at(level, is_proved), name.into()))
-                .into(),
+            Reading::Shift | Reading::Estimate => {
+                [(1.0, true, "ahead"), (0.5, false, "agree"), (0.0, true, "behind")]
+                    .map(|(level, is_proved, name)| entry(self.shade_at(level, is_proved), name.into()))
+                    .into()
+            }
             Reading::Latency => (1..=SHADES.len())
                 .rev()
                 .map(|step| {

@@ -10,7 +10,6 @@ use ratatui::widgets::canvas::{self as dots, Painter};
 use super::{ROOM_AROUND_TITLE, empty_panel, lines, panel, shortened};
 use crate::app::base::canvas::Canvas;
 use crate::app::base::chart::{Axis, Bar, Chart, Layer, Range, Shape, Tick};
-use crate::app::base::palette::Palette;
 use crate::app::base::theme;
 
 /// A Braille character has this many dots across and down.
@@ -21,6 +20,11 @@ const LEAST_HEIGHT_FOR_AXIS_LINE: u16 = 9;
 
 /// Draws a chart in a frame, with its title and its legend above and the names of its axes below.
 pub fn framed(canvas: &mut Canvas, area: Rect, chart: Chart) {
+    framed_with_field(canvas, area, chart);
+}
+
+/// As [`framed`]. Returns the area inside the axes.
+pub fn framed_with_field(canvas: &mut Canvas, area: Rect, chart: Chart) -> Rect {
     // What follows a colon is a figure, which must not be cut off.
     let is_too_long = chart.title.chars().count() + ROOM_AROUND_TITLE > area.width.into();
     let inner = match chart.title.split_once(": ") {
@@ -39,8 +43,13 @@ pub fn framed(canvas: &mut Canvas, area: Rect, chart: Chart) {
     let legend = Line::from_iter(entries).right_aligned();
     if legend.width() + chart.title.chars().count() + 2 <= inner.width.into() && !area.is_empty() {
         legend.render(Rect { y: area.y, height: 1, ..inner }, canvas);
+    } else if legend.width() > 0 && legend.width() <= inner.width.into() && !inner.is_empty() {
+        // A chart cannot be read without its legend, so that takes the place of the axes' names.
+        legend.render(Rect { y: inner.bottom(), height: 1, ..inner }, canvas);
+        return Plot::of(chart).draw(canvas, inner, None);
     }
-    unframed(canvas, inner, chart);
+    name_axes(canvas, inner, &chart);
+    Plot::of(chart).draw(canvas, inner, None)
 }
 
 /// As [`framed`]. Without a chart, a panel with this title says why there is none.
@@ -53,6 +62,22 @@ pub fn framed_or_empty(canvas: &mut Canvas, area: Rect, chart: Option<Chart>, ti
 
 /// Draws a chart in the lower part of a panel. The names of its axes go on the panel's frame.
 pub fn unframed(canvas: &mut Canvas, area: Rect, chart: Chart) {
+    name_axes(canvas, area, &chart);
+    Plot::of(chart).draw(canvas, area, None);
+}
+
+/// One of several charts above one x axis, which is not drawn. All of them leave the same `margin` for their labels.
+pub fn lane(canvas: &mut Canvas, area: Rect, mut chart: Chart, margin: u16) {
+    chart.x.ticks.clear();
+    Plot::of(chart).draw(canvas, area, Some(margin));
+}
+
+/// The column of `field` in which a chart draws a value.
+pub fn column_of(field: Rect, axis: &Axis, value: f64) -> u16 {
+    Placer { x: axis, y: axis, field }.column(value)
+}
+
+fn name_axes(canvas: &mut Canvas, area: Rect, chart: &Chart) {
     let (x_name, y_name) = (format!(" {} → ", chart.x.name), format!(" ↑ {} ", chart.y.name));
     let names_width = x_name.chars().count() + y_name.chars().count();
     if !area.is_empty() {
@@ -62,20 +87,23 @@ pub fn unframed(canvas: &mut Canvas, area: Rect, chart: Chart) {
             Span::styled(y_name, theme::FAINT).render(frame, canvas);
         }
     }
-    let plot = Plot { x: chart.x, y: chart.y, layers: chart.layers, palette: canvas.palette };
-    plot.draw(canvas, area);
 }
 
 struct Plot {
     x: Axis,
     y: Axis,
     layers: Vec<Layer>,
-    palette: Palette,
 }
 
 impl Plot {
-    fn draw(self, buffer: &mut Buffer, area: Rect) {
-        let margin = self.y.ticks.iter().map(|tick| tick.label.chars().count() as u16 + 1).max().unwrap_or(0);
+    fn of(chart: Chart) -> Self {
+        Self { x: chart.x, y: chart.y, layers: chart.layers }
+    }
+
+    /// Returns the area inside the axes.
+    fn draw(self, buffer: &mut Buffer, area: Rect, margin: Option<u16>) -> Rect {
+        let widest_label = self.y.ticks.iter().map(|tick| tick.label.chars().count() as u16 + 1).max();
+        let margin = margin.or(widest_label).unwrap_or(0);
         let below = match area.height {
             _ if self.x.ticks.is_empty() => 0,
             ..=2 => 0,
@@ -83,7 +111,7 @@ impl Plot {
             _ => 2,
         };
         if area.width < margin + 4 || area.height == 0 {
-            return;
+            return Rect::ZERO;
         }
         let field =
             Rect { x: area.x + margin, width: area.width - margin, height: area.height - below, ..area };
@@ -92,9 +120,7 @@ impl Plot {
         for layer in &self.layers {
             let style = theme::of_role(layer.role);
             match &layer.shape {
-                Shape::Bars(bars) => {
-                    placer.draw_bars(buffer, bars, |share| self.palette.fill(layer.role, share))
-                }
+                Shape::Bars(bars) => placer.draw_bars(buffer, bars, style),
                 Shape::Upright { x, .. } => placer.draw_upright(buffer, *x, style),
                 Shape::Level { y } => placer.draw_level(buffer, *y, style),
                 Shape::Dot(at) => {
@@ -106,6 +132,7 @@ impl Plot {
         self.draw_texts(buffer, placer);
         placer.draw_y_axis(buffer, margin);
         placer.draw_x_axis(buffer, below);
+        field
     }
 
     fn draw_dots(&self, buffer: &mut Buffer, placer: Placer) {
@@ -125,13 +152,7 @@ impl Plot {
                             dotted.draw(&dots::Line { x1, y1, x2, y2, color: colour(style) });
                         }
                     }
-                    Shape::Band(ranges) => {
-                        let rows = placer.field.height;
-                        let of_row = |row| {
-                            colour(self.palette.fill(layer.role, 1.0 - f64::from(row) / f64::from(rows)))
-                        };
-                        dotted.draw(&Band { ranges, placer, colours: (0..rows).map(of_row).collect() });
-                    }
+                    Shape::Band(ranges) => dotted.draw(&Band { ranges, placer, colour: colour(style) }),
                     _ => {}
                 }
             }
@@ -196,7 +217,7 @@ impl Placer<'_> {
     }
 
     /// In eighths of a row. No bar above zero is hidden, and of bars that share a column the tallest shows.
-    fn draw_bars(self, buffer: &mut Buffer, bars: &[Bar], style_at: impl Fn(f64) -> Style) {
+    fn draw_bars(self, buffer: &mut Buffer, bars: &[Bar], style: Style) {
         let mut heights = vec![0; self.field.width.into()];
         for bar in bars.iter().filter(|bar| bar.height > 0.0) {
             let eighths =
@@ -211,7 +232,6 @@ impl Placer<'_> {
             for level in 0..eighths.div_ceil(8) {
                 let symbol =
                     ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][usize::from((eighths - 8 * level).min(8)) - 1];
-                let style = style_at(f64::from(level + 1) / f64::from(self.field.height));
                 buffer[(column, self.field.bottom() - 1 - level)].set_char(symbol).set_style(style);
             }
         }
@@ -268,7 +288,7 @@ pub fn tick_labels(buffer: &mut Buffer, row: Rect, axis: &Axis) -> Vec<u16> {
     if row.is_empty() {
         return Vec::new();
     }
-    let column = |tick: &Tick| Placer { x: axis, y: axis, field: row }.column(tick.value);
+    let column = |tick: &Tick| column_of(row, axis, tick.value);
     let place = |tick: &Tick| {
         let width = tick.label.chars().count() as u16;
         let start = column(tick).saturating_sub(width / 2).min(row.right().saturating_sub(width)).max(row.x);
@@ -285,8 +305,7 @@ pub fn tick_labels(buffer: &mut Buffer, row: Rect, axis: &Axis) -> Vec<u16> {
 struct Band<'a> {
     ranges: &'a [Range],
     placer: Placer<'a>,
-    /// For each row of the field.
-    colours: Vec<Color>,
+    colour: Color,
 }
 
 impl dots::Shape for Band<'_> {
@@ -307,7 +326,7 @@ impl dots::Shape for Band<'_> {
                 for down in
                     top.min(bottom).min(bottom_before + 1)..=bottom.max(top).max(top_before.saturating_sub(1))
                 {
-                    painter.paint(across.into(), down, self.colours[down / usize::from(DOTS_DOWN)]);
+                    painter.paint(across.into(), down, self.colour);
                 }
             }
         }

@@ -8,15 +8,21 @@ use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::findings::pair_map::PairMap;
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::report::cpus::{self, Location};
+use crate::app::estimate::figures::{Estimate, Estimates};
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::bounds::UNBOUNDED;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
+use crate::counter::statistics;
 
-/// A line between two groups of CPUs takes a row, so it is drawn only between groups of at least this many.
-const LEAST_ROWS_BETWEEN_LINES: usize = 3;
+/// A line between two sockets takes room, so it is drawn only if each has at least this much.
+const LEAST_ROWS_BETWEEN_LINES: usize = 6;
+/// With more CPUs in view, the labels name chiplets, if there are any.
+const MOST_CPUS_NAMED: usize = 32;
 /// The scale of shifts reaches this many times the floor at least, so that noise stays pale.
 const LEAST_REACH_IN_FLOORS: f64 = 2.0;
+/// The same for estimates.
+const LEAST_REACH_IN_ERRORS: f64 = 8.0;
 
 /// One row, and the same column, of the snapshot's map.
 #[derive(Clone, Copy, Debug)]
@@ -25,26 +31,37 @@ pub struct Entry {
     index_in_map: usize,
     socket: Option<u32>,
     cache: Option<u32>,
+    estimate: Option<Estimate>,
 }
 
 /// The snapshot's map, read one way.
 pub struct Pairs<'a> {
     shifts: &'a Shifts,
+    estimates: &'a Estimates,
+    has_sockets: bool,
     pub reading: Reading,
     pub entries: Vec<Entry>,
 }
 
 impl<'a> Pairs<'a> {
     /// `None` without a pair.
-    pub fn of(snapshot: &Snapshot, shifts: &'a Shifts, reading: Reading) -> Option<Self> {
+    pub fn of(snapshot: &'a Snapshot, shifts: &'a Shifts, reading: Reading) -> Option<Self> {
         let per_cell = shifts.map.cpus_per_cell.max(1);
         let locations =
             cpus::locations(snapshot, shifts.per_cpu.iter().step_by(per_cell).map(|shift| shift.cpu));
         let entry = |Location { cpu, socket, cache }| {
-            Some(Entry { cpu, index_in_map: shifts.position_of(cpu)? / per_cell, socket, cache })
+            let estimate = snapshot.estimates.position(cpu);
+            Some(Entry { cpu, index_in_map: shifts.position_of(cpu)? / per_cell, socket, cache, estimate })
         };
         let entries: Vec<Entry> = locations.into_iter().filter_map(entry).collect();
-        (entries.len() > 1).then_some(Self { shifts, reading, entries })
+        let has_sockets = entries.first()?.socket != entries.last()?.socket;
+        (entries.len() > 1).then_some(Self {
+            shifts,
+            estimates: &snapshot.estimates,
+            has_sockets,
+            reading,
+            entries,
+        })
     }
 
     /// On a very large machine, an entry stands for this CPU and the next few.
@@ -62,14 +79,18 @@ impl<'a> Pairs<'a> {
     }
 
     pub fn at(&self, place: Place) -> Cell {
-        self.in_map(self.entries[place.row].index_in_map, self.entries[place.column].index_in_map)
+        self.cell(&self.entries[place.row], &self.entries[place.column])
     }
 
     #[inline]
-    fn in_map(&self, row: usize, column: usize) -> Cell {
-        let map = &self.shifts.map;
+    fn cell(&self, from: &Entry, to: &Entry) -> Cell {
+        let (map, row, column) = (&self.shifts.map, from.index_in_map, to.index_in_map);
         match self.reading {
             _ if row == column && map.cpus_per_cell == 1 => Cell::SameCpu,
+            Reading::Estimate => from.estimate.zip(to.estimate).map_or(Cell::Unknown, |(from, to)| {
+                let Estimate { shift, error } = self.estimates.difference(from, to);
+                Cell::Estimate { shift, error }
+            }),
             Reading::Latency => map.round_trips[row * map.side + column]
                 .map_or(Cell::Unknown, |ticks| Cell::Latency(ticks.div_ceil(2).into())),
             Reading::Shift => {
@@ -88,7 +109,7 @@ impl<'a> Pairs<'a> {
             (Place { row: rows.start, column: columns.start }, Cell::SameCpu.rank());
         for (row, from) in rows.clone().zip(&self.entries[rows]) {
             for (column, to) in columns.clone().zip(&self.entries[columns.clone()]) {
-                let rank = self.in_map(from.index_in_map, to.index_in_map).rank();
+                let rank = self.cell(from, to).rank();
                 if rank > greatest {
                     (gravest, greatest) = (Place { row, column }, rank);
                 }
@@ -110,53 +131,79 @@ impl<'a> Pairs<'a> {
     }
 
     fn bands_of(&self, shown: Range<usize>, stride: usize, room: usize) -> Vec<Band> {
-        let entries = &self.entries[shown.clone()];
+        let (entries, first) = (&self.entries[shown.clone()], shown.start);
         let groups = |same: fn(&Entry, &Entry) -> bool| entries.chunk_by(same).count();
         let sockets = groups(|a, b| a.socket == b.socket);
         let caches = groups(|a, b| (a.socket, a.cache) == (b.socket, b.cache));
-        let has_room_for =
-            |groups: usize| groups * LEAST_ROWS_BETWEEN_LINES <= room && groups < entries.len();
+        let has_room_for_sockets = sockets * LEAST_ROWS_BETWEEN_LINES <= room && sockets < entries.len();
+        // A band keeps to one cache where caches are large enough, so that a late one has sharp edges.
+        let keeps_to_caches = caches * stride <= entries.len() && caches < entries.len();
+        let names_caches = caches > sockets && caches < entries.len() && entries.len() > MOST_CPUS_NAMED;
         let mut bands: Vec<Band> = Vec::new();
         for (position, entry) in shown.zip(entries) {
-            let last = bands.last().map(|band| (band.entries.len(), self.entries[band.entries.start]));
-            let line_before = match last {
-                Some((_, other)) if other.socket != entry.socket && has_room_for(sockets) => {
-                    Some(Boundary::Socket)
-                }
-                Some((_, other)) if other.cache != entry.cache && has_room_for(caches) => {
-                    Some(Boundary::Cache)
-                }
+            let before = bands.last().map(|band| self.entries[band.entries.start]);
+            let is_new_cache =
+                before.is_none_or(|other| (other.socket, other.cache) != (entry.socket, entry.cache));
+            let line_before = match before {
+                Some(other) if other.socket != entry.socket && has_room_for_sockets => Some(Boundary::Socket),
+                Some(_) if is_new_cache && keeps_to_caches => Some(Boundary::Cache),
                 _ => None,
             };
-            // A band keeps to one cache where caches are large enough, so that a late one has sharp edges.
-            let leaves_cache = |other: Entry| other.cache != entry.cache && caches * stride <= entries.len();
-            match bands.last_mut().zip(last) {
-                Some((band, (count, other)))
-                    if line_before.is_none() && count < stride && !leaves_cache(other) =>
-                {
-                    band.entries.end += 1
-                }
-                _ => bands.push(Band { entries: position..position + 1, first_cpu: entry.cpu, line_before }),
+            if let Some(band) =
+                bands.last_mut().filter(|band| line_before.is_none() && band.entries.len() < stride)
+            {
+                band.entries.end += 1;
+                continue;
             }
+            let label = entry.cpu.to_string();
+            let socket = if self.has_sockets { entry.socket } else { None };
+            bands.push(Band { entries: position..position + 1, label, socket, line_before });
+        }
+        if names_caches {
+            bands.iter_mut().for_each(|band| band.label = self.caches_that_begin_in(&band.entries, first));
         }
         bands
     }
 
-    /// These rows and columns, in at most `room` bands and lines each way.
-    pub fn map(&self, rows: Range<usize>, columns: Range<usize>, room: usize, unit: TickUnit) -> HeatMap {
-        let (rows, columns) = (self.bands(rows, room), self.bands(columns, room));
+    /// `c3` or `c0-3`. Empty for entries that only go on with the chiplet before them, unless they are the `first` in view.
+    fn caches_that_begin_in(&self, entries: &Range<usize>, first: usize) -> String {
+        let cache = |index: usize| self.entries[index].cache.unwrap_or(0);
+        match (cache(entries.start), cache(entries.end - 1)) {
+            (from, to) if from != to => format!("c{from}-{to}"),
+            (from, _) if entries.start == first || cache(entries.start - 1) != from => format!("c{from}"),
+            _ => String::new(),
+        }
+    }
+
+    /// These rows and columns, in at most so many bands and lines down and across.
+    pub fn map(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        [down, across]: [usize; 2],
+        unit: TickUnit,
+    ) -> HeatMap {
+        let (rows, columns) = (self.bands(rows, down), self.bands(columns, across));
         let gravest =
             |row: &Band, column: &Band| self.gravest_in(row.entries.clone(), column.entries.clone());
         let places: Vec<Place> =
             rows.iter().flat_map(|row| columns.iter().map(move |column| gravest(row, column))).collect();
         let cells: Vec<Cell> = places.iter().map(|&place| self.at(place)).collect();
-        let sizes = span(cells.iter().filter_map(|cell| Some(unit.value(cell.ticks()?).abs())));
+        let sizes = span(cells.iter().filter_map(|cell| Some(cell.value(unit)?.abs())));
         let (least, most) = sizes.unwrap_or((1.0, 1.0));
         let scale = match self.reading {
             Reading::Shift => {
                 let floor = unit.value(self.shifts.floor.unwrap_or(1).max(1));
                 let reach = most.max(LEAST_REACH_IN_FLOORS * floor);
                 unit.axis("shift", (-reach, reach), floor)
+            }
+            Reading::Estimate => {
+                let error =
+                    |cell: &Cell| if let Cell::Estimate { error, .. } = cell { Some(*error) } else { None };
+                let error =
+                    unit.real_value(statistics::median(cells.iter().filter_map(error)).unwrap_or(1.0));
+                let reach = most.max(LEAST_REACH_IN_ERRORS * error);
+                unit.axis("estimated shift", (-reach, reach), error)
             }
             Reading::Latency => latency_scale(least, most, unit),
         };

@@ -1,63 +1,68 @@
-//! The order of reads across CPUs, over the whole run.
+//! The order of reads across CPUs, over time.
+
+use std::collections::BTreeMap;
 
 use crate::app::base::chart::axis::{Axis, span};
-use crate::app::base::chart::model::{Bar, Chart, Point, Range, Role, Shape};
-use crate::app::base::history::{Extremes, Share};
+use crate::app::base::chart::model::{Bar, Chart, Point, Role, Shape};
+use crate::app::base::history::Extremes;
 use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::evidence::order::Order;
+use crate::app::diagnosis::observation::GapHistogram;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline::chart as lanes;
+use crate::app::timeline::window::{TimeScale, Window};
 use crate::counter::statistics;
-use crate::counter::units::{Nanos, SECOND};
+use crate::counter::units::Nanos;
 
 /// An axis reaches this much further than its data.
 const HEADROOM: f64 = 1.15;
 /// Under load a burst can be thousands of times slower than the rest, and would flatten a chart that held it.
 const MOST_TIMES_THE_USUAL_GAP: f64 = 2.0;
+const GAP_BARS: f64 = 24.0;
 
-fn whole_run(snapshot: &Snapshot) -> Axis {
-    Axis::run_time(snapshot.since as f64, snapshot.now as f64)
-}
-
-/// Shares, since the probes are denser at the start than later. `None` if no read went backwards.
-pub fn backward_share(snapshot: &Snapshot) -> Option<Chart> {
-    let history = &snapshot.order.over_time;
-    let bar = |&(at, Share { part, whole }): &(Nanos, Share)| Bar {
-        from: at as f64,
-        to: (at + history.length) as f64,
-        height: 100.0 * part as f64 / whole.max(part).max(1) as f64,
+/// How far each read came after the one before it on another CPU, in the latest burst of each pair that kept them all.
+pub fn gap_distribution(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
+    let bursts = snapshot.distributions.iter().filter(|(cpu, latest)| latest.gaps.cpus.first == **cpu);
+    let histograms = || bursts.clone().flat_map(|(_, latest)| [&latest.gaps.there, &latest.gaps.back]);
+    // The last bin holds the whole tail, and has no place on the axis.
+    let bins = |histogram: &GapHistogram| {
+        let gap = |bin: usize| {
+            unit.real_value(histogram.least as f64 + bin as f64 * f64::from(histogram.ticks_per_bin))
+        };
+        let filled = histogram.counts.iter().enumerate().rev().skip(1).filter(|&(_, &count)| count > 0);
+        filled.map(|(bin, &count)| (gap(bin), f64::from(count))).collect::<Vec<_>>()
     };
-    let bars: Vec<Bar> = history.filled.iter().map(bar).collect();
-    let (_, tallest) = span(bars.iter().map(|bar| bar.height).filter(|&height| height > 0.0))?;
-    let shares =
-        Axis::linear((0.0, tallest), |percent| format!("{}%", show::number(percent))).named("share of reads");
-    let mut chart = Chart::new("Reads that went backwards", whole_run(snapshot), shares);
-    chart.add(Role::Bad, Shape::Bars(bars));
+    let gaps: Vec<(f64, f64)> = histograms().flat_map(bins).collect();
+    let (least, most) = span(gaps.iter().map(|&(gap, _)| gap))?;
+    let (low, high) = (least.min(0.0) * HEADROOM, most.max(1.0) * HEADROOM);
+    // Zero is the edge of a bar, so that none mixes gaps that went back with those that did not.
+    let width = (high - low) / GAP_BARS;
+    let mut heights = BTreeMap::<i64, f64>::new();
+    gaps.iter().for_each(|&(gap, count)| *heights.entry((gap / width).floor() as i64).or_default() += count);
+    let total: f64 = heights.values().sum();
+    let bar = |(index, count): (i64, f64)| Bar {
+        from: index as f64 * width,
+        to: (index + 1) as f64 * width,
+        height: 100.0 * count / total,
+    };
+    let (backward, onward): (Vec<_>, Vec<_>) = heights.into_iter().map(bar).partition(|bar| bar.from < 0.0);
+    let (_, tallest) = span(backward.iter().chain(&onward).map(|bar| bar.height))?;
+    let gaps =
+        unit.name_axis(Axis::linear((low, high), |value| unit.label(value)), "later read minus earlier");
+    let mut chart = Chart::new("Gaps between reads", gaps, shares(tallest));
+    chart.add(Role::Data, Shape::Bars(onward));
+    chart.add(Role::Bad, Shape::Bars(backward));
     Some(chart)
 }
 
-/// The reads between CPUs, which come in bursts, averaged over each stretch of the run. `None` if there were none.
-pub fn reads_a_second(snapshot: &Snapshot) -> Option<Chart> {
-    let history = &snapshot.order.over_time;
-    let bar = |&(at, share): &(Nanos, Share)| Bar {
-        from: at as f64,
-        to: (at + history.length) as f64,
-        height: share.whole as f64 * SECOND as f64 / history.length as f64,
-    };
-    let bars: Vec<Bar> = history.filled.iter().map(bar).collect();
-    let (_, tallest) = span(bars.iter().map(|bar| bar.height).filter(|&height| height > 0.0))?;
-    // The last stretch is still filling.
-    let latest = bars.iter().rev().nth(1).map(|bar| format!(": {}", show::count(bar.height as u64)));
-    let rates = Axis::linear((0.0, tallest), |rate| show::count(rate as u64)).named("reads between CPUs");
-    let title = format!("Reads a second{}", latest.unwrap_or_default());
-    let mut chart = Chart::new(title, whole_run(snapshot), rates);
-    chart.add(Role::Data, Shape::Bars(bars));
-    Some(chart)
+fn shares(tallest: f64) -> Axis {
+    Axis::linear((0.0, tallest), |percent| format!("{}%", show::number(percent))).named("share of reads")
 }
 
-fn closest_points(order: &Order, unit: TickUnit) -> Vec<Point> {
+fn closest_points(order: &Order, window: Window, unit: TickUnit) -> Vec<Point> {
     let closest = |&(at, gaps): &(Nanos, Extremes)| Point { x: at as f64, y: unit.value(gaps.least as i64) };
-    order.closest_over_time.filled.iter().map(closest).collect()
+    window.clip(&Vec::from_iter(order.closest_over_time.filled.iter().map(closest)))
 }
 
 fn gap_axis(points: &[Point], unit: TickUnit) -> Option<Axis> {
@@ -69,15 +74,14 @@ fn gap_axis(points: &[Point], unit: TickUnit) -> Option<Axis> {
 }
 
 /// As [`closest_gaps`], with a line for each way to read the counter. Those that have gone backwards stand out.
-pub fn closest_gaps_by_read(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
+pub fn closest_gaps_by_read(snapshot: &Snapshot, TimeScale { window, unit, .. }: TimeScale) -> Option<Chart> {
     let reads = || snapshot.reader_orders.iter().filter(|(reader, _)| reader.reads_counter());
-    let all: Vec<Point> = reads().flat_map(|(_, order)| closest_points(order, unit)).collect();
-    let time = whole_run(snapshot);
-    let mut chart = Chart::new("Closest gap for each kind of read", time, gap_axis(&all, unit)?);
+    let all: Vec<Point> = reads().flat_map(|(_, order)| closest_points(order, window, unit)).collect();
+    let mut chart = Chart::new("Closest gap for each kind of read", window.axis(), gap_axis(&all, unit)?);
     chart.add(Role::Reference, Shape::Level { y: 0.0 });
     for (reader, order) in reads() {
         let (points, role) =
-            (closest_points(order, unit), if order.violations > 0 { Role::Bad } else { Role::Data });
+            (closest_points(order, window, unit), if order.violations > 0 { Role::Bad } else { Role::Data });
         if let Some(&last) = points.last() {
             chart.label(role, last, reader.to_string());
         }
@@ -87,17 +91,18 @@ pub fn closest_gaps_by_read(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart
 }
 
 /// The least difference between two ordered reads on different CPUs: the margin to time going backwards.
-pub fn closest_gaps(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
-    let points = closest_points(&snapshot.order, unit);
-    let (least, _) = span(points.iter().map(|point| point.y))?;
-    let gaps = gap_axis(&points, unit)?;
-    let title = format!("Closest gap: {}", unit.label(least));
-    let mut chart = Chart::new(title, whole_run(snapshot), gaps);
-    for stretch in points.chunk_by(|a, b| (a.y < 0.0) == (b.y < 0.0)) {
-        let to_zero =
-            stretch.iter().map(|point| Range { x: point.x, low: point.y.min(0.0), high: point.y.max(0.0) });
-        chart.add(if stretch[0].y < 0.0 { Role::Bad } else { Role::Good }, Shape::Band(to_zero.collect()));
-    }
+pub fn closest_gaps(snapshot: &Snapshot, TimeScale { window, unit, .. }: TimeScale) -> Option<Chart> {
+    let noise = snapshot.shifts.floor.unwrap_or(0) as f64 / 2.0;
+    let lines =
+        lanes::rescaled(snapshot.timeline.closest_gap.lines(window, noise), |ticks| unit.real_value(ticks));
+    let gaps = gap_axis(&lines.concat(), unit)?;
+    let mut chart = Chart::new("Closest gap, over time", window.axis(), gaps);
     chart.add(Role::Reference, Shape::Level { y: 0.0 });
+    for line in lines {
+        let goes_back = |pair: &&[Point]| pair[0].y.min(pair[1].y) < 0.0;
+        chart.line(Role::Data, line.iter().copied());
+        line.windows(2).filter(goes_back).for_each(|pair| chart.line(Role::Bad, pair.iter().copied()));
+    }
+    chart.label(Role::Reference, Point { x: window.from as f64, y: 0.0 }, "below 0, time goes back");
     Some(chart)
 }

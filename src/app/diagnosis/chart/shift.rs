@@ -1,30 +1,42 @@
 //! The shift between CPUs, and the evidence for it.
 
 use crate::app::base::chart::axis::{Axis, Scale, span};
-use crate::app::base::chart::model::{Bar, Chart, NamedRange, Point, Range, RangeChart, Role, Shape};
+use crate::app::base::chart::model::{Bar, Chart, NamedRange, Point, RangeChart, Role, Shape};
 use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
-use crate::app::diagnosis::evidence::meetings::ShiftSample;
 use crate::app::diagnosis::findings::shifts::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::observation::{GapHistogram, PairGaps};
-use crate::app::diagnosis::report::cpus::{self, CpuStatus, LikeCpus};
+use crate::app::diagnosis::report::cpus::{CpuStatus, LikeCpus};
+use crate::app::estimate::report as estimate;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline::chart as lanes;
+use crate::app::timeline::window::TimeScale;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
 use crate::counter::statistics;
+use crate::counter::units::{Nanos, SECOND};
 
 /// An axis reaches this much further than its data, so that the data's ends can be seen to be ends.
 const MARGIN: f64 = 1.25;
 /// The explorer measures the distributions afresh in every cycle, and other runs only once. Older ones are dated.
-const FRESH_FOR: crate::counter::units::Nanos = crate::counter::units::SECOND;
+const FRESH_FOR: Nanos = SECOND;
 /// Two distributions are drawn with zero in view if it is no more than so many of their widths away.
 const MOST_WIDTHS_TO_ZERO: f64 = 5.0;
 /// Beyond so many widths, three digits no longer tell one end of their axis from the other.
 const MOST_WIDTHS_TO_ORIGIN: f64 = 10.0;
+/// An interval that is wider than this comes from a burst that was disturbed.
+const MOST_TIMES_THE_USUAL_WIDTH: f64 = 2.0;
 
 /// A row for each group, along an axis that is the same on both sides of zero.
 pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit: TickUnit) -> RangeChart {
+    let estimated = |group: &LikeCpus| {
+        let members =
+            group.members.iter().filter_map(|shift| snapshot.estimates.between(shifts.reference, shift.cpu));
+        let shift =
+            estimate::of_group(members).map(|found| (10.0 * unit.real_value(found.shift)).round() / 10.0);
+        shift.map(|shift| format!("est. {}", unit.signed_label(shift))).unwrap_or_default()
+    };
     let row = |group: &LikeCpus| {
         let middle = |interval: Interval| unit.signed_label(unit.value(interval.middle()));
         let (figure, remark) = match (group.interval, group.members[0].trend, snapshot.hz) {
@@ -32,8 +44,8 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
                 show::signed_rate(slowest.midpoint(fastest) * 1e15 / hz),
                 format!("now {}", middle(interval)),
             ),
-            (Some(interval), ..) if interval.contains(0) => (unit.interval(interval), String::new()),
-            (Some(interval), ..) => (middle(interval), format!("±{}", unit.half_width(interval))),
+            (Some(interval), ..) if interval.contains(0) => (unit.interval(interval), estimated(group)),
+            (Some(interval), ..) => unit.size_and_error(unit.value(interval.low), unit.value(interval.high)),
             (None, ..) if group.status == CpuStatus::AtFault => ("unfit".into(), String::new()),
             (None, ..) => ("no evidence".into(), String::new()),
         };
@@ -56,30 +68,49 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
     }
 }
 
-/// The interval of each moment as a band, so that a drift is a slope and a blip is a spike.
-pub fn over_time(snapshot: &Snapshot, shifts: &Shifts, cpu: CpuId, unit: TickUnit) -> Option<Chart> {
-    let range = |sample: &ShiftSample| Range {
-        x: sample.at as f64,
-        low: unit.value(sample.shift.low),
-        high: unit.value(sample.shift.high),
+/// The low and the high edge of a CPU's proved interval over time. A burst that was disturbed gives a huge interval
+/// that says nothing, and is left out.
+fn proof_over_time(shifts: &Shifts, cpu: CpuId, unit: TickUnit) -> Option<([Vec<Point>; 2], f64)> {
+    let history = shifts.history.get(shifts.position_of(cpu)?)?;
+    let intervals: Vec<(Nanos, Interval)> = history.iter().map(|sample| (sample.at, sample.shift)).collect();
+    let width = statistics::median(intervals.iter().map(|(_, shift)| shift.width().saturating_abs() as f64))?;
+    let telling =
+        || intervals.iter().filter(|(_, shift)| shift.width() as f64 <= MOST_TIMES_THE_USUAL_WIDTH * width);
+    let edge = |end: fn(&Interval) -> i64| {
+        telling().map(|(at, shift)| Point { x: *at as f64, y: unit.value(end(shift)) }).collect()
     };
-    let band: Vec<Range> = shifts.history.get(shifts.position_of(cpu)?)?.iter().map(range).collect();
-    // A burst that was disturbed gives a huge interval that says nothing. The scale follows what the intervals prove.
-    let width = statistics::median(band.iter().map(|range| range.high - range.low))?;
-    let proved = |range: &Range| {
-        [range.low.max(range.high.min(0.0) - width), range.high.min(range.low.max(0.0) + width), 0.0]
+    Some(([edge(|shift| shift.low), edge(|shift| shift.high)], width / 2.0))
+}
+
+/// Two edges for the proof and a line for the estimate, so that a drift is a slope and a blip is a spike.
+pub fn over_time(snapshot: &Snapshot, shifts: &Shifts, cpu: CpuId, scale: TimeScale) -> Option<Chart> {
+    let TimeScale { window, unit, .. } = scale;
+    let (edges, floor) = proof_over_time(shifts, cpu, unit)?;
+    let edges = Vec::from(edges.map(|edge| window.clip(&edge)));
+    let estimated = snapshot.estimates.over_time(shifts.reference, cpu, window, floor / 2.0);
+    let estimated = lanes::rescaled(estimated, |ticks| unit.real_value(ticks));
+    let range = match lanes::range_of_estimate(&estimated, unit.real_value(floor)) {
+        Some(range) if scale.zooms_to_estimate => range,
+        _ => {
+            let (low, high) = span(lanes::heights(&edges).chain(lanes::heights(&estimated)).chain([0.0]))?;
+            let margin = (MARGIN - 1.0) * (high - low) / 2.0;
+            (low - margin, high + margin)
+        }
     };
-    let (low, high) = span(band.iter().flat_map(proved))?;
-    let margin = (MARGIN - 1.0) * (high - low) / 2.0;
-    let shift = Axis::linear((low - margin, high + margin), |value| unit.signed_label(value));
-    let mut chart = Chart::new(
-        format!("CPU {cpu} minus CPU {}, over time", shifts.reference),
-        Axis::run_time(snapshot.since as f64, snapshot.now as f64),
-        unit.name_axis(shift, "shift"),
-    );
-    let is_at_fault = cpus::statuses(snapshot).get(&cpu) == Some(&CpuStatus::AtFault);
-    chart.add(if is_at_fault { Role::Bad } else { Role::Data }, Shape::Band(band));
-    chart.add(Role::Reference, Shape::Level { y: 0.0 });
+    // Far from zero, labels of three digits would all be the same, so they count from the middle.
+    let is_far = range.0.max(-range.1) > MOST_WIDTHS_TO_ORIGIN * (range.1 - range.0);
+    let origin = if is_far { range.0.midpoint(range.1) } else { 0.0 };
+    let name =
+        if is_far { format!("shift, from about {}", unit.signed_label(origin)) } else { "shift".into() };
+    let axis = Axis::linear((range.0 - origin, range.1 - origin), |value| unit.signed_label(value));
+    let present = estimate::of_cpu(snapshot, cpu).filter(|_| shifts.reference == snapshot.shifts.reference);
+    let present = present.map(|present| format!(": estimate {}", estimate::phrase(present, unit)));
+    let title = format!("CPU {cpu} minus CPU {}{}", shifts.reference, present.unwrap_or_default());
+    let mut chart = Chart::new(title, window.axis(), unit.name_axis(axis, &name));
+    if (range.0..=range.1).contains(&0.0) {
+        chart.add(Role::Reference, Shape::Level { y: 0.0 });
+    }
+    lanes::add_shift(&mut chart, edges, lanes::rescaled(estimated, |value| value - origin), scale);
     Some(chart)
 }
 
@@ -121,12 +152,12 @@ pub fn distributions(snapshot: &Snapshot, cpu: CpuId, unit: TickUnit) -> Option<
         format!("shift, from about {}", unit.signed_label(origin))
     };
     let when = if snapshot.now - latest.measured_at > FRESH_FOR {
-        format!("as it was at {}", show::time_in_run(latest.measured_at))
+        format!(" at {}", show::time_in_run(latest.measured_at))
     } else {
-        "read by read".into()
+        String::new()
     };
     let mut chart = Chart::new(
-        format!("CPU {cpu} minus CPU {partner}, {when}"),
+        format!("Each read{when}: CPU {cpu} minus CPU {partner}"),
         unit.name_axis(Axis::linear((low - origin, high - origin), |value| unit.signed_label(value)), &name),
         Axis::new(Scale::Linear, (0.0, MARGIN * tallest), [tallest, 0.0], |count| {
             format!("{:>4}", show::number(count))
@@ -149,7 +180,7 @@ pub fn distributions(snapshot: &Snapshot, cpu: CpuId, unit: TickUnit) -> Option<
     }
     let [inner_low, inner_high] =
         [lower.least.saturating_neg(), upper.least].map(|ticks| unit.signed_label(unit.value(ticks)));
-    let words = format!("edges {inner_low} and {inner_high}");
+    let words = format!("{inner_low} to {inner_high}");
     chart.label(Role::Chosen, Point { x: low - origin, y: MARGIN * tallest }, words);
     Some(chart)
 }

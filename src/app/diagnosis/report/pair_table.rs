@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::app::base::section::null_because;
 use crate::app::diagnosis::findings::pair_map::PairMap;
+use crate::app::estimate::report as estimate;
 use crate::app::run::snapshot::Snapshot;
 use crate::counter::bounds::UNBOUNDED;
 use crate::counter::cpu_set::CpuId;
 
-/// Two square tables. Null stands for a CPU against itself, and for too little evidence.
+/// Square tables. Null stands for a CPU against itself, and for too little evidence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PairTable {
     /// The CPU of each row, and of the same column. Beyond 512 CPUs, the first of those that share it.
@@ -19,10 +20,13 @@ pub struct PairTable {
     pub most_ahead_ticks: Vec<Vec<Option<i64>>>,
     /// Half of the pair's fastest round trip, whatever its shift. It is a best case, not a mean.
     pub latency_ns: Vec<Vec<Option<f64>>>,
+    /// An estimate of the column's CPU minus the row's. It holds only if a value takes equally long each way.
+    #[serde(default)]
+    pub estimate_ns: Vec<Vec<Option<f64>>>,
 }
 
 null_because!(PairTable {
-    most_ahead_ticks, latency_ns => "a CPU against itself, a pair with too little evidence, or an unknown frequency";
+    most_ahead_ticks, latency_ns, estimate_ns => "a CPU against itself, a pair with too little evidence, or an unknown frequency";
 });
 
 impl PairTable {
@@ -35,8 +39,18 @@ impl PairTable {
         let bound = |&bound: &i64| (bound != UNBOUNDED && bound != PairMap::NO_PAIR).then_some(bound);
         let latency =
             |round_trip: &Option<u32>| Some((snapshot.nanos((*round_trip)?.into())? * 5.0).round() / 10.0);
+        let cpus: Vec<CpuId> =
+            snapshot.shifts.per_cpu.iter().step_by(map.cpus_per_cell).map(|shift| shift.cpu).collect();
+        let estimated = |from, to| {
+            let found = (from != to).then(|| snapshot.estimates.between(from, to))??;
+            Some(estimate::in_nanos(snapshot, found)?.shift)
+        };
         Some(Self {
-            cpus: snapshot.shifts.per_cpu.iter().step_by(map.cpus_per_cell).map(|shift| shift.cpu).collect(),
+            estimate_ns: cpus
+                .iter()
+                .map(|&from| cpus.iter().map(|&to| estimated(from, to)).collect())
+                .collect(),
+            cpus,
             cpus_per_cell: map.cpus_per_cell,
             most_ahead_ticks: map
                 .bounds

@@ -8,10 +8,14 @@ use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, billionths};
 use crate::app::base::section::{ends, null_because, or_dash, outward};
 use crate::app::base::show;
+use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::findings::shifts::{self, CpuShift};
+use crate::app::estimate::figures::Estimate;
+use crate::app::estimate::report as estimate;
 use crate::app::run::settings::Scope;
 use crate::app::run::snapshot::Snapshot;
-use crate::counter::cpu_set::CpuId;
+use crate::counter::cpu_set::{CpuId, CpuSet};
+use crate::counter::interval::RealInterval;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::units::Nanos;
 
@@ -19,6 +23,8 @@ use crate::counter::units::Nanos;
 const MOST_CPU_ROWS: usize = 16;
 
 const MOST_CPU_ROWS_IN_OVERVIEW: usize = 4;
+const LONGEST_CPU_LIST: usize = 20;
+const IN_NANOS: TickUnit = TickUnit::time(Some(1.0));
 const NO_PAIR: &str = "it takes two CPUs with enough ordered reads between them, and a known frequency";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -48,6 +54,12 @@ pub struct CpuBounds {
     pub high_ticks: Option<i64>,
     pub low_ns: Option<f64>,
     pub high_ns: Option<f64>,
+    /// An estimate, not a proof: it holds only if a value takes equally long each way, and it decides no verdict.
+    #[serde(default)]
+    pub estimate_ns: Option<f64>,
+    /// With equal paths, the shift is within this of the estimate about 95 times in 100.
+    #[serde(default)]
+    pub estimate_error_ns: Option<f64>,
     /// How much faster than the reference it runs lies between these.
     pub drift_low_ppm: Option<f64>,
     pub drift_high_ppm: Option<f64>,
@@ -61,8 +73,35 @@ null_because!(Shift {
 
 null_because!(CpuBounds {
     low_ticks, high_ticks, low_ns, high_ns => NO_PAIR;
+    estimate_ns, estimate_error_ns => "it takes a few rounds by stream, and a shift that keeps still meanwhile";
     drift_low_ppm, drift_high_ppm => "too few bursts, or the shift moved in a step";
 });
+
+impl CpuBounds {
+    fn interval(&self) -> Option<RealInterval> {
+        Some(RealInterval { low: self.low_ns?, high: self.high_ns? })
+    }
+
+    /// In nanoseconds.
+    fn estimate(&self) -> Option<Estimate> {
+        Some(Estimate { shift: self.estimate_ns?, error: self.estimate_error_ns? })
+    }
+
+    fn state(&self) -> &'static str {
+        match self.interval() {
+            Some(interval) if !self.agrees && interval.contains(0.0) => "at fault; in step now",
+            _ if !self.agrees => "at fault",
+            Some(_) => "agrees",
+            None => "no evidence",
+        }
+    }
+
+    /// Whether one shift could be that of both.
+    fn is_like(&self, other: &Self) -> bool {
+        self.state() == other.state()
+            && self.interval().zip(other.interval()).is_none_or(|(a, b)| a.overlaps(b))
+    }
+}
 
 impl Shift {
     pub fn of(snapshot: &Snapshot) -> Self {
@@ -74,8 +113,12 @@ impl Shift {
             let (low_ns, high_ns) =
                 ends(shift.interval.and_then(|interval| snapshot.nanos_between(interval)));
             let (drift_low_ppm, drift_high_ppm) = ends(snapshot.drift_ppm(shift));
+            let estimated =
+                estimate::of_cpu(snapshot, shift.cpu).and_then(|found| estimate::in_nanos(snapshot, found));
             CpuBounds {
                 cpu: shift.cpu,
+                estimate_ns: estimated.map(|found| found.shift),
+                estimate_error_ns: estimated.map(|found| found.error),
                 low_ticks,
                 high_ticks,
                 low_ns,
@@ -106,6 +149,22 @@ impl Shift {
         Some(format!("at most {nanos} ({ticks} ticks) between any two CPUs, by {}{now}", self.method.name()))
     }
 
+    /// The CPU that is furthest from the reference, among those whose shift is too small to be proved.
+    pub fn estimate_line(&self) -> Option<String> {
+        let others = self.per_cpu.iter().filter(|bounds| bounds.agrees && bounds.cpu != self.reference_cpu);
+        let estimated: Vec<_> = others.filter_map(|bounds| Some((bounds.cpu, bounds.estimate()?))).collect();
+        let least_size = |found: &Estimate| found.shift.abs() - found.error;
+        let &(cpu, furthest) =
+            estimated.iter().max_by(|a, b| least_size(&a.1).total_cmp(&least_size(&b.1)))?;
+        let among = if estimated.len() > 1 {
+            format!(", the furthest of {} that agree", estimated.len())
+        } else {
+            String::new()
+        };
+        let (size, reference) = (estimate::phrase(furthest, IN_NANOS), self.reference_cpu);
+        Some(format!("CPU {cpu} minus CPU {reference} is {size}{among}, {}; no proof", estimate::ASSUMPTION))
+    }
+
     /// For the overview. Empty if all CPUs agree.
     pub fn worst_cpus(&self) -> Vec<Block> {
         if self.per_cpu.iter().all(|bounds| bounds.agrees) {
@@ -115,34 +174,44 @@ impl Shift {
         }
     }
 
+    /// If there are more CPUs than rows, those that are alike share one.
     fn cpu_table(&self, most: usize) -> Vec<Block> {
-        let mut others: Vec<&CpuBounds> =
-            self.per_cpu.iter().filter(|bounds| bounds.cpu != self.reference_cpu).collect();
-        let reach = |bounds: &CpuBounds| {
-            bounds
-                .low_ticks
-                .zip(bounds.high_ticks)
-                .map_or(i64::MAX, |(low, high)| high.max(low.saturating_neg()))
+        let others = self.per_cpu.iter().filter(|bounds| bounds.cpu != self.reference_cpu);
+        let mut groups: Vec<Vec<&CpuBounds>> = Vec::new();
+        for bounds in others {
+            match groups.iter_mut().find(|group| self.per_cpu.len() > most + 1 && group[0].is_like(bounds)) {
+                Some(group) => group.push(bounds),
+                None => groups.push(vec![bounds]),
+            }
+        }
+        let hull = |group: &[&CpuBounds]| {
+            group.iter().filter_map(|bounds| bounds.interval()).reduce(RealInterval::hull)
         };
-        others.sort_by_key(|bounds| (bounds.agrees, std::cmp::Reverse(reach(bounds))));
-        let row = |bounds: &&CpuBounds| {
-            let state = match bounds.low_ticks {
-                Some(..=0) if !bounds.agrees && bounds.high_ticks >= Some(0) => "at fault; in step now",
-                _ if !bounds.agrees => "at fault",
-                Some(_) => "agrees",
-                None => "no evidence",
+        let reach = |group: &[&CpuBounds]| hull(group).map_or(i64::MAX, |all| all.largest_size() as i64);
+        groups.sort_by_key(|group| (group[0].agrees, std::cmp::Reverse(reach(group))));
+        let row = |group: &Vec<&CpuBounds>| {
+            let cpus: CpuSet = group.iter().map(|bounds| bounds.cpu).collect();
+            let is_long = cpus.to_string().len() > LONGEST_CPU_LIST;
+            let proved = |all: RealInterval| match all.contains(0.0) {
+                true => format!("±{}", show::bound(all.largest_size())),
+                false => {
+                    let (size, error) = IN_NANOS.size_and_error(all.low, all.high);
+                    format!("{size} {error}")
+                }
             };
-            let ticks = [bounds.low_ticks, bounds.high_ticks].map(|ticks| or_dash(ticks, show::grouped));
-            let times = [or_dash(bounds.low_ns, show::at_least), or_dash(bounds.high_ns, show::at_most)];
-            [bounds.cpu.to_string()].into_iter().chain(ticks).chain(times).chain([state.into()]).collect()
+            let estimated = estimate::of_group(group.iter().filter_map(|bounds| bounds.estimate()));
+            vec![
+                if is_long { show::counted(cpus.len() as u64, "CPU") } else { cpus.to_string() },
+                or_dash(hull(group), proved),
+                or_dash(estimated, |found| estimate::phrase(found, IN_NANOS)),
+                group[0].state().into(),
+            ]
         };
         let against = format!("Against CPU {}", self.reference_cpu);
-        let table = Block::table(
-            &[">CPU", ">Low, ticks", ">High, ticks", ">Low", ">High", &against],
-            others.iter().take(most).map(row),
-        );
-        match others.len().saturating_sub(most) {
-            0 => vec![table],
+        let table =
+            Block::table(&["CPU", ">Proved shift", ">Estimate", &against], groups.iter().take(most).map(row));
+        match groups.iter().skip(most).map(Vec::len).sum() {
+            0_usize => vec![table],
             rest => {
                 vec![table, Block::Paragraph(format!("And {rest} more, none worse; --json lists every CPU."))]
             }
@@ -155,7 +224,11 @@ impl Shift {
                 [pair.worst_ticks.into(), pair.violations.into(), i128::from(pair.reads)].map(show::grouped);
             [pair.from_cpu.to_string(), pair.to_cpu.to_string()].into_iter().chain(counts).collect()
         });
-        let mut blocks = vec![Block::facts([("Shift", self.line()), ("Monotonicity", Some(order.line()))])];
+        let mut blocks = vec![Block::facts([
+            ("Shift", self.line()),
+            ("Estimate", self.estimate_line()),
+            ("Monotonicity", Some(order.line())),
+        ])];
         blocks.extend(self.cpu_table(MOST_CPU_ROWS));
         blocks.push(Block::table(
             &[">From CPU", ">To CPU", ">Worst step back, ticks", ">Times", ">Reads"],

@@ -8,6 +8,7 @@ use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
 use crate::app::base::words::FindingText;
 use crate::app::diagnosis::evidence::order::Violation;
+use crate::app::estimate::{self, figures::Estimate};
 use crate::app::host::units::{Level, Unit};
 use crate::app::run::events::Event;
 use crate::app::run::report::share_and_gap;
@@ -113,6 +114,10 @@ pub fn pair_in_a_sentence(cell: Cell, from: CpuId, to: CpuId, unit: TickUnit) ->
         Cell::Unknown => format!("There is too little evidence on CPUs {from} and {to}."),
         Cell::Latency(ticks) => {
             format!("Between CPUs {from} and {to} a value takes {} at best.", unit.label(unit.value(ticks)))
+        }
+        Cell::Estimate { shift, error } => {
+            let size = estimate::report::phrase(Estimate { shift, error }, unit);
+            format!("CPU {to} minus CPU {from} is about {size}, if the paths are equal.")
         }
         Cell::Shift(shift) if shift.contains(0) => {
             format!("CPUs {from} and {to} agree to within {}.", unit.bound(shift.largest_size()))

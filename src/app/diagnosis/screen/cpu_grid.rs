@@ -181,15 +181,10 @@ impl Grid {
             let Some(&cpu) = cell.cpus.iter().rev().max_by_key(|cpu| self.statuses[cpu]) else { continue };
             let (status, interval) =
                 (self.statuses[&cpu], shifts.of_cpu(cpu).and_then(|shift| shift.interval));
-            // Among sound CPUs, a tighter bound is brighter.
-            let tightness = interval
-                .zip(shifts.floor)
-                .map_or(1.0, |(interval, floor)| 1.0 - interval.largest_size() as f64 / floor.max(1) as f64);
             let style = match status {
                 _ if cell.cpus.iter().any(|&cpu| state.selected == Some(Subject::Cpu(cpu))) => {
                     theme::badge(theme::KEY)
                 }
-                CpuStatus::Sound => surface.palette.fill(status.role(), tightness),
                 CpuStatus::AtFault => theme::badge(theme::BAD),
                 _ => theme::of_role(status.role()),
             };

@@ -6,10 +6,11 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::app::base::widgets::table::{Column, Table};
-use crate::app::base::widgets::{bars, lines, panel, percent, plot, rows, wrapped};
+use crate::app::base::widgets::{bars, lines, panel, percent, rows, wrapped};
 use crate::app::base::{show, theme};
 use crate::app::diagnosis::chart::order;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline;
 use crate::app::tui::state::State;
 use crate::app::tui::surface::Surface;
 
@@ -64,10 +65,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
 
 /// With the room left over, how near to zero each kind of read comes.
 pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
-    let chart = order::closest_gaps_by_read(&state.snapshot, state.unit());
+    let chart = order::closest_gaps_by_read(&state.snapshot, state.time_scale());
     let spare = area.height.saturating_sub(height(&state.snapshot));
     let [top, bottom] =
         rows(area, [Fill(1), Length(if chart.is_some() && spare >= LEAST_CHART_HEIGHT { spare } else { 0 })]);
     draw(surface, top, &state.snapshot);
-    chart.into_iter().for_each(|chart| plot::framed(surface, bottom, chart));
+    timeline::screen::framed(surface, bottom, state, chart, "", "");
 }

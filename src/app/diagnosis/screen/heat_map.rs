@@ -33,7 +33,10 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State, reading: Rea
 }
 
 pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
-    let title = format!("{}, by {}", state.map.reading.title(), state.method.name());
+    let title = match state.map.reading {
+        Reading::Estimate => format!("{}: no proof", state.map.reading.title()),
+        reading => format!("{}, by {}", reading.title(), state.method.name()),
+    };
     let Some(pairs) = state.pairs(state.map.reading) else {
         return empty_panel(surface, area, &title, NO_PAIRS);
     };
@@ -42,7 +45,7 @@ pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
     let [field, words] = if is_wide {
         columns(inner, [Fill(1), Length(WORDS_WIDTH)])
     } else {
-        rows(inner, [Fill(1), Length(3)])
+        rows(inner, [Fill(1), Length(2)])
     };
 
     let cursor = state.map.cursor_among(pairs.entries.len());
@@ -64,20 +67,18 @@ pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
             Some(format!("Row: {row}.")),
             Some(format!("Column: {column}.")),
             Some(state.map.reading.meaning().into()),
+            map.rows[0].label.starts_with('c').then(|| "c3 is chiplet 3 of its socket.".into()),
             (per_cell > 1).then(|| {
                 format!("A cell is the worst of up to {per_cell} by {per_cell} pairs. Press + to zoom in.")
             }),
         ];
-        for (note, style) in
-            notes.into_iter().flatten().zip([theme::PLAIN, theme::PLAIN, theme::FAINT, theme::FAINT])
-        {
+        for (index, note) in notes.into_iter().flatten().enumerate() {
+            let style = if index < 2 { theme::PLAIN } else { theme::FAINT };
             text.extend([Line::default()].into_iter().chain(wrapped(&note, words.width, style)));
         }
     } else {
-        text.extend(
-            [format!("Row: {row}."), format!("Column: {column}.")]
-                .map(|note| Line::styled(note, theme::FAINT)),
-        );
+        let [row, column] = [row, column].map(|place| place.replace("CPU ", "").replace(", on ", ": "));
+        text.push(Line::styled(format!("Row {row}. Column {column}."), theme::FAINT));
     }
     lines(surface, words, text);
 }

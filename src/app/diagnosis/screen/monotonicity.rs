@@ -12,11 +12,14 @@ use crate::app::base::{show, theme};
 use crate::app::diagnosis::chart::order;
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline;
 use crate::app::tui::state::{Action, State, Subject};
 use crate::app::tui::surface::Surface;
 
 const NO_PAIRS: &str = "No pair of CPUs has been compared.";
 const PAIRS_WIDTH: u16 = 38;
+/// In fewer rows, the line cannot be told from zero.
+const LEAST_CHART_HEIGHT: u16 = 3;
 /// From this width on, the worst pairs and the latest violations stand side by side.
 const WIDTH_FOR_BOTH_TABLES: u16 = 110;
 
@@ -27,11 +30,13 @@ fn count(snapshot: &Snapshot, width: u16) -> Vec<Line<'static>> {
     match order.violations {
         0 if has_stepped_back => wrapped("A counter stepped back between bursts", width, theme::BAD),
         0 => wrapped(
-            &format!("No backward step in {reads} reads"),
+            &format!("No backward step in {reads} fenced reads"),
             width,
             if order.reads > 0 { theme::GOOD } else { theme::FAINT },
         ),
-        count => wrapped(&format!("{} backward in {reads} reads", show::count(count)), width, theme::BAD),
+        count => {
+            wrapped(&format!("{} backward in {reads} fenced reads", show::count(count)), width, theme::BAD)
+        }
     }
 }
 
@@ -57,10 +62,10 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     lines(surface, words, [summary]);
 
     let [left, right] = columns(charts, [Fill(3), Fill(2)]);
-    let gaps = order::closest_gaps(snapshot, state.unit());
-    let over_time = order::backward_share(snapshot).or_else(|| order::reads_a_second(snapshot));
-    plot::framed_or_empty(surface, left, gaps, "Closest gap", NO_PAIRS);
-    plot::framed_or_empty(surface, right, over_time, "Reads a second", NO_PAIRS);
+    let closest = order::closest_gaps(snapshot, state.time_scale());
+    timeline::screen::framed(surface, left, state, closest, "Closest gap", NO_PAIRS);
+    let gaps = order::gap_distribution(snapshot, state.unit());
+    plot::framed_or_empty(surface, right, gaps, "Gaps between reads", "No burst has kept all its gaps.");
 
     if is_sound {
         fence_lab::draw(surface, lower, snapshot);
@@ -142,7 +147,7 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
         [count(snapshot, inner.width), wrapped(&limit(state), inner.width, theme::PLAIN)].concat(),
     );
     if let Some(chart) =
-        order::backward_share(snapshot).or_else(|| order::closest_gaps(snapshot, state.unit()))
+        order::closest_gaps(snapshot, state.time_scale()).filter(|_| below.height >= LEAST_CHART_HEIGHT)
     {
         plot::unframed(surface, below, chart);
     }

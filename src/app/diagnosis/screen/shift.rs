@@ -13,6 +13,7 @@ use crate::app::base::{show, theme};
 use crate::app::diagnosis::chart::shift;
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::report::cpus::{self, CpuStatus, LikeCpus};
+use crate::app::timeline;
 use crate::app::tui::state::{Action, Selectable, State, Subject};
 use crate::app::tui::surface::Surface;
 use crate::counter::cpu_set::CpuId;
@@ -24,6 +25,8 @@ const ROWS_BESIDE_INTERVALS: u16 = 3;
 const WIDTH_FOR_WHOLE_NAMES: u16 = 33;
 /// Enough for a row of blocks for each chiplet of a large server.
 const MOST_MAP_ROWS: u16 = 13;
+/// In fewer rows, the estimate and the edges of the proof run together.
+const LEAST_HEIGHT_OVER_TIME: u16 = 8;
 const LEAST_RULER_WIDTH: u16 = 9;
 const METHODS_HEIGHT: u16 = ShiftMethod::ALL.len() as u16 + 3;
 /// From this width on, the heat maps stand beside the intervals.
@@ -82,11 +85,12 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         }));
     }
 
-    let [left, right] = columns(bottom, [Fill(1); 2]);
+    let [left, right] = columns(bottom, [Fill(3), Fill(2)]);
     let why = format!("CPU {cpu} has not yet been measured for this.");
-    let mut evidence = |area, chart, title| plot::framed_or_empty(surface, area, chart, title, &why);
-    evidence(left, shift::over_time(&state.snapshot, shifts, cpu, state.unit()), "Shift over time");
-    evidence(right, shift::distributions(&state.snapshot, cpu, state.unit()), "The reads behind the bound");
+    let over_time = shift::over_time(&state.snapshot, shifts, cpu, state.time_scale());
+    timeline::screen::framed(surface, left, state, over_time, "Shift over time", &why);
+    let reads = shift::distributions(&state.snapshot, cpu, state.unit());
+    plot::framed_or_empty(surface, right, reads, "The reads behind the bound", &why);
 }
 
 /// `None` if there is nothing to show.
@@ -120,12 +124,11 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
         return without_pairs(surface, area, state);
     };
     let cpu = shown_cpu(state, shifts, &groups);
-    let has_room = area.height >= groups.len() as u16 + 2 * ROWS_BESIDE_INTERVALS - 1;
+    let has_room = area.height >= LEAST_HEIGHT_OVER_TIME;
     let is_asked_for = state.selected == Some(Subject::Cpu(cpu));
-    match shift::over_time(&state.snapshot, shifts, cpu, state.unit())
-        .filter(|_| is_asked_for || (has_room && groups.len() == 1))
-    {
-        Some(chart) => plot::framed(surface, area, chart),
+    let is_wanted = is_asked_for || (has_room && groups.len() == 1);
+    match is_wanted.then(|| shift::over_time(&state.snapshot, shifts, cpu, state.time_scale())).flatten() {
+        chart @ Some(_) => timeline::screen::framed(surface, area, state, chart, "", ""),
         None => _ = intervals(surface, area, state, shifts, &groups, None),
     }
 }
@@ -201,9 +204,8 @@ fn methods(surface: &mut Surface, area: Rect, state: &State) {
         .draw(surface, inner);
     for row in &placed.rows {
         let method = ShiftMethod::ALL[row.index];
-        let bar = floor(method).map(|ticks| {
-            bars::graded(axis.place(unit.value(ticks)), row.stretch.width.into(), surface.palette, Role::Data)
-        });
+        let bar = floor(method)
+            .map(|ticks| bars::solid(axis.place(unit.value(ticks)), row.stretch.width.into(), Role::Data));
         lines(surface, row.stretch, bar.map(Line::from));
         surface.on_click(row.area, Action::ChooseMethod(method));
     }

@@ -8,6 +8,9 @@ use crate::app::base::theme;
 use crate::app::base::widgets::{hanging, wrapped};
 use crate::app::base::words::FindingText;
 use crate::app::diagnosis::report::why::{self, Explanation};
+use crate::app::estimate::report as estimate;
+use crate::app::timeline::events;
+use crate::app::tui::state::navigation::place_of;
 use crate::app::tui::state::{State, Subject};
 
 /// The width of the names beside a finding's parts.
@@ -16,7 +19,7 @@ const FINDING_INDENT: u16 = 10;
 /// A title, and the lines under it.
 pub fn answer(state: &State, subject: Subject, width: u16) -> (String, Vec<Line<'static>>) {
     let snapshot = &state.snapshot;
-    let Explanation { title, blocks } = match subject {
+    let Explanation { title, mut blocks } = match subject {
         Subject::Cpu(cpu) => why::cpu(snapshot, cpu),
         Subject::Pair { from, to } => {
             let cell = |reading| state.pairs(reading).map_or(Cell::Unknown, |pairs| pairs.between(from, to));
@@ -24,10 +27,20 @@ pub fn answer(state: &State, subject: Subject, width: u16) -> (String, Vec<Line<
         }
         Subject::Violation(violation) => why::violation(snapshot, violation),
         Subject::Finding { id, nth } => why::finding(snapshot, id, nth),
-        Subject::Event { at, nth } => {
-            why::event(snapshot, snapshot.events.iter().filter(|event| event.at == at).nth(nth))
+        Subject::Event { .. } => {
+            let all = events::in_order(state.whole_or_latest());
+            why::event(state.whole_or_latest(), place_of(Some(subject), &all).map(|place| &all[place]))
         }
     };
+    let estimated = match subject {
+        Subject::Cpu(cpu) if cpu != snapshot.shifts.reference => estimate::of_cpu(snapshot, cpu),
+        Subject::Pair { from, to } if from != to => snapshot.estimates.between(from, to),
+        _ => None,
+    };
+    if let Some((estimated, Block::Facts(facts))) = estimated.zip(blocks.get_mut(1)) {
+        let phrase = estimate::phrase(estimated, state.unit());
+        facts.push(("Estimate".into(), format!("{phrase}, {}", estimate::ASSUMPTION)));
+    }
     let paragraphs: Vec<_> =
         blocks.iter().map(|block| block_lines(block, width)).filter(|lines| !lines.is_empty()).collect();
     (title, paragraphs.join(&Line::default()))

@@ -172,12 +172,14 @@ fn a_pass_states_the_gap_in_which_a_fault_could_hide() {
 
 #[test]
 fn the_error_a_day_of_a_healthy_machine_is_only_bounded() {
+    let slewed = Report::of(&check(&two("all:slew=20ppm")));
+    assert_says(&format!("{:?}", slewed.blocks()), "(\"Error a day\", \"between ");
     for seed in rounds(20) {
         let report = Report::of(&check(&Scenario { seed, ..two("") }));
         assert!(
             report.watch.as_ref().unwrap().clocks.iter().all(|clock| clock.per_day().unwrap().contains(0.0))
         );
-        assert_says(&format!("{:?}", report.blocks()), "(\"Error a day\", \"under ");
+        assert!(!format!("{:?}", report.blocks()).contains("Error a day"), "a bound that says nothing");
     }
 }
 

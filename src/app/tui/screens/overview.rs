@@ -20,6 +20,7 @@ use crate::app::{calibration, conversion, cost};
 const PANELS: [Screen; 5] =
     [Screen::Shift, Screen::Monotonicity, Screen::Calibration, Screen::Cost, Screen::Conversion];
 const HEIGHT_TO_REPEAT_THE_VERDICT: u16 = 24;
+const LEAST_GRID_HEIGHT: u16 = 3;
 const LEAST_PANEL_WIDTH: u16 = 26;
 const LEAST_PANEL_HEIGHT: u16 = 5;
 /// A panel this high has room for a chart under its words. Panels stand three abreast until they all have that.
@@ -33,18 +34,15 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     let finding_rows = entries.iter().map(|entry| entry.lines.len() as u16).sum::<u16>();
     // The verdict above already says the first.
     let is_worth_a_panel = entries.len() > usize::from(area.height < HEIGHT_TO_REPEAT_THE_VERDICT);
-    let findings_height = if !is_worth_a_panel { 0 } else { (finding_rows + 2).min(area.height / 2) };
-    let grid = Grid::fitting(state, area.width, (area.height * 2 / 5).max(3));
 
-    // Findings take their room first from the answers, which follow from them, and then from the panels.
+    // The answers come first, then the findings, then the grid. The panels get what is left.
     let answers = answers(snapshot, area.width - 2);
-    let left = area.height.saturating_sub(findings_height + grid.height() + answers.len() as u16);
-    let answer_rows =
-        if left >= if entries.is_empty() { 2 * LEAST_PANEL_HEIGHT } else { 2 * GOOD_PANEL_HEIGHT } {
-            answers.len() as u16
-        } else {
-            0
-        };
+    let answer_rows = (answers.len() as u16).min(area.height.saturating_sub(LEAST_GRID_HEIGHT));
+    let most_finding_rows =
+        area.height.saturating_sub(answer_rows + LEAST_GRID_HEIGHT + 1).min(area.height / 2);
+    let findings_height = if is_worth_a_panel { (finding_rows + 2).min(most_finding_rows) } else { 0 };
+    let left = area.height - answer_rows - findings_height;
+    let grid = Grid::fitting(state, area.width, (area.height * 2 / 5).min(left).max(LEAST_GRID_HEIGHT));
     let [top, middle, cpus, rest] =
         rows(area, [Length(answer_rows), Length(findings_height), Length(grid.height()), Fill(1)]);
     lines(surface, Rect { x: top.x + 1, width: top.width - 1, ..top }, answers);

@@ -2,24 +2,21 @@
 
 use super::fault_panel::FaultPanel;
 use super::map_view::MapView;
-use super::timeline::Timeline;
+use super::navigation::ONE_CYCLE;
+use super::time_view::TimeView;
 use super::{Action, Effect, OpenOverlay, Overlay, Prompt, Question, Screen, State, Subject};
 use crate::app::base::heat_map::Reading;
-use crate::app::base::show;
 use crate::app::base::stepping::{moved, next_of};
 use crate::app::lessons::Place;
 use crate::app::lessons::script::Choice;
-use crate::app::run::engine::Moment;
 use crate::app::run::source::SourceCommand;
+use crate::app::timeline::events;
 use crate::app::tui::driver::Control;
 use crate::app::tui::screen::View;
 use crate::counter::methods::ShiftMethod;
-use crate::counter::units::{MILLISECOND, Nanos};
 
 const LONGEST_PROMPT: usize = 200;
 const SPEED_EXPONENTS: std::ops::RangeInclusive<i32> = -3..=12;
-/// The explorer's cycle of probes.
-const ONE_CYCLE: Nanos = 250 * MILLISECOND;
 /// Text moves by this many rows for a notch of the wheel, as in most terminals.
 const ROWS_PER_NOTCH: isize = 3;
 
@@ -27,6 +24,7 @@ impl State {
     pub fn apply(&mut self, action: Action) -> Vec<Effect> {
         self.message = None;
         let control = |control| vec![Effect::Control(control)];
+        let run = self.run();
         match action {
             Action::Go(screen) => self.go(screen),
             Action::Turn(by) => match &mut self.course {
@@ -56,7 +54,8 @@ impl State {
                 (self.in_detail, self.selected, self.map.reading) = (true, None, reading);
             }
             Action::NextReading => {
-                self.map.reading = next_of(&[Reading::Shift, Reading::Latency], self.map.reading, 1)
+                self.map.reading =
+                    if self.map.reading == Reading::Latency { Reading::Shift } else { Reading::Latency }
             }
             Action::PointAt(place) if place != self.map.cursor => self.map.cursor = place,
             Action::PointAt(_) => self.ask_why(),
@@ -64,7 +63,10 @@ impl State {
                 self.map.cursor = self.pairs(self.map.reading).map_or(self.map.cursor, |pairs| pairs.worst())
             }
             Action::Detail => (self.in_detail, self.scroll, self.selected) = (true, 0, None),
-            Action::Select(subject) if self.selected != Some(subject) => self.selected = Some(subject),
+            Action::Select(subject) if self.selected != Some(subject) => {
+                self.selected = Some(subject);
+                self.frame_event(self.selected);
+            }
             Action::Select(_) | Action::Why => self.ask_why(),
             Action::ChooseClock(clock) => self.clock = clock,
             Action::ChooseScheme(scheme) => self.workbench.choose_scheme(scheme, &self.snapshot),
@@ -110,26 +112,33 @@ impl State {
                 return control(Control::Pause(self.is_paused));
             }
             Action::Reset => return control(Control::Command(SourceCommand::Reset)),
-            Action::SeekBy(distance) => return control(Control::Seek(distance)),
-            Action::SeekTo(time) => return control(Control::SeekTo(time)),
+            Action::SeekBy(distance) => return self.seek(Control::Seek(distance), false),
+            Action::SeekTo(time) => return self.seek(Control::SeekTo(time), false),
+            Action::SeekToCursor => return self.seek_to_cursor(),
             Action::NextEvent | Action::PreviousEvent => {
-                return self.stop_at_event(action == Action::NextEvent);
+                self.go_to_neighbouring_event(action == Action::NextEvent)
             }
-            Action::ToSelectedEvent => {
-                let Some(Subject::Event { at, .. }) = self.selected else {
-                    self.message = Some("First select an event on the Watch screen.".into());
-                    return Vec::new();
-                };
-                self.overlay = None;
-                return self.pause_and(Control::SeekTo(Timeline::stop_for(at)));
+            Action::WorstEvent => self.go_to_event("There has been no event.", |all, _| {
+                events::gravest_first(all).first().copied()
+            }),
+            Action::GoToEvent(event) => self.frame_event(Some(event)),
+            Action::Zoom { steps, focus } => self.time.zoom(steps, focus, run),
+            Action::Pan(steps) => self.time.pan(steps, run),
+            Action::MoveCursor(steps) => self.time.move_cursor(steps, run),
+            Action::PutCursor(at) => self.time.put_cursor(at, run),
+            Action::ShowWholeRun => self.time = TimeView::default(),
+            Action::ZoomToEstimate if self.screen == Screen::Shift && self.in_detail => {
+                self.map.reading =
+                    if self.map.reading == Reading::Estimate { Reading::Shift } else { Reading::Estimate }
             }
+            Action::ZoomToEstimate => self.zooms_to_estimate = !self.zooms_to_estimate,
             Action::WatchWithoutPause => {
                 self.watches_without_pause = !self.watches_without_pause;
                 return control(Control::Command(SourceCommand::WatchWithoutPause(
                     self.watches_without_pause,
                 )));
             }
-            Action::Step => return self.pause_and(Control::Seek(ONE_CYCLE)),
+            Action::Step => return self.seek(Control::Seek(ONE_CYCLE), true),
             Action::Speed(by) => {
                 self.speed_exponent =
                     (self.speed_exponent + by).clamp(*SPEED_EXPONENTS.start(), *SPEED_EXPONENTS.end());
@@ -144,11 +153,6 @@ impl State {
             Action::Quit => return vec![Effect::Quit],
         }
         Vec::new()
-    }
-
-    fn pause_and(&mut self, seek: Control) -> Vec<Effect> {
-        self.is_paused = true;
-        vec![Effect::Control(Control::Pause(true)), Effect::Control(seek)]
     }
 
     fn go(&mut self, screen: Screen) {
@@ -183,6 +187,9 @@ impl State {
 
     fn back(&mut self) {
         if self.prompt.take().is_none() && self.overlay.take().is_none() && self.selected.take().is_none() {
+            if !self.in_detail {
+                self.time = TimeView::default();
+            }
             (self.in_detail, self.scroll) = (false, 0);
             self.course.iter_mut().for_each(|course| course.leave_lesson());
         }
@@ -208,7 +215,8 @@ impl State {
                 Screen::Conversion => self.workbench.step_shift(-by.signum() as i32, &self.snapshot),
                 Screen::Cost => self.choose_clock(by),
                 _ if !self.extent.selectables.is_empty() => {
-                    self.selected = self.extent.step_down(self.selected, by)
+                    self.selected = self.extent.step_down(self.selected, by);
+                    self.frame_event(self.selected);
                 }
                 _ => self.scroll = moved(self.scroll, by, self.extent.scroll),
             }
@@ -274,7 +282,7 @@ impl State {
             Question::Fault => Ok(self.edit_faults(|panel, _| panel.add(&prompt.typed))),
             Question::Conversion => self.workbench.enter(&prompt.typed, &self.snapshot).map(|()| Vec::new()),
             Question::TimeInReplay => {
-                self.time_in_replay(&prompt.typed).map(|time| vec![Effect::Control(Control::SeekTo(time))])
+                self.time_in_replay(&prompt.typed).map(|time| self.seek(Control::SeekTo(time), false))
             }
         };
         let effects = outcome.unwrap_or_else(|why| {
@@ -283,36 +291,6 @@ impl State {
         });
         self.prompt = self.message.is_some().then_some(prompt);
         effects
-    }
-
-    fn time_in_replay(&self, typed: &str) -> Result<Nanos, String> {
-        let time = match typed.parse::<Moment>().map_err(|error| error.to_string())? {
-            Moment::After(time) => time,
-            Moment::Date(date) => {
-                let now = self.snapshot.date_at(self.snapshot.now).ok_or("This recording has no date.")?;
-                date.saturating_sub(now).saturating_add(self.snapshot.now)
-            }
-        };
-        match self.timeline.as_ref().filter(|timeline| time > timeline.length + ONE_CYCLE) {
-            Some(timeline) => Err(format!("The recording ends at {}.", show::time_in_run(timeline.length))),
-            None => Ok(time),
-        }
-    }
-
-    fn stop_at_event(&mut self, is_onward: bool) -> Vec<Effect> {
-        let now = self.snapshot.now;
-        let stop = self
-            .timeline
-            .as_ref()
-            .map(|timeline| if is_onward { timeline.next_event(now) } else { timeline.previous_event(now) });
-        self.message = match stop {
-            Some(Some(time)) => return self.pause_and(Control::SeekTo(time)),
-            Some(None) => Some(format!("There is no {} event.", if is_onward { "later" } else { "earlier" })),
-            None => Some(
-                "The recording is still being read. Try again once the timeline shows its events.".into(),
-            ),
-        };
-        Vec::new()
     }
 
     /// Sets the screens up as the lesson's page and its chosen setting want them.

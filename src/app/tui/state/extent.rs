@@ -3,7 +3,9 @@
 use ratatui::layout::{Position, Rect};
 
 use super::action::{Action, Subject};
+use crate::app::timeline::window::Window;
 use crate::app::tui::screen::Screen;
+use crate::counter::units::Nanos;
 
 /// A place that can be clicked.
 #[derive(Clone, Copy, Debug)]
@@ -37,13 +39,31 @@ pub struct Extent {
     pub map_stride: usize,
     /// Later ones lie over earlier ones.
     pub targets: Vec<Target>,
+    /// The charts over time, each with the window that it shows.
+    pub time_fields: Vec<(Rect, Window)>,
     /// In the order in which the left and right keys pass them.
     pub selectables: Vec<Selectable>,
 }
 
 impl Extent {
     pub fn action_at(&self, position: Position) -> Option<Action> {
-        self.targets.iter().rfind(|target| target.area.contains(position)).map(|target| target.action)
+        let target = self.targets.iter().rfind(|target| target.area.contains(position));
+        target.map(|target| target.action).or(self.time_at(position).map(Action::PutCursor))
+    }
+
+    /// Over a chart of time the wheel zooms, and elsewhere it scrolls.
+    pub fn wheel_at(&self, position: Position, notches: isize) -> Action {
+        match self.time_at(position) {
+            focus @ Some(_) if !self.shown.has_overlay => {
+                Action::Zoom { steps: -notches.signum() as i32, focus }
+            }
+            _ => Action::Wheel(notches),
+        }
+    }
+
+    fn time_at(&self, position: Position) -> Option<Nanos> {
+        let (field, window) = self.time_fields.iter().find(|(field, _)| field.contains(position))?;
+        Some(window.time_at(position.x - field.x, field.width))
     }
 
     fn position_of(&self, subject: Option<Subject>) -> Option<usize> {

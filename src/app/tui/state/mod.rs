@@ -5,8 +5,9 @@ pub mod apply;
 pub mod extent;
 pub mod fault_panel;
 pub mod map_view;
+pub mod navigation;
 pub mod profiles;
-pub mod timeline;
+pub mod time_view;
 
 use std::sync::Arc;
 
@@ -15,11 +16,11 @@ pub use self::extent::{Extent, Selectable, Shown, Target};
 use self::fault_panel::FaultPanel;
 use self::map_view::MapView;
 use self::profiles::Profiles;
-use self::timeline::Timeline;
+use self::time_view::TimeView;
 use super::driver::Update;
 pub use super::screen::Screen;
 use crate::app::base::heat_map::Reading;
-use crate::app::base::id::Verdict;
+use crate::app::base::id::{Severity, Verdict};
 use crate::app::base::tick_unit::TickUnit;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::conversion::workbench::Workbench;
@@ -27,6 +28,8 @@ use crate::app::diagnosis::chart::heat_map::Pairs;
 use crate::app::lessons::{Course, Place};
 use crate::app::report::Report;
 use crate::app::run::snapshot::Snapshot;
+use crate::app::timeline::events;
+use crate::app::timeline::window::{TimeScale, Window};
 use crate::counter::methods::ShiftMethod;
 use crate::counter::units::SECOND;
 
@@ -42,7 +45,11 @@ pub enum Context {
     Selection,
     Detail(Screen),
     AnyDetail,
+    /// There is an event to look into, and the screen is one that should say so.
+    GraveEvent,
     Screen(Screen),
+    /// The screen has a chart over time.
+    TimeChart,
     Replay,
     VirtualTime,
     Explorer,
@@ -88,8 +95,10 @@ pub struct State {
     pub selected: Option<Subject>,
     pub overlay: Option<OpenOverlay>,
     pub prompt: Option<Prompt>,
-    /// Of a replay, once the whole recording has been read ahead.
-    pub timeline: Option<Timeline>,
+    /// The end of a replay, once the whole recording has been read.
+    pub whole: Option<Snapshot>,
+    pub time: TimeView,
+    pub zooms_to_estimate: bool,
     /// How many frames have been drawn while the probes ran.
     pub frames: usize,
     /// The latest verdict other than that of a run's first moments.
@@ -127,7 +136,9 @@ impl State {
             scroll: 0,
             extent: Extent::default(),
             selected: None,
-            timeline: None,
+            whole: None,
+            time: TimeView::default(),
+            zooms_to_estimate: false,
             frames: 0,
             settled_verdict: Verdict::Pass,
             has_linear_costs: false,
@@ -156,6 +167,9 @@ impl State {
             self.faults.restore(&update.snapshot.provenance.faults);
         }
         (self.load, self.has_ended, self.notice) = (update.load, update.has_ended, update.notice);
+        if self.is_reading_ahead() && self.has_ended {
+            self.whole = Some(update.snapshot.clone());
+        }
         match &mut self.frozen {
             Some(waiting) => *waiting = Some(update.snapshot),
             None => self.snapshot = update.snapshot,
@@ -184,6 +198,34 @@ impl State {
     /// The unit that the user has chosen for ticks.
     pub fn unit(&self) -> TickUnit {
         if self.in_ticks { TickUnit::TICKS } else { TickUnit::time(self.snapshot.nanos(1)) }
+    }
+
+    /// What the timeline shows: all of a recording, wherever its replay stands.
+    pub fn whole_or_latest(&self) -> &Snapshot {
+        self.whole.as_ref().unwrap_or(&self.snapshot)
+    }
+
+    pub fn is_reading_ahead(&self) -> bool {
+        self.snapshot.provenance.replayed && self.whole.is_none()
+    }
+
+    pub fn run(&self) -> Window {
+        events::whole_run(self.whole_or_latest())
+    }
+
+    pub fn timeline_scale(&self) -> TimeScale {
+        TimeScale {
+            window: self.time.window(self.run()),
+            unit: self.unit(),
+            zooms_to_estimate: self.zooms_to_estimate,
+        }
+    }
+
+    /// For the charts of the other screens. Unless they are zoomed, they show the time of the present evidence.
+    pub fn time_scale(&self) -> TimeScale {
+        let (scale, evidence) =
+            (self.timeline_scale(), Window { from: self.snapshot.since, until: self.snapshot.now });
+        if self.time.is_zoomed() { scale } else { TimeScale { window: evidence, ..scale } }
     }
 
     /// By the method that the user has chosen. `None` without a pair.
@@ -217,12 +259,20 @@ impl State {
                 Context::Always,
             ];
         }
+        let has_time_chart = match self.screen {
+            Screen::Overview | Screen::Shift | Screen::Stalls | Screen::Watch => !self.in_detail,
+            screen => screen == Screen::Monotonicity,
+        };
+        let has_grave_event = matches!(self.screen, Screen::Overview | Screen::Watch)
+            && self.whole_or_latest().events.iter().any(|event| event.severity > Severity::Info);
         let contexts = [
             (self.faults.is_open, Context::Faults),
             (self.selected.is_some(), Context::Selection),
             (self.in_detail, Context::Detail(self.screen)),
             (self.in_detail, Context::AnyDetail),
+            (has_grave_event && self.selected.is_none(), Context::GraveEvent),
             (true, Context::Screen(self.screen)),
+            (has_time_chart, Context::TimeChart),
             (provenance.replayed, Context::Replay),
             (true, Context::Explorer),
             (provenance.replayed || provenance.scenario.is_some(), Context::VirtualTime),

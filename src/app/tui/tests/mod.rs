@@ -4,6 +4,7 @@ mod hands;
 mod large_machine;
 mod lessons;
 mod snapshots;
+mod timeline;
 mod workbench;
 
 use crossterm::event::{KeyCode, KeyEvent};
@@ -227,7 +228,7 @@ fn random_keys_and_clicks_break_nothing() {
                 special[random.usize(..special.len())]
             } else {
                 KeyCode::Char(
-                    random.choice("0123456789+-fodtxmuarvwc e?µ".chars().collect::<Vec<_>>()).unwrap(),
+                    random.choice("0123456789+-fodtxmuarvwcbnzHL e?µ".chars().collect::<Vec<_>>()).unwrap(),
                 )
             });
             rig.frame(random.u16(45..130), random.u16(12..40), random.choice(PALETTES).unwrap());

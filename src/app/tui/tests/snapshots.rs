@@ -28,6 +28,9 @@ const VIEWS: &[(&str, &str)] = &[
     ("stalls", "9"),
     ("metrics", "9m"),
     ("watch", "0"),
+    ("allan", "0v"),
+    ("worst-event", "0w"),
+    ("estimate", "2\nz"),
     ("why-cpu", "2j\n"),
     ("why-event", "0\n"),
     ("explanation", "1e"),
@@ -48,7 +51,7 @@ pub fn titled_frame(rig: &mut Rig, title: &str, Size { width, height }: Size) ->
 }
 
 fn frames_of(rig: &mut Rig, title: &str, keys: &str, sizes: &[Size]) -> String {
-    (0..2).for_each(|_| rig.key(KeyCode::Esc));
+    (0..3).for_each(|_| rig.key(KeyCode::Esc));
     for key in keys.split_inclusive(|_| true) {
         rig.press(key);
         rig.text();
