@@ -76,3 +76,31 @@ fn a_mistake_names_its_file_and_line_and_no_input_is_written_over() {
         assert_eq!(std::fs::read_to_string(folder.path().join(input)).unwrap(), content);
     }
 }
+
+#[test]
+fn a_part_of_the_course_is_printed_with_or_without_its_answers() {
+    let (whole, students) = (run("learn 6,7,10").out, run("learn modulus-7,closed-loop,6 --no-answers").out);
+    for text in [&whole, &students] {
+        let headings: Vec<_> =
+            text.lines().filter_map(|line| line.strip_prefix("Lesson ")?.split_once(':')).collect();
+        assert_eq!(headings.iter().map(|heading| heading.0).collect::<Vec<_>>(), ["6", "7", "10"]);
+    }
+    for answer in ["5 s comes out as 0.705 s", "To lesson 7", "The answer: 24"] {
+        assert!(whole.contains(answer) && !students.contains(answer), "{answer}");
+    }
+    for (arguments, cause) in [
+        ("6,99", "no lesson '99'"),
+        ("8-6", "no lesson '8-6'"),
+        ("6,7 --example", "needs one lesson"),
+        ("6 --seed 1", "goes with `learn mystery`"),
+    ] {
+        run(&format!("learn {arguments}")).assert_refused(64, cause);
+    }
+}
+
+#[test]
+fn a_mysterys_sheet_has_its_answer_only_for_the_teacher() {
+    let (key, sheet) = (run("learn mystery --seed 3").out, run("learn mystery --seed 3 --no-answers").out);
+    assert!(sheet.contains("--seed 3") && !sheet.contains("Answer"), "{sheet}");
+    assert!(key.starts_with(&sheet) && key.contains("Answer"), "{key}");
+}

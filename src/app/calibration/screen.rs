@@ -27,7 +27,9 @@ const NOTE_WIDTH: u16 = 40;
 const FRAME_WIDTH: u16 = 4;
 
 pub fn draw(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
-    let answer = answer(snapshot, area.width.saturating_sub(FRAME_WIDTH));
+    let width = area.width.saturating_sub(FRAME_WIDTH);
+    let answer =
+        if snapshot.is_judged { answer(snapshot, width) } else { witness_list(snapshot, true, width) };
     let [top, rest] = rows(area, [Length(answer.len() as u16 + 2), Fill(1)]);
     let inner = panel(surface, top, "Do the clocks keep true time?");
     lines(surface, inner, answer);
@@ -98,24 +100,25 @@ fn methods(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
     }
 }
 
+fn witness_list(snapshot: &Snapshot, in_full: bool, width: u16) -> Vec<Line<'static>> {
+    let entries = TrueTimeSection::of(snapshot).witnesses.into_iter().flat_map(|one| {
+        let name = Span::styled(one.name.name(), theme::of_role(chart::role_of(one.name)));
+        let brief = if !in_full && one.independent { one.rate_text() } else { None };
+        hanging(name, NAME_WIDTH, &brief.unwrap_or_else(|| one.sentences()), width)
+    });
+    entries.collect()
+}
+
 fn draw_witnesses(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
     let inner = panel(surface, area, "Rate by each witness");
-    let all = TrueTimeSection::of(snapshot).witnesses;
-    if all.is_empty() {
+    if TrueTimeSection::of(snapshot).witnesses.is_empty() {
         return note(surface, inner, true_time::wording::NO_WITNESS);
     }
-    let list = |in_full: bool| {
-        let entries = all.iter().flat_map(|one| {
-            let name = Span::styled(one.name.name(), theme::of_role(chart::role_of(one.name)));
-            let brief = if !in_full && one.independent { one.rate_text() } else { None };
-            hanging(name, NAME_WIDTH, &brief.unwrap_or_else(|| one.sentences()), inner.width)
-        });
-        entries.collect::<Vec<_>>()
-    };
+    let list = |in_full| witness_list(snapshot, in_full, inner.width);
     let chart = chart::witnesses(snapshot);
     let room = inner.height.saturating_sub(if chart.is_some() { LEAST_FRAMED_CHART_HEIGHT } else { 0 });
     let full = list(true);
-    let entries = if full.len() <= room.into() { full } else { list(false) };
+    let entries = if full.len() <= room.into() && snapshot.is_judged { full } else { list(false) };
     let below = lines(surface, inner, entries);
     if below.height >= LEAST_CHART_HEIGHT
         && let Some(chart) = chart

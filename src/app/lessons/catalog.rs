@@ -19,8 +19,32 @@ const FILES: &[(&str, &str)] = lessons! {
 };
 
 pub fn all() -> anyhow::Result<Vec<Lesson>> {
-    let parse = |&(name, text): &(&str, &str)| {
-        file::parse(name, text, Path::new("")).map_err(|mistake| anyhow::anyhow!("lesson {name}: {mistake}"))
+    let parse = |(&(name, text), number): (&(&str, &str), usize)| {
+        let lesson = file::parse(name, text, Path::new(""));
+        Ok(Lesson { number: Some(number), ..lesson.map_err(|why| anyhow::anyhow!("lesson {name}: {why}"))? })
     };
-    FILES.iter().map(parse).collect()
+    FILES.iter().zip(1..).map(parse).collect()
+}
+
+/// The lessons that a list such as `6,7,8`, `6-8` or `tsc,fences` names, in its order. An error is the part that names none.
+pub fn part<'a>(lessons: &[Lesson], list: &'a str) -> Result<Vec<Lesson>, &'a str> {
+    let position = |name: &str| {
+        let is_named =
+            |lesson: &Lesson| lesson.name.eq_ignore_ascii_case(name) || name.parse().ok() == lesson.number;
+        lessons.iter().position(is_named)
+    };
+    let range = |item: &str| {
+        let (first, last) = if position(item).is_some() { (item, item) } else { item.split_once('-')? };
+        let (first, last) = (position(first.trim())?, position(last.trim())?);
+        (first <= last).then_some(first..=last)
+    };
+    let mut part: Vec<Lesson> = Vec::new();
+    for item in list.split(',').map(str::trim) {
+        for lesson in &lessons[range(item).ok_or(item)?] {
+            if part.iter().all(|earlier| earlier.number != lesson.number) {
+                part.push(lesson.clone());
+            }
+        }
+    }
+    Ok(part)
 }

@@ -42,6 +42,12 @@ impl Example {
         if self.varies { "One run printed this. Your numbers will differ." } else { "It prints this." }
     }
 
+    /// Until the output is uncovered, a comment that begins with "Wrong" is left out, since it gives that away.
+    pub fn shown_code(&self, is_uncovered: bool) -> Vec<&str> {
+        let end = |line: &str| if is_uncovered { None } else { line.find("// Wrong") };
+        self.code.0.iter().map(|line| line[..end(line).unwrap_or(line.len())].trim_end()).collect()
+    }
+
     /// The whole program.
     pub fn program(&self) -> String {
         let setup: String = self.setup.0.iter().map(|line| format!("{line}\n")).collect();

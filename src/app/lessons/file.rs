@@ -9,7 +9,10 @@ use super::example::Example;
 use super::figures::Figure;
 use super::prose::Text;
 use super::script::{Choice, Lesson, Machine, Page, Quiz, classroom};
+use super::sweep;
+use super::task::{Goal, Guess};
 use crate::app::base::time_reader::TimeReader;
+use crate::app::conversion::typed::Typed;
 use crate::app::run::fault::Fault;
 use crate::app::run::planting;
 use crate::app::run::simulator::scenario::Scenario;
@@ -58,6 +61,19 @@ struct WrittenPage {
     setting: Option<String>,
     #[serde(default)]
     choices: Vec<Spanned<WrittenChoice>>,
+    sweep: Option<Spanned<toml::Table>>,
+    guess: Option<Guess>,
+    goal: Option<WrittenGoal>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenGoal {
+    question: Text,
+    /// A value of the sweep, or the label of a choice.
+    answer: Spanned<toml::Value>,
+    /// As a choice's, for the answer.
+    shows: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -96,6 +112,7 @@ pub fn parse(name: &str, file: &str, folder: &Path) -> Result<Lesson, Mistake> {
     }
     Ok(Lesson {
         name: name.into(),
+        number: None,
         title: text::printable(&written.title),
         question: written.question,
         pages: written.page.get_ref().iter().map(|page| reader.page(page)).collect::<Result<_, _>>()?,
@@ -123,15 +140,56 @@ impl Reader<'_> {
 
     fn page(&mut self, spanned: &Spanned<WrittenPage>) -> Result<Page, Mistake> {
         let page = spanned.get_ref();
-        let only_choice = [Spanned::new(spanned.span(), WrittenChoice::default())];
-        let choices = if page.choices.is_empty() { &only_choice[..] } else { &page.choices };
+        let implied = self.implied_choices(spanned)?;
+        let written = if page.choices.is_empty() { &implied } else { &page.choices };
+        let mut choices: Vec<_> =
+            written.iter().map(|choice| self.choice(page, choice)).collect::<Result<_, _>>()?;
+        if page.guess.is_some() && page.example.is_none() && choices[0].figure.is_none() {
+            return Err(self.at(spanned.span().start, "a page's guess needs an example or a figure to hide"));
+        }
         Ok(Page {
+            goal: page.goal.as_ref().map(|goal| self.goal(page, goal, &mut choices)).transpose()?,
+            guess: page.guess.clone(),
+            is_sweep: page.sweep.is_some(),
             heading: text::printable(&page.heading),
             text: page.text.clone(),
             example: page.example.clone(),
             setting: page.setting.as_deref().map_or("Setting".into(), text::printable),
-            choices: choices.iter().map(|choice| self.choice(page, choice)).collect::<Result<_, _>>()?,
+            choices,
         })
+    }
+
+    /// Those of a page that lists none: one for each value of its sweep, or else the page itself.
+    fn implied_choices(
+        &self,
+        spanned: &Spanned<WrittenPage>,
+    ) -> Result<Vec<Spanned<WrittenChoice>>, Mistake> {
+        let page = spanned.get_ref();
+        let Some(sweep) = &page.sweep else {
+            return Ok(vec![Spanned::new(spanned.span(), Default::default())]);
+        };
+        if !page.choices.is_empty() || page.figure.is_some() {
+            return Err(self.at(sweep.span().start, "a sweep takes the place of a page's figure and choices"));
+        }
+        let values = sweep::expand(sweep.get_ref()).map_err(|why| self.at(sweep.span().start, why))?;
+        let choice = |(label, figure)| WrittenChoice { label, figure: Some(figure), ..Default::default() };
+        Ok(values.into_iter().map(|value| Spanned::new(sweep.span(), choice(value))).collect())
+    }
+
+    fn goal(&self, page: &WrittenPage, goal: &WrittenGoal, choices: &mut [Choice]) -> Result<Goal, Mistake> {
+        let (answer, offset) = (goal.answer.get_ref(), goal.answer.span().start);
+        if choices.len() < 2 || page.screen.is_some() || page.example.is_some() || page.guess.is_some() {
+            let why = "a goal needs a sweep or choices of a figure, on a page with no example and no guess";
+            return Err(self.at(offset, why));
+        }
+        let is_meant =
+            |choice: &Choice| answer.as_str() == Some(&choice.label) || sweep::label(answer) == choice.label;
+        let correct = choices.iter().position(is_meant).ok_or_else(|| {
+            let labels: Vec<_> = choices.iter().map(|choice| choice.label.as_str()).collect();
+            self.at(offset, format!("the goal's answer must be one of these: {}", labels.join("; ")))
+        })?;
+        goal.shows.iter().for_each(|shows| choices[correct].shows.clone_from(shows));
+        Ok(Goal { question: goal.question.clone(), correct })
     }
 
     fn choice(&mut self, page: &WrittenPage, spanned: &Spanned<WrittenChoice>) -> Result<Choice, Mistake> {
@@ -157,7 +215,7 @@ impl Reader<'_> {
             screen,
             method: choice.method,
             clock: choice.clock,
-            conversion: choice.conversion.clone(),
+            conversion: choice.conversion.iter().map(|typed| with_unit(typed)).collect(),
             shows: choice.shows.clone(),
         })
     }
@@ -208,4 +266,10 @@ impl Reader<'_> {
         self.scenario_files.extend(path.is_file().then_some(path));
         Ok(scenario)
     }
+}
+
+/// In a lesson file, a number without a unit that is too large for a bit shift is a frequency.
+fn with_unit(typed: &str) -> String {
+    let in_hertz = format!("{typed}Hz");
+    if Typed::read(typed).is_err() && Typed::read(&in_hertz).is_ok() { in_hertz } else { typed.into() }
 }

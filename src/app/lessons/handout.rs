@@ -1,4 +1,4 @@
-//! Lessons as a document, with a figure for every choice of every page.
+//! Lessons as a document, with or without their answers.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
@@ -6,6 +6,7 @@ use ratatui::layout::{Rect, Size};
 use super::figures::{Drawing, Picture};
 use super::prose::Text;
 use super::script::{Choice, Lesson, Machine, Page, classroom};
+use super::task::{Guess, Task};
 use super::{glossary, pictures};
 use crate::app::base::chart::{Chart, RangeChart};
 use crate::app::base::document::{Block, Emphasis, Phrase};
@@ -33,7 +34,7 @@ const SIMULATED_TIME: Nanos = 4 * SECOND;
 const COURSE_TITLE: &str = "How a computer tells the time, and how that goes wrong";
 const INTRODUCTION: &str = "clockscope is a tool that tests whether a Linux machine's clocks can be trusted. \
     This course comes with it, and is for anyone who can read a little C. Each lesson needs only the ones before it. \
-    It shows a few lines of C that go wrong, explains why, and ends with a rule and a question. A new term is marked \
+    It shows a few lines of C that go wrong, asks you to guess, explains why, and ends with a rule and a question. A new term is marked \
     where it is defined, and the glossary at the end repeats every definition.
 
     The examples are the body of a `main` function, for Linux on an x86-64 processor. To get a whole program that you \
@@ -44,8 +45,8 @@ const INTRODUCTION: &str = "clockscope is a tool that tests whether a Linux mach
     To take the lessons on your own machine, run `clockscope learn` in a terminal.";
 
 pub struct Handout {
-    title: String,
-    blocks: Vec<Block>,
+    pub title: String,
+    pub blocks: Vec<Block>,
 }
 
 impl Content for Handout {
@@ -63,6 +64,7 @@ pub struct Writer {
     /// If not, the classroom machine stands in for the real one, and is labelled as simulated.
     can_measure: bool,
     palette: Palette,
+    has_answers: bool,
     /// Only the real machine is worth keeping: measuring it takes real time.
     measured: Vec<(Machine, Snapshot)>,
     blocks: Vec<Block>,
@@ -71,15 +73,24 @@ pub struct Writer {
 impl Writer {
     pub fn new(can_measure: bool, ascii: bool) -> Self {
         let palette = Palette { depth: Depth::Monochrome, ascii };
-        Self { can_measure, palette, measured: Vec::new(), blocks: Vec::new() }
+        Self { can_measure, palette, has_answers: true, measured: Vec::new(), blocks: Vec::new() }
+    }
+
+    /// Without them, it leaves out all that the screen hides until the learner has answered.
+    pub fn with_answers(self, has_answers: bool) -> Self {
+        Self { has_answers, ..self }
     }
 
     pub fn course(mut self, lessons: &[Lesson]) -> anyhow::Result<Handout> {
         self.blocks.push(Block::Title(COURSE_TITLE.into()));
         self.prose(&Text::parse(INTRODUCTION));
         self.blocks.push(contents(lessons));
-        for (lesson, number) in lessons.iter().zip(1..) {
-            self.blocks.push(Block::Heading(format!("Lesson {number}: {}", lesson.title)));
+        for lesson in lessons {
+            self.blocks.push(Block::Heading(format!(
+                "Lesson {}: {}",
+                lesson.number.unwrap_or(1),
+                lesson.title
+            )));
             self.pages(lesson)?;
         }
         self.answers(lessons);
@@ -109,18 +120,34 @@ impl Writer {
             self.blocks.push(Block::Subheading(name.into()));
             self.prose(text);
         }
+        lesson.quiz.iter().flat_map(|quiz| &quiz.guess).for_each(|guess| self.guess(guess));
         Ok(())
+    }
+
+    fn guess(&mut self, guess: &Guess) {
+        self.prose(&guess.question);
+        let options =
+            guess.options.iter().enumerate().map(|(position, option)| (letter(position), option.plain()));
+        self.blocks.push(Block::Facts(options.collect()));
     }
 
     /// They come after all the lessons, so that a teacher can hold them back.
     fn answers(&mut self, lessons: &[Lesson]) {
-        let quizzes: Vec<_> =
-            (1..).zip(lessons).filter_map(|(number, lesson)| Some((number, lesson.quiz.as_ref()?))).collect();
+        if !self.has_answers {
+            return;
+        }
+        let quizzes: Vec<_> = lessons
+            .iter()
+            .filter_map(|lesson| Some((lesson.number.unwrap_or(1), lesson.quiz.as_ref()?)))
+            .collect();
         if !quizzes.is_empty() {
             self.blocks.push(Block::Heading(if quizzes.len() > 1 { "Answers" } else { "Answer" }.into()));
         }
         for (number, quiz) in quizzes {
             self.blocks.extend((lessons.len() > 1).then(|| Block::Subheading(format!("To lesson {number}"))));
+            quiz.guess
+                .iter()
+                .for_each(|guess| self.strong(format!("The answer is {}.", letter(guess.correct))));
             self.prose(&quiz.answer);
         }
     }
@@ -129,19 +156,42 @@ impl Writer {
         self.blocks.extend((!page.heading.is_empty()).then(|| Block::Subheading(page.heading.clone())));
         self.prose(&page.text);
         if let Some(example) = &page.example {
+            let lines = example.shown_code(self.has_answers).into_iter().map(String::from).collect();
+            self.blocks.push(Block::Code { language: "c", lines });
+        }
+        match page.task() {
+            Some(Task::Guess(guess)) => self.guess(guess),
+            Some(Task::Goal(goal)) => {
+                self.prose(&goal.question);
+                let labels: Vec<_> = page.choices.iter().map(|choice| choice.label.as_str()).collect();
+                self.blocks.push(Block::Paragraph(format!("{}: {}.", page.setting, labels.join("; "))));
+            }
+            Some(Task::Think) if !self.has_answers => {
+                self.blocks.push(Block::Paragraph("What does it print?".into()))
+            }
+            _ => {}
+        }
+        if self.has_answers {
+            page.answer().into_iter().for_each(|answer| self.strong(format!("The answer: {answer}")));
+        } else if matches!(page.task(), Some(Task::Think | Task::Guess(_))) {
+            return Ok(());
+        }
+        if let Some(example) = &page.example {
             self.blocks.extend([
-                Block::Code { language: "c", lines: example.code.0.clone() },
                 Block::Paragraph(example.output_title().into()),
                 Block::Code { language: "text", lines: example.output.0.clone() },
             ]);
             self.prose(&example.comment);
         }
-        for choice in &page.choices {
+        for choice in printed_choices(page, self.has_answers) {
             if page.choices.len() > 1 {
                 self.strong(format!("{}: {}", page.setting, choice.label));
             }
             if let Some(figure) = &choice.figure {
-                let drawing = figure.draw_with(|| self.snapshot(choice))?;
+                let mut drawing = figure.draw_with(|| self.snapshot(choice))?;
+                if page.goal.is_some() && !self.has_answers {
+                    drawing.outcome.clear();
+                }
                 self.drawing(drawing);
             }
             if let Some(view) = choice.screen {
@@ -222,9 +272,21 @@ impl Writer {
     }
 }
 
+fn letter(position: usize) -> String {
+    format!("({})", char::from(b'a' + position as u8))
+}
+
+/// Of a sweep only its ends are printed, and the value that is asked for.
+pub fn printed_choices(page: &Page, has_answers: bool) -> impl Iterator<Item = &Choice> {
+    let answer = if has_answers { page.goal.as_ref().map(|goal| goal.correct) } else { None };
+    let is_printed =
+        move |index| !page.is_sweep || [0, page.choices.len() - 1].contains(&index) || answer == Some(index);
+    page.choices.iter().enumerate().filter(move |&(index, _)| is_printed(index)).map(|(_, choice)| choice)
+}
+
 pub fn contents(lessons: &[Lesson]) -> Block {
-    let row = |(lesson, number): (&Lesson, usize)| {
-        vec![number.to_string(), lesson.name.clone(), lesson.title.clone()]
+    let row = |lesson: &Lesson| {
+        vec![lesson.number.unwrap_or(1).to_string(), lesson.name.clone(), lesson.title.clone()]
     };
-    Block::table(&[">", "Lesson", "Subject"], lessons.iter().zip(1..).map(row))
+    Block::table(&[">", "Lesson", "Subject"], lessons.iter().map(row))
 }

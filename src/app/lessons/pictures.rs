@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
 use super::figures::{Drawing, Picture};
-use crate::app::base::chart::{Chart, NamedRange, RangeChart};
+use crate::app::base::chart::{Chart, Mark, NamedRange, RangeChart, Role};
 use crate::app::base::document::{Block, Table};
 use crate::app::base::palette::Palette;
 use crate::app::base::terminal::Look;
@@ -71,6 +71,11 @@ fn table_lines(table: &Table) -> Vec<Line<'static>> {
     text.lines().enumerate().filter(|(_, line)| !line.is_empty()).map(styled).collect()
 }
 
+/// A limit is what the bars are tested against. Any other mark is a value to compare them with.
+fn is_limit(mark: &Mark) -> bool {
+    mark.role == Role::Chosen
+}
+
 /// Each row's name, its bar and its figure. The marks are drawn last, so that no bar ever hides one.
 fn ranges(buffer: &mut Buffer, area: Rect, chart: &RangeChart) {
     let widest = |text: fn(&NamedRange) -> &str| {
@@ -92,7 +97,17 @@ fn ranges(buffer: &mut Buffer, area: Rect, chart: &RangeChart) {
         |x: u16, y: u16, symbol: char, style: Style| _ = buffer[(x, y)].set_char(symbol).set_style(style);
     for (y, row) in (top..).zip(&chart.rows) {
         let (Some(range), style) = (&row.range, theme::of_role(row.role)) else { continue };
-        let (start, end) = (column(*range.start()), column(*range.end()));
+        let (mut start, mut end) = (column(*range.start()), column(*range.end()));
+        // A gap of a column shows that a bar leaves a limit out, however narrowly.
+        for limit in chart.marks.iter().filter(|mark| is_limit(mark)) {
+            if *range.start() > limit.value {
+                start = start.max(column(limit.value) + 2).min(field.right() - 1);
+                end = end.max(start);
+            } else if *range.end() < limit.value {
+                end = end.min(column(limit.value).saturating_sub(2)).max(field.x);
+                start = start.min(end);
+            }
+        }
         (start..=end).for_each(|x| put(x, y, if chart.marks.is_empty() { '▆' } else { '━' }, style));
         if *range.start() < chart.axis.low {
             put(start, y, '←', style);
@@ -101,11 +116,19 @@ fn ranges(buffer: &mut Buffer, area: Rect, chart: &RangeChart) {
             put(end, y, '→', style);
         }
     }
-    for (mark, symbol) in chart.marks.iter().zip(['│', '◆']) {
-        (field.y..field.bottom()).for_each(|y| put(column(mark.value), y, symbol, theme::of_role(mark.role)));
+    let symbol = |mark: &Mark| if is_limit(mark) { '│' } else { '◆' };
+    for mark in &chart.marks {
+        for (y, row) in (top..).zip(&chart.rows) {
+            let crosses =
+                is_limit(mark) && row.range.as_ref().is_some_and(|range| range.contains(&mark.value));
+            put(column(mark.value), y, if crosses { '┼' } else { symbol(mark) }, theme::of_role(mark.role));
+        }
     }
-    let legend = chart.marks.iter().zip(['│', '◆']).flat_map(|(mark, symbol)| {
-        [Span::styled(symbol.to_string(), theme::of_role(mark.role)), Span::raw(format!(" {}   ", mark.name))]
+    let legend = chart.marks.iter().flat_map(|mark| {
+        [
+            Span::styled(symbol(mark).to_string(), theme::of_role(mark.role)),
+            Span::raw(format!(" {}   ", mark.name)),
+        ]
     });
     lines(
         buffer,

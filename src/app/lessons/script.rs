@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::example::Example;
 use super::figures::Figure;
 use super::prose::Text;
+use super::task::{Goal, Guess, Task};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::run::coverage::Selection;
 use crate::app::run::engine::Origin;
@@ -16,6 +17,8 @@ use crate::counter::methods::ShiftMethod;
 #[derive(Clone, Debug)]
 pub struct Lesson {
     pub name: String,
+    /// Its place in the built-in course, from 1.
+    pub number: Option<usize>,
     pub title: String,
     /// What the lesson sets out to answer.
     pub question: Text,
@@ -38,6 +41,13 @@ impl Lesson {
 pub struct Quiz {
     pub question: Text,
     pub answer: Text,
+    pub guess: Option<Guess>,
+}
+
+impl Quiz {
+    pub fn task(&self) -> Task<'_> {
+        self.guess.as_ref().map_or(Task::Think, Task::Guess)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +59,28 @@ pub struct Page {
     pub setting: String,
     /// At least one. The learner sees them only if there are more.
     pub choices: Vec<Choice>,
+    /// Whether the choices are rising values of one quantity.
+    pub is_sweep: bool,
+    /// It hides the example's output and the figure.
+    pub guess: Option<Guess>,
+    /// It hides the figure's caption. A page with a goal has no guess and no example.
+    pub goal: Option<Goal>,
+}
+
+impl Page {
+    pub fn task(&self) -> Option<Task<'_>> {
+        let asked = self.goal.as_ref().map(Task::Goal).or(self.guess.as_ref().map(Task::Guess));
+        asked.or(self.example.as_ref().map(|_| Task::Think))
+    }
+
+    /// The right option, or the right value of the setting.
+    pub fn answer(&self) -> Option<String> {
+        match self.task()? {
+            Task::Think => None,
+            Task::Guess(guess) => Some(guess.options[guess.correct].plain()),
+            Task::Goal(goal) => Some(self.choices[goal.correct].label.clone()),
+        }
+    }
 }
 
 /// One value of a page's setting, and what the page then shows.
@@ -64,7 +96,6 @@ pub struct Choice {
     /// As typed on the Conversion screen.
     pub conversion: Vec<String>,
     /// Text that must come to be on the screen, or the lesson's words would be wrong. Tests check it.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub shows: String,
 }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::drawing::{Drawing, ranges, row, table, zero_and_truth};
+use super::drawing::{Drawing, ranges, row, table};
 use crate::app::base::chart::{Axis, Role, Scale};
 use crate::app::base::show;
 use crate::app::lessons::values::{Rate, Time};
@@ -83,58 +83,5 @@ impl Reference {
             to see which of them the calibration finds. A plus sign means faster than the kernel believes.";
         let picture = table(["", ">Frequency", ">Against the kernel's"], rows);
         Drawing::model("a calibration beside the truth", picture, outcome, key)
-    }
-}
-
-/// The interval that a witness gives for the rate of the system clocks, as the watch goes on.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Witness {
-    /// By how much the system clocks run fast.
-    rate: Rate,
-}
-
-impl Witness {
-    pub fn draw(&self) -> Drawing {
-        /// Of the time between two answers of a server across a network.
-        const UNCERTAINTY: f64 = 10.0 * MILLISECOND as f64;
-        /// What the server's own clock may be wrong by.
-        const OWN_ERROR_PPM: f64 = 15.0;
-        /// The most that the kernel can be asked to correct, and so the limit of a sound rate.
-        const LIMIT_PPM: f64 = 500.0;
-        const WATCHES: [Nanos; 4] = [2 * SECOND, 5 * SECOND, 20 * SECOND, 60 * SECOND];
-        let (truth, margin) =
-            (self.rate.0, |watch: Nanos| MILLION * UNCERTAINTY / watch as f64 + OWN_ERROR_PPM);
-        let ruling = |watch| match (truth.abs() - margin(watch), truth.abs() + margin(watch)) {
-            (least, _) if least > LIMIT_PPM => Role::Bad,
-            (_, most) if most <= LIMIT_PPM => Role::Good,
-            _ => Role::Data,
-        };
-        let rows = WATCHES.map(|watch| {
-            let (low, high) = (truth - margin(watch), truth + margin(watch));
-            let figure = format!("{} to {}", show::signed(low), show::signed(high));
-            row(format!("After {}", show::time(watch as f64)), low..=high, ruling(watch), figure)
-        });
-        let reach = truth.abs() + margin(WATCHES[0]);
-        let axis =
-            Axis::linear((-reach, reach), show::signed).named("how fast the system clocks run, in ppm");
-        let outcome = match WATCHES.into_iter().find(|&watch| ruling(watch) != Role::Data) {
-            Some(watch) if ruling(watch) == Role::Bad => format!(
-                "After {} the whole interval is more than {LIMIT_PPM} ppm from zero. That proves the rate wrong.",
-                show::time(watch as f64)
-            ),
-            Some(watch) => format!(
-                "After {} the whole interval is within {LIMIT_PPM} ppm of zero. That proves the rate sound.",
-                show::time(watch as f64)
-            ),
-            None => format!(
-                "Every interval holds rates on both sides of {LIMIT_PPM} ppm, so nothing is proved yet."
-            ),
-        };
-        let key = "Each bar holds every rate that the witness's answers allow after that much time. The upright line is \
-            a perfect rate, and the second mark is the rate that these clocks really have. The bars shrink because \
-            the same 10 ms of uncertainty is spread over a longer baseline.";
-        let marks = zero_and_truth("a perfect rate", Some((truth, show::signed_rate(truth))));
-        Drawing::model("what a witness says about the rate", ranges(axis, rows, marks), outcome, key)
     }
 }

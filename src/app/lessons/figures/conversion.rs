@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
-use super::drawing::{Drawing, Picture, at, table};
-use crate::app::base::chart::{Axis, Chart, Role};
+use super::drawing::{Drawing, Picture, at, ranges, row, table};
+use crate::app::base::chart::{Axis, Chart, Role, Scale};
 use crate::app::base::show;
 use crate::app::lessons::values::{Frequency, Time, Whole};
 use crate::counter::conversion::{Converter, Formula, Scheme};
-use crate::counter::units::{DAY, MILLISECOND, SECOND, YEAR};
+use crate::counter::units::{DAY, MICROSECOND, MILLISECOND, Nanos, SECOND, YEAR};
 
 /// From the least at which `mult` is above zero at every frequency, to the most at which it fits in 64 bits.
 type BitShift = Whole<5, 50>;
@@ -78,6 +78,8 @@ impl Overflow {
         let axis = |name| Axis::linear((0.0, SHOWN), show::time).named(name);
         let mut chart = Chart::new("", axis("time that has really passed"), axis("result of the formula"));
         let times = (0..=POINTS).map(|index| SHOWN * f64::from(index) / f64::from(POINTS));
+        chart.line(Role::OtherData, [at(0.0, 0.0), at(SHOWN, SHOWN)]);
+        chart.label(Role::OtherData, at(0.6 * SHOWN, 0.95 * SHOWN), "the truth");
         chart.line(Role::Data, times.map(|nanos| at(nanos, converted(nanos))));
         let range = (u64::MAX / mult) as f64 / ticks_per_nano;
         let outcome = match range < SHOWN {
@@ -90,7 +92,7 @@ impl Overflow {
             false => format!("All is well here, but the product will overflow after {}.", show::time(range)),
         };
         let key = "The time to convert grows from left to right, and the height of the line is the result of the formula. \
-            A right result gives a straight diagonal. Each fall to zero is an overflow.";
+            A right result lies on the diagonal, which is the truth. Each fall to zero is an overflow.";
         Drawing::model("(ticks * mult) >> bit_shift, in 64 bits", Picture::Chart(chart), outcome, key)
     }
 }
@@ -146,5 +148,41 @@ impl Split {
             show::grouped(mult),
         );
         Drawing::model(title, table(["", ">Ticks", ">Nanoseconds"], rows), outcome, key)
+    }
+}
+
+/// The error in a day's ticks, for several moduli at once.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Moduli {
+    frequency: Frequency,
+}
+
+impl Moduli {
+    pub fn draw(&self) -> Drawing {
+        const MODULI: [Nanos; 5] = [MILLISECOND, 100 * MILLISECOND, 10 * SECOND, 600 * SECOND, DAY];
+        const SHOWN: (f64, f64) = (MICROSECOND as f64, 100.0 * SECOND as f64);
+        let of_modulus = |modulus| {
+            let converter = Converter::new(Scheme::Split, self.frequency.0, modulus, None).ok()?;
+            Some((modulus as f64, converter.formula.mult_and_shift()?.1, converter.error_after(DAY)?.abs()))
+        };
+        let all: Vec<_> = MODULI.into_iter().filter_map(of_modulus).collect();
+        let rows = all.iter().map(|&(modulus, shift, error)| {
+            let name = format!("Modulus {}, bit shift {shift}", show::time(modulus));
+            row(name, SHOWN.0..=error.max(SHOWN.0), Role::Data, show::time(error))
+        });
+        let ticks = [MICROSECOND, MILLISECOND, SECOND].map(|nanos| nanos as f64);
+        let axis =
+            Axis::new(Scale::Log, SHOWN, ticks, show::time).named("error in a day, on a logarithmic scale");
+        let least = all.iter().map(|&(.., error)| error).fold(f64::INFINITY, f64::min);
+        let outcome = format!(
+            "The least error here is {}. A long modulus forces a small bit shift and a coarse `mult`. A short one gives very \
+            many blocks, and each loses the fraction of its `ns_per_modulus`.",
+            show::time(least)
+        );
+        let key = "Each bar is what a day's ticks lose when they are converted as whole blocks and a remainder. The scale is \
+            logarithmic, which means that equal distances stand for equal factors.";
+        let title = format!("the error of each modulus at {}", show::frequency(self.frequency.0 as f64));
+        Drawing::model(title, ranges(axis, rows, Vec::new()), outcome, key)
     }
 }

@@ -10,6 +10,7 @@ pub mod order;
 #[cfg(feature = "cpi")]
 pub mod sampling;
 pub mod shift;
+pub mod witnesses;
 pub mod written;
 
 use std::borrow::Borrow;
@@ -30,10 +31,13 @@ pub enum Figure {
     Resolution(clocks::Resolution),
     Baseline(calibration::Baseline),
     Reference(calibration::Reference),
-    Witness(calibration::Witness),
+    Witness(witnesses::Witness),
+    Witnesses,
     Multiplier(conversion::Multiplier),
     Overflow(conversion::Overflow),
     Split(conversion::Split),
+    Moduli(conversion::Moduli),
+    SystemClock,
     Migration(order::Migration),
     Reordering(order::Reordering),
     Fences,
@@ -70,6 +74,9 @@ impl Figure {
             Self::Baseline(figure) => figure.draw(),
             Self::Reference(figure) => figure.draw(),
             Self::Witness(figure) => figure.draw(),
+            Self::Witnesses => witnesses::measured(measure()?.borrow()),
+            Self::Moduli(figure) => figure.draw(),
+            Self::SystemClock => order::system_clock(measure()?.borrow()),
             Self::Multiplier(figure) => figure.draw(),
             Self::Overflow(figure) => figure.draw(),
             Self::Split(figure) => figure.draw(),

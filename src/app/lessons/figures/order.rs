@@ -26,21 +26,24 @@ impl Migration {
     pub fn draw(&self) -> Drawing {
         const SHOWN: f64 = 20_000.0;
         const FIRST_READ_AT: f64 = 4_000.0;
+        const LEAST_DISTANCE: f64 = 2_000.0;
         let (shift, second_read_at) = (self.shift.0 as f64, FIRST_READ_AT + MIGRATION_TIME);
         let (first, second) = (at(FIRST_READ_AT, FIRST_READ_AT + shift), at(second_read_at, second_read_at));
-        let top = (SHOWN + shift).max(2.0 * SHOWN);
+        // The chart keeps to the two readings, so that even close ones stand at different heights.
+        let margin = 0.6 * (first.y - second.y).abs().max(LEAST_DISTANCE);
+        let (bottom, top) = ((first.y.min(second.y) - margin).max(0.0), first.y.max(second.y) + margin);
+        let counter =
+            |ahead: f64| [bottom, top].map(|y| (y - ahead).clamp(0.0, SHOWN)).map(|x| at(x, x + ahead));
         let mut chart = Chart::new(
             "",
             Axis::linear((0.0, SHOWN), show::time).named("time that has really passed"),
-            Axis::linear((0.0, top), show::time).named("counter, as a time"),
+            Axis::linear((bottom, top), show::time).named("counter, as a time"),
         );
-        chart.line(Role::OtherData, [at(0.0, shift), at(SHOWN, SHOWN + shift)]);
-        chart.line(Role::Data, [at(0.0, 0.0), at(SHOWN, SHOWN)]);
-        for (role, read, cpu, label_height) in
-            [(Role::OtherData, first, 1, 0.3), (Role::Data, second, 0, -0.25)]
-        {
+        chart.line(Role::OtherData, counter(shift));
+        chart.line(Role::Data, counter(0.0));
+        for (role, read, cpu) in [(Role::OtherData, first, 1), (Role::Data, second, 0)] {
             chart.add(role, Shape::Dot(read));
-            let place = at(read.x - 0.1 * SHOWN, read.y + label_height * top);
+            let place = at(read.x + 0.05 * SHOWN, read.y);
             chart.label(role, place, format!("CPU {cpu} reads {}", show::time(read.y)));
         }
         let (real, seen) = (show::time(MIGRATION_TIME), second.y - first.y);
@@ -130,8 +133,8 @@ pub fn fences(snapshot: &Snapshot) -> Drawing {
         let outcome = match (bare.violations, fenced.violations) {
             (0, 0) => "No read of either kind has gone backwards so far. That is no promise: another processor, or other code \
                 around the read, may behave otherwise.",
-            (_, 0) => "Reads without a fence went backwards, and those after a fence never did. So it was \
-                the order of the instructions that was wrong.",
+            (_, 0) => "Reads without a fence went backwards, and those after a fence never did. That proves no shift: \
+                it may be only the order of the instructions.",
             _ => "Even reads with fences went backwards, so the counters really differ. A fence puts instructions in order; \
                 it cannot mend a shift.",
         };
@@ -140,6 +143,28 @@ pub fn fences(snapshot: &Snapshot) -> Drawing {
     let key = "One CPU keeps publishing its counter. Another loads that value and then reads its own counter, in the way that \
         the row names. A read went backwards if it gave less than the value that was loaded before it.";
     Drawing::between_cpus(snapshot, "reads with and without a fence", shown, key)
+}
+
+/// Whether a machine's counter and its monotonic clock went backwards between CPUs.
+pub fn system_clock(snapshot: &Snapshot) -> Drawing {
+    let of_clock = snapshot.reader_orders.iter().find(|(reader, _)| *reader == TimeReader::MONOTONIC);
+    let shown = of_clock.map(|(_, of_clock)| {
+        let rows = [("The counter", &snapshot.order), ("CLOCK_MONOTONIC", of_clock)].map(|(name, order)| {
+            [name.into(), show::grouped(order.reads), percent(order.violations, order.reads)]
+        });
+        let outcome = match (snapshot.order.violations, of_clock.violations) {
+            (0, 0) => "Neither has gone backwards so far.",
+            (_, 0) if snapshot.is_clock_made_from_counter() => "The counter went backwards, and the system clock has not been seen to so far.",
+            (_, 0) => "The counter still goes backwards, but the system clock no longer comes from it.",
+            _ if snapshot.is_clock_made_from_counter() => {
+                "`CLOCK_MONOTONIC` goes backwards too, despite its name: the vDSO reads the counter of the CPU that it runs on."
+            }
+            _ => "`CLOCK_MONOTONIC` goes backwards, although it does not come from the counter.",
+        };
+        (table(["Read on one CPU, then on another", ">Reads so far", ">Went backwards"], rows), outcome.into())
+    });
+    let key = "A read went backwards if it gave less than one that another CPU had made before it.";
+    Drawing::between_cpus(snapshot, "the counter and a system clock", shown, key)
 }
 
 /// A thread that reads on each of four CPUs in turn.

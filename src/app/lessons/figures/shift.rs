@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::drawing::{Drawing, Picture, at, ranges, row, zero_and_truth};
 use super::order::MIGRATION_TIME;
-use crate::app::base::chart::{Axis, Chart, NamedRange, Role, Scale, Shape, span};
+use crate::app::base::chart::{Axis, Chart, NamedRange, Role, Shape, span};
 use crate::app::base::show;
 use crate::app::lessons::values::{Time, Whole};
 use crate::app::run::snapshot::Snapshot;
@@ -49,22 +49,22 @@ impl ThreeReads {
         const FIRST_READING: f64 = 1_000.0;
         let [first, middle, last] = READS_AT.map(|time| FIRST_READING + time);
         let middle = middle + self.shift.0 as f64;
+        let values = (middle.min(first) - 20.0, middle.max(last + 100.0) + 20.0);
         let mut chart = Chart::new(
             "",
-            Axis::linear((-20.0, 240.0), show::time).named("time that has really passed"),
-            Axis::new(Scale::Linear, (-0.4, 1.4), [0.0, 1.0], |cpu| format!("CPU {cpu}")).named("where"),
+            Axis::linear((-10.0, 290.0), show::time).named("time that has really passed"),
+            Axis::linear(values, show::number).named("value read"),
         );
-        let reads = [at(READS_AT[0], 0.0), at(READS_AT[1], 1.0), at(READS_AT[2], 0.0)];
+        let reads = [at(READS_AT[0], first), at(READS_AT[1], middle), at(READS_AT[2], last)];
+        [first, last].into_iter().for_each(|y| chart.add(Role::Reference, Shape::Level { y }));
         chart.line(Role::Reference, reads);
-        for (read, (name, value)) in
-            reads.into_iter().zip([("first", first), ("middle", middle), ("last", last)])
-        {
-            let role = if read.y == 0.0 { Role::Data } else { Role::OtherData };
+        for (read, (name, cpu)) in reads.into_iter().zip([("first", 0), ("middle", 1), ("last", 0)]) {
+            let role = if cpu == 0 { Role::Data } else { Role::OtherData };
             chart.add(role, Shape::Dot(read));
             chart.label(
                 role,
-                at(read.x - 20.0, 1.8 * read.y - 0.4),
-                format!("{name} = {}", show::number(value)),
+                at(read.x + 6.0, read.y),
+                format!(" CPU {cpu}: {name} {} ", show::number(read.y)),
             );
         }
         let (low, high) = (middle - last, middle - first);
@@ -78,8 +78,8 @@ impl ThreeReads {
                 "Zero is ruled out, so a shift is proved."
             },
         );
-        let key = "Time passes from left to right. Each dot is one read, on the CPU that is named at the left, with the value \
-            that it gave. The lines are the messages that tell the other CPU to take its turn.";
+        let key = "Time passes from left to right. Each dot is one read, and its height is the value that it gave. \
+            While `middle` lies between the two dotted levels, the counters may agree.";
         Drawing::model(
             "the three reads of one probe, at one tick to a ns",
             Picture::Chart(chart),

@@ -8,34 +8,45 @@ use super::snapshots::titled_frame;
 use super::*;
 use crate::app::base::document::Emphasis;
 use crate::app::base::format::{Content, Format, RenderOptions};
+use crate::app::lessons::figures::Figure;
 use crate::app::lessons::prose::Text;
 use crate::app::lessons::script::Lesson;
+use crate::app::lessons::task::Task;
 use crate::app::lessons::{Course, Place, catalog, file, glossary, handout};
 
 const SMALL: Size = Size::new(80, 24);
 /// Long enough for every figure to have its measurements.
 const MEASURING_TIME: Nanos = 2 * SECOND;
-/// It ticks once a second, so its word on the rate comes later.
-const TIME_FOR_AN_RTC: Nanos = 3 * SECOND;
+/// An RTC ticks once a second, so its word on the rate comes later.
+const TIME_FOR_WITNESSES: Nanos = 5 * SECOND;
 const MANUAL: &str = include_str!("../../../../docs/lessons.md");
 
-fn in_course(lessons: Vec<Lesson>) -> Rig {
+pub fn in_course(lessons: Vec<Lesson>) -> Rig {
     let mut rig = Rig::new(script::classroom(), 0);
     rig.state.course = Some(Course::new(lessons, None));
     rig
 }
 
-fn course_of(rig: &Rig) -> &Course {
+pub fn course_of(rig: &Rig) -> &Course {
     rig.state.course.as_ref().unwrap()
 }
 
-/// From the list, takes the chosen lesson to its end, with every choice of every page.
+/// From the list, takes the chosen lesson to its end: each task while it is open, and then every choice of its page.
+/// It answers with the first option, which is right for some tasks and wrong for others.
 fn take_lesson(rig: &mut Rig, mut visit: impl FnMut(&mut Rig)) {
     rig.key(KeyCode::Enter);
     while course_of(rig).place != Place::List {
+        let mut visit = |rig: &mut Rig| {
+            let figure = course_of(rig).choice().and_then(|choice| choice.figure.as_ref());
+            let time = if let Some(Figure::Witnesses) = figure { TIME_FOR_WITNESSES } else { MEASURING_TIME };
+            rig.wait((time - rig.engine.snapshot().now).max(0));
+            visit(rig);
+        };
+        if course_of(rig).open_task().is_some() {
+            visit(rig);
+            rig.press("lh\n");
+        }
         for _ in 0..course_of(rig).page().map_or(1, |page| page.choices.len()) {
-            let age = rig.engine.snapshot().now;
-            rig.wait((MEASURING_TIME - age).max(0));
             visit(rig);
             rig.key(KeyCode::Right);
         }
@@ -43,12 +54,12 @@ fn take_lesson(rig: &mut Rig, mut visit: impl FnMut(&mut Rig)) {
     }
 }
 
-fn own_lesson(pages: &str) -> Result<Lesson, String> {
+pub fn own_lesson(pages: &str) -> Result<Lesson, String> {
     let file = format!("title = 'T'\nquestion = 'Q'\nrule = 'R'\n{pages}");
     file::parse("own", &file, Path::new("")).map_err(|mistake| mistake.to_string())
 }
 
-fn rendered(content: &dyn Content, format: Format, ascii: bool) -> String {
+pub fn rendered(content: &dyn Content, format: Format, ascii: bool) -> String {
     let look = crate::app::base::terminal::Look { colour: false, ascii };
     format.renderer().render(content, RenderOptions { look, command: "", written_at: 0 }).unwrap()
 }
@@ -60,25 +71,29 @@ fn every_page_fits_a_small_terminal_and_shows_what_its_words_say() {
     for lesson in &lessons {
         let mut frames = String::new();
         take_lesson(&mut rig, |rig| {
-            let (label, shows) = match course_of(rig).choice() {
+            let (course, is_open) = (course_of(rig), course_of(rig).open_task().is_some());
+            let is_kept = course.page().zip(course.choice()).is_none_or(|(page, shown)| {
+                handout::printed_choices(page, true).any(|choice| std::ptr::eq(choice, shown))
+            });
+            let (label, shows) = match course.choice() {
+                _ if is_open => ("before the answer".into(), "then Enter".into()),
                 Some(choice) => (choice.label.clone(), choice.shows.clone()),
                 None => ("the end".into(), "RULE".into()),
             };
-            if shows == "No:" {
-                rig.wait(TIME_FOR_AN_RTC);
-            }
             let frame = titled_frame(rig, if label.is_empty() { "a page" } else { &label }, SMALL);
             let in_one_line = frame.split_whitespace().collect::<Vec<_>>().join(" ");
             let example = course_of(rig).page().and_then(|page| page.example.as_ref());
-            let mut listings =
-                example.iter().flat_map(|example| example.code.0.iter().chain(&example.output.0));
+            let mut listings = example.iter().flat_map(|example| {
+                let output = if is_open { &[][..] } else { &example.output.0 };
+                example.shown_code(!is_open).into_iter().chain(output.iter().map(String::as_str))
+            });
             if !in_one_line.contains(&shows)
                 || rig.state.extent.scroll > 0
                 || !listings.all(|line| frame.contains(line))
             {
                 faults.push(format!("{}: wanted {shows:?}, and nothing cut off\n{frame}", lesson.name));
             }
-            frames += &frame;
+            frames.extend(is_kept.then_some(frame));
         });
         snapshots.push((&lesson.name, frames));
     }
@@ -109,21 +124,31 @@ fn every_lesson_has_an_example_a_figure_and_a_question() {
         let choices = || lesson.pages.iter().flat_map(|page| &page.choices);
         assert!(lesson.examples().count() > 0 && lesson.quiz.is_some(), "{}", lesson.name);
         assert!(choices().any(|choice| choice.figure.is_some()), "{}", lesson.name);
-        assert!(
-            choices().all(|choice| choice.label.is_empty() == choice.shows.is_empty()),
-            "{}",
-            lesson.name
-        );
+        assert!(lesson.quiz.iter().all(|quiz| quiz.guess.is_some()), "{}", lesson.name);
+        for page in &lesson.pages {
+            assert!(!matches!(page.task(), Some(Task::Think)), "{}: an example has no guess", lesson.name);
+            let is_checked = match &page.goal {
+                Some(goal) if page.is_sweep => !page.choices[goal.correct].shows.is_empty(),
+                _ => page.choices.iter().all(|choice| choice.label.is_empty() == choice.shows.is_empty()),
+            };
+            assert!(is_checked, "{}", lesson.name);
+        }
     }
 }
 
 /// All that a learner reads in a lesson after its title, in order.
 fn texts_of(lesson: &Lesson, rig: &Rig) -> Vec<Text> {
     let plain = |words: &str| Text::parse(&words.replace('*', " "));
+    let asked = |task: Option<Task>| match task {
+        Some(Task::Guess(guess)) => [&[guess.question.clone()][..], &guess.options].concat(),
+        Some(Task::Goal(goal)) => vec![goal.question.clone()],
+        _ => Vec::new(),
+    };
     let mut texts = vec![lesson.question.clone()];
     for page in &lesson.pages {
         // A heading may name what its page goes on to define.
         texts.extend([page.text.clone(), plain(&page.heading)]);
+        texts.extend(asked(page.task()));
         if let Some(example) = &page.example {
             texts.extend([&example.code, &example.output].map(|listing| plain(&listing.0.join("\n"))));
             texts.push(example.comment.clone());
@@ -137,6 +162,7 @@ fn texts_of(lesson: &Lesson, rig: &Rig) -> Vec<Text> {
     }
     texts.push(lesson.rule.clone());
     texts.extend(lesson.quiz.iter().flat_map(|quiz| [quiz.question.clone(), quiz.answer.clone()]));
+    texts.extend(asked(lesson.quiz.as_ref().map(|quiz| quiz.task())));
     texts
 }
 
@@ -239,7 +265,7 @@ fn explanations_and_the_glossary_are_one_key_away() {
     rig.shows("There is a pair of bars for each speed");
     rig.shows("The terms on this page");
     rig.press("e");
-    rig.click("invariant  ");
+    rig.click("24 MHz");
     assert_eq!(course_of(&rig).choice_number, 1);
 }
 
@@ -257,7 +283,8 @@ fn a_page_that_does_not_fit_scrolls_to_its_end() {
 #[test]
 fn the_handout_has_every_figure_in_every_format() {
     let lessons = catalog::all().unwrap();
-    let choices = lessons.iter().flat_map(|lesson| &lesson.pages).flat_map(|page| &page.choices);
+    let choices =
+        lessons.iter().flat_map(|lesson| &lesson.pages).flat_map(|page| handout::printed_choices(page, true));
     let figures = choices.filter(|choice| choice.figure.is_some()).count();
     let handout = handout::Writer::new(false, true).course(&lessons).unwrap();
 
@@ -328,6 +355,9 @@ fn figures_draw_at_the_ends_of_their_ranges() {
         "witness = { rate = '-10%' }",
         "correction = { step = '-1d', slew = '10%' }",
         "gap = {}",
+        "moduli = { frequency = '1MHz' }",
+        "migration = { shift = '100us' }",
+        "three-reads = { shift = '-1us' }",
     ];
     let pages: String =
         figures.iter().map(|figure| format!("[[page]]\ntext = ''\nfigure.{figure}\n")).collect();
@@ -357,6 +387,14 @@ fn a_mistake_is_reported_with_its_line() {
         ("screen = 'shift'\nchoices = [{ label = 'b', faults = [\n'1:stuck',\n'9:stuck'] }]", 9, "9"),
         ("screen = 'cost'\nchoices = [\n{ label = 'a', clock = 'sundial' }]", 8, "is not a clock"),
         ("\n[[page]]\nheading = 'No text'", 7, "missing field `text`"),
+        ("\nguess = { options = ['a', 'b'], correct = 3 }", 7, "from 1 to 2"),
+        ("\nguess.options = ['a']\nguess.correct = 1", 7, "from 2 to 6 options"),
+        ("guess = { options = ['a', 'b'], correct = 1 }", 4, "needs an example or a figure"),
+        ("\nsweep.methods = { shift = '1ns' }", 7, "a list of at least two values"),
+        ("\nsweep.methods = { shift = ['1ns', '1h'] }", 7, "must be from"),
+        ("figure = 'counter'\nsweep.methods = { shift = ['1ns', '2ns'] }", 7, "takes the place"),
+        ("sweep.methods = { shift = ['1ns', '2us'] }\ngoal = { question = '', answer = 3 }", 7, "1 ns; 2 µs"),
+        ("figure = 'counter'\ngoal = { question = '', answer = 3 }", 7, "needs a sweep or choices"),
         ("[page.example]\ncode = ''", 6, "missing field `output`"),
     ] {
         let mistake = own_lesson(&format!("[[page]]\ntext = 'a'\n{rest}")).map(drop).unwrap_err();
@@ -385,6 +423,6 @@ fn a_lesson_of_ones_own_stays_text() {
     );
     assert!(markdown.contains(r"\<b\>\[x\](https\://y) **\<i\>** `</code>`"), "{markdown}");
     let mut rig = in_course(vec![lesson]);
-    rig.press("\n");
+    rig.press("\n\n");
     assert!([text, markdown, page, rig.text()].iter().all(|shown| !shown.contains('\x1b')));
 }
