@@ -12,7 +12,7 @@ use crate::pty::{self, Terminal};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_clockscope");
 
-fn explorer(arguments: &[&str]) -> Terminal {
+pub fn explorer(arguments: &[&str]) -> Terminal {
     let mut terminal = Terminal::run(PROGRAM, arguments);
     terminal.sees("q quit");
     assert!(!terminal.is_restored());
@@ -164,25 +164,6 @@ fn a_replay_opens_on_its_whole_verdict_and_seeks_both_ways() {
 
     let mut terminal = explorer(&["--replay", path.to_str().unwrap(), "--from", "100ms", "--to", "700ms"]);
     terminal.sees("PASS in all");
-}
-
-#[test]
-fn a_lesson_starts_its_machines_and_reaches_its_rule() {
-    let mut terminal = explorer(&["learn", "tsc"]);
-    for (keys, shown) in [
-        ("", "page 1 of"),
-        ("\r", "This counter rises by about"),
-        ("e", "being measured on your own machine"),
-        ("g", "Allan deviation"),
-        ("g\r\r\r", "RULE"),
-        ("\r", "ANSWER"),
-        ("\r", "a few minutes each"),
-    ] {
-        terminal.press(keys);
-        terminal.sees(shown);
-    }
-    terminal.press("q");
-    assert!(terminal.end().success());
 }
 
 #[test]

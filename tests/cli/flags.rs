@@ -57,6 +57,8 @@ fn is_refused(command: &str, flags: &str, measures: bool) -> bool {
         _ if measures && !flags.contains("absent/") && !flags.contains("--replay") => "--record absent/file",
         _ => "",
     };
+    // A mystery is its own simulated machine.
+    let flags = if command == "learn" && flags.starts_with("--seed") { "mystery --seed 1" } else { flags };
     let folder = tempfile::tempdir().unwrap();
     let run = run_in(&folder, &format!("{command} {rest} {flags}"));
     let refusals = ["makes no sense", "goes only with", "has no", "unexpected argument", "invalid value"];

@@ -15,6 +15,7 @@ mod fleet;
 mod inputs;
 mod kernel_logs;
 mod learn;
+mod learn_in_a_terminal;
 mod live;
 #[path = "../pty/mod.rs"]
 mod pty;

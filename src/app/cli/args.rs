@@ -31,7 +31,7 @@ pub struct SourceArgs {
     /// Probe a simulated machine: one that `clockscope scenarios` lists, or a scenario file
     #[arg(long, global = true, value_name = "NAME|FILE")]
     pub simulate: Option<String>,
-    /// The seed of the simulator's random noise [default: the scenario's own]
+    /// The seed of the simulator's random noise, or of a mystery [default: the scenario's own; a random mystery]
     #[arg(long, global = true, value_name = "N", value_parser = parse::count)]
     pub seed: Option<u64>,
     /// Plant a fault in what clockscope reads, as CPUS:KIND[=VALUE][@TIME], such as 1:offset=500ticks or

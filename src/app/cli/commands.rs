@@ -59,7 +59,7 @@ pub enum Command {
     #[command(args = WITH_WITNESSES.flags())]
     Host(host::command::Args),
     /// Take a guided lesson on how clocks go wrong
-    #[command(args = WRITING.and(&["no_mouse"]).in_formats(lessons::command::FORMATS).flags())]
+    #[command(args = WRITING.and(&["no_mouse", "seed"]).in_formats(lessons::command::FORMATS).flags())]
     Learn(lessons::command::Args),
     /// Show cycles per instruction for a clock read, a command or a perf recording
     #[cfg(feature = "cpi")]

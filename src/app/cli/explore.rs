@@ -44,6 +44,7 @@ pub fn run(args: &check::Args, view: &ViewArgs, common: &Common) -> anyhow::Resu
             look,
             duration: args.duration,
             course: None,
+            mystery: None,
             view: view.screen.unwrap_or_default(),
             has_mouse: !view.no_mouse,
         },

@@ -34,6 +34,8 @@ pub struct Snapshot {
     pub frequency: Option<CalibratedFrequency>,
     /// The latest, oldest first.
     pub events: Vec<events::Event>,
+    /// If not, the lack of findings says nothing.
+    pub is_judged: bool,
 }
 
 impl Snapshot {
@@ -96,9 +98,26 @@ impl Snapshot {
             events: events::all(&evidence.events, &run.faults.latest, &findings, &measured),
             frequency: CalibratedFrequency::of(&measured, &true_time),
             true_time,
+            is_judged: true,
             findings,
             measured,
             counter_faults: run.faults.latest,
+        }
+    }
+
+    /// The figures alone, without what follows from them and without the faults that were planted.
+    pub fn without_judgement(&self) -> Self {
+        let mut measured = self.measured.clone();
+        measured.provenance.faults.clear();
+        Self {
+            measured,
+            verdict: Verdict::Inconclusive,
+            findings: Vec::new(),
+            answers: Vec::new(),
+            events: Vec::new(),
+            true_time: TrueTime { witnesses: self.true_time.witnesses.clone(), ..TrueTime::default() },
+            is_judged: false,
+            ..*self
         }
     }
 

@@ -24,15 +24,19 @@ fn words(state: &State, width: u16) -> Vec<Line<'static>> {
 }
 
 fn prompt(Prompt { question, typed }: &Prompt, width: u16) -> [Line<'static>; 2] {
-    let examples = match question {
-        Question::Fault => "1:offset=2us   0-3:drift=5ppm   1:reset@1s   1:stuck",
-        Question::Conversion => "24MHz   1h (modulus)   22 (bit shift)   wide   30d within 1us (solve)",
-        Question::TimeInReplay => "90s   5min   1.5h, from the start of the recording",
+    let such_as = |examples| format!("Such as: {examples}");
+    let guidance = match question {
+        Question::Diagnosis(part) => part.question(),
+        Question::Fault => such_as("1:offset=2us   0-3:drift=5ppm   1:reset@1s   1:stuck"),
+        Question::Conversion => {
+            such_as("24MHz  1h (modulus)  22 (shift)  wide  mult 699050667  30d within 1us")
+        }
+        Question::TimeInReplay => such_as("90s   5min   1.5h, from the start of the recording"),
     };
     let end: String =
         typed.chars().skip(typed.chars().count().saturating_sub(usize::from(width) - 5)).collect();
     [
-        Line::styled(format!(" Such as: {examples}"), theme::FAINT),
+        Line::styled(format!(" {guidance}"), theme::PLAIN),
         Line::from_iter([Span::styled(" > ", theme::KEY), end.into(), Span::styled(" ", theme::CHOSEN)]),
     ]
 }

@@ -81,6 +81,8 @@ pub const BINDINGS: &[Binding] = &[
     bind(C::Lesson, "Esc", "lessons", "The list of lessons", &[(Esc, A::Back)]),
     bind(C::Lesson, "g", "glossary", "The glossary", GLOSSARY),
 
+    bind(C::Mystery, "d", "diagnosis", "Your diagnosis, and the truth", &[(Char('d'), A::Diagnose)]),
+
     bind(C::Faults, "o", "offset", "Add an offset", &[(Char('o'), A::AddFault("offset=500ticks"))]),
     bind(C::Faults, "d", "drift", "Add a drift", &[(Char('d'), A::AddFault("drift=1ppm"))]),
     bind(C::Faults, "t", "type", "Type any fault", &[(Char('t'), A::Ask(Question::Fault))]),

@@ -43,6 +43,7 @@ use crate::app::base::sys;
 use crate::app::base::terminal::Look;
 use crate::app::conversion;
 use crate::app::lessons::Course;
+use crate::app::lessons::mystery::Mystery;
 use crate::app::report::{Report, hand_over};
 use crate::app::run::engine::Engine;
 use crate::app::run::plan::Plan;
@@ -67,6 +68,7 @@ pub struct Options {
     /// Quit when the run is this old.
     pub duration: Option<Nanos>,
     pub course: Option<Course>,
+    pub mystery: Option<Mystery>,
     /// Where the explorer opens.
     pub view: View,
     /// If not, the mouse is left to the terminal, for selecting text.
@@ -94,7 +96,8 @@ pub fn run(engine: Engine, options: Options) -> anyhow::Result<Outcome> {
     let (events, inbox) = mpsc::sync_channel(QUEUE_LENGTH);
     // By the system clock: the counter is what is being tested.
     let metrics = Arc::new(Metrics::with(Settings::from_json(METRICS_SETTINGS)?, Clock::system()));
-    let mut state = State { course: options.course, ..State::new(engine.snapshot()) };
+    let mut state =
+        State { course: options.course, mystery: options.mystery, ..State::new(engine.snapshot()) };
     let usual = Scheme::ALL
         .into_iter()
         .filter_map(|scheme| Converter::new(scheme, 2_599_998_971, DEFAULT_MODULUS, None).ok());

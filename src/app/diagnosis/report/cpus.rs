@@ -57,7 +57,8 @@ pub fn statuses(snapshot: &Snapshot) -> BTreeMap<CpuId, CpuStatus> {
         coverage.untested.iter().map(|untested| (untested.cpu, CpuStatus::NotProbed)).collect();
     let is_alone = coverage.tested.len() == 1;
     all.extend(snapshot.shifts.per_cpu.iter().map(|shift| {
-        (shift.cpu, if shift.interval.is_some() || is_alone { CpuStatus::Sound } else { CpuStatus::InDoubt })
+        let is_sound = snapshot.is_judged && (shift.interval.is_some() || is_alone);
+        (shift.cpu, if is_sound { CpuStatus::Sound } else { CpuStatus::InDoubt })
     }));
     for finding in snapshot.findings.iter().filter(|finding| finding.severity() > Severity::Info) {
         let status =

@@ -52,7 +52,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
     }
     let words = if snapshot.coverage.tested.len() < 2 {
         "The lab needs two CPUs."
-    } else if snapshot.shifts.per_cpu.iter().any(|shift| !shift.agrees()) {
+    } else if snapshot.is_judged && snapshot.shifts.per_cpu.iter().any(|shift| !shift.agrees()) {
         "A counter is at fault here, so every kind of read can go backwards. Fences order reads; they cannot mend a counter."
     } else {
         "One CPU publishes its counter. The other loads that value, then reads its own. A backward step means that the processor took the reading before the load had arrived."

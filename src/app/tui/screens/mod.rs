@@ -12,12 +12,14 @@ use crate::app::base::theme;
 use crate::app::base::widgets::hanging;
 use crate::app::conversion::screen::schemes;
 use crate::app::diagnosis::screen::{fence_lab, heat_map, monotonicity, shift};
+use crate::app::lessons::mystery::briefing;
 use crate::app::run::wording::headline;
 use crate::app::{calibration, conversion, cost, cpi, host, stalls, timers, watch};
 use ratatui::text::{Line, Span};
 
 pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
     match (state.screen, state.in_detail) {
+        _ if state.shows_briefing() => surface.extent.scroll = briefing::draw(surface, area, state.scroll),
         (Screen::Overview, false) => overview::draw(surface, area, state),
         (Screen::Overview, true) => overview::findings(surface, area, state),
         (Screen::Shift, false) => shift::draw(surface, area, state),
@@ -45,6 +47,9 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
 }
 
 pub fn verdict(state: &State, width: u16) -> Vec<Line<'static>> {
+    if let Some(banner) = state.mystery_banner(width) {
+        return banner;
+    }
     let snapshot = &state.snapshot;
     let (word, style, sentence) = match state.is_warming_up() {
         true => ("MEASURING".into(), theme::FAINT, "The first probes are running.".into()),

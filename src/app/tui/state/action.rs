@@ -5,6 +5,7 @@ use crate::app::base::heat_map::{Place, Reading};
 use crate::app::base::id::FindingId;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::diagnosis::evidence::order::Violation;
+use crate::app::lessons::mystery::answer::Part;
 use crate::app::run::engine::Origin;
 use crate::app::tui::driver::Control;
 use crate::app::tui::screen::Screen;
@@ -40,6 +41,7 @@ pub enum Question {
     Fault,
     Conversion,
     TimeInReplay,
+    Diagnosis(Part),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,6 +76,8 @@ pub enum Action {
     AddFault(&'static str),
     RemoveFault,
     Ask(Question),
+    /// Of a mystery.
+    Diagnose,
     Letter(char),
     Erase,
     Submit,

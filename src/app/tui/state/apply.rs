@@ -7,8 +7,8 @@ use super::time_view::TimeView;
 use super::{Action, Effect, OpenOverlay, Overlay, Prompt, Question, Screen, State, Subject};
 use crate::app::base::heat_map::Reading;
 use crate::app::base::stepping::{moved, next_of};
-use crate::app::lessons::Place;
 use crate::app::lessons::script::Choice;
+use crate::app::lessons::{Place, mystery};
 use crate::app::run::source::SourceCommand;
 use crate::app::timeline::events;
 use crate::app::tui::driver::Control;
@@ -26,6 +26,10 @@ impl State {
         let control = |control| vec![Effect::Control(control)];
         let run = self.run();
         match action {
+            Action::Faults | Action::Reset | Action::Save(_) if self.is_concealing() => {
+                self.message = Some(mystery::NOT_YET.into())
+            }
+            Action::Diagnose => self.diagnose(),
             Action::Go(screen) => self.go(screen),
             Action::Turn(by) => match &mut self.course {
                 Some(course) => {
@@ -200,7 +204,11 @@ impl State {
             *scroll = moved(*scroll, by, self.extent.scroll);
         } else if let Some(course) = self.course.as_mut().filter(|course| course.place == Place::List) {
             course.lesson_number = moved(course.lesson_number, by, course.lessons.len() - 1);
-        } else if self.course.is_some() {
+        } else if let Some(course) =
+            self.course.as_mut().filter(|course| course.is_guessing() && self.extent.scroll == 0)
+        {
+            course.choose(by);
+        } else if self.course.is_some() || self.shows_briefing() {
             self.scroll = moved(self.scroll, by, self.extent.scroll);
         } else if self.faults.is_open {
             self.faults.chosen = moved(self.faults.chosen, by, self.faults.list.len().saturating_sub(1));
@@ -280,6 +288,10 @@ impl State {
         };
         let outcome = match prompt.question {
             Question::Fault => Ok(self.edit_faults(|panel, _| panel.add(&prompt.typed))),
+            Question::Diagnosis(part) => {
+                self.submit_diagnosis(part, prompt);
+                return Vec::new();
+            }
             Question::Conversion => self.workbench.enter(&prompt.typed, &self.snapshot).map(|()| Vec::new()),
             Question::TimeInReplay => {
                 self.time_in_replay(&prompt.typed).map(|time| self.seek(Control::SeekTo(time), false))
@@ -295,6 +307,9 @@ impl State {
 
     /// Sets the screens up as the lesson's page and its chosen setting want them.
     pub fn stage_page(&mut self) -> Vec<Effect> {
+        if self.mystery.is_some() {
+            return self.open_mystery();
+        }
         let Some(course) = &mut self.course else { return Vec::new() };
         let Some(choice) = course.choice().cloned() else { return Vec::new() };
         let start = course.change_of_machine().map(Box::new).map(Effect::Start);

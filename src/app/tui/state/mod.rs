@@ -25,6 +25,7 @@ use crate::app::base::tick_unit::TickUnit;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::conversion::workbench::Workbench;
 use crate::app::diagnosis::chart::heat_map::Pairs;
+use crate::app::lessons::mystery::Mystery;
 use crate::app::lessons::{Course, Place};
 use crate::app::report::Report;
 use crate::app::run::snapshot::Snapshot;
@@ -41,6 +42,7 @@ pub enum Context {
     Menu,
     Lesson,
     Faults,
+    Mystery,
     /// Something is selected.
     Selection,
     Detail(Screen),
@@ -117,6 +119,7 @@ pub struct State {
     pub workbench: Workbench,
     pub faults: FaultPanel,
     pub course: Option<Course>,
+    pub mystery: Option<Mystery>,
 }
 
 impl State {
@@ -153,11 +156,13 @@ impl State {
             cpi: Profiles::default(),
             workbench: Workbench::default(),
             course: None,
+            mystery: None,
         }
     }
 
     /// Returns whether the verdict has worsened, which is worth a bell even while the view is frozen.
     pub fn receive(&mut self, update: Update) -> bool {
+        let update = Update { snapshot: self.conceal(update.snapshot), ..update };
         let before = self.settled_verdict;
         if !is_warming_up(&update.snapshot) {
             self.settled_verdict = update.snapshot.verdict;
@@ -267,12 +272,13 @@ impl State {
             && self.whole_or_latest().events.iter().any(|event| event.severity > Severity::Info);
         let contexts = [
             (self.faults.is_open, Context::Faults),
+            (self.mystery.is_some(), Context::Mystery),
             (self.selected.is_some(), Context::Selection),
             (self.in_detail, Context::Detail(self.screen)),
             (self.in_detail, Context::AnyDetail),
             (has_grave_event && self.selected.is_none(), Context::GraveEvent),
-            (true, Context::Screen(self.screen)),
-            (has_time_chart, Context::TimeChart),
+            (!self.shows_briefing(), Context::Screen(self.screen)),
+            (has_time_chart && !self.shows_briefing(), Context::TimeChart),
             (provenance.replayed, Context::Replay),
             (true, Context::Explorer),
             (provenance.replayed || provenance.scenario.is_some(), Context::VirtualTime),

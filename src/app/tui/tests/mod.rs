@@ -1,8 +1,10 @@
 //! The screens and lessons, driven by keys on simulated machines in virtual time.
 
+mod guessing;
 mod hands;
 mod large_machine;
 mod lessons;
+mod mystery;
 mod snapshots;
 mod timeline;
 mod workbench;
