@@ -136,8 +136,8 @@ fn draw_clocks(canvas: &mut Canvas, area: Rect, section: &ReadsSection, chosen: 
     section.clocks.iter().for_each(|row| table.row(row.cells().into_iter().chain([String::new()])));
     for row in &table.choosing(Some(chosen)).draw(canvas, inner).rows {
         let share = rates.axis.place(section.clocks[row.index].calls_per_s.max(1.0));
-        let bar = bars::graded(share, row.stretch.width.into(), canvas.palette, rates.rows[row.index].role);
-        lines(canvas, row.stretch, [Line::from_iter(bar)]);
+        let bar = bars::solid(share, row.stretch.width.into(), rates.rows[row.index].role);
+        lines(canvas, row.stretch, [Line::from(bar)]);
     }
 }
 

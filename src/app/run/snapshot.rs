@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::evidence::Evidence;
 use super::finding::Finding;
 use super::measured::Measured;
+use super::subjects::SubjectFinding;
 use super::{answers, events, gaps, limits};
 use crate::app::Scope;
 use crate::app::base::id::{FindingId, Severity, Verdict};
@@ -62,7 +63,14 @@ impl Snapshot {
                 .into_iter()
                 .map(Finding::SystemClock),
             );
-            findings.extend(measured.subject_findings(measured.settings.scope).map(Finding::Subject));
+            // Where the system clock is made from a faulty counter, what is timed by it on that CPU proves nothing more.
+            let at_fault = run.faults.cpus_where(|_| measured.is_clock_made_from_counter());
+            let only_follows = |found: &SubjectFinding| {
+                [FindingId::ClockPathsDiffer, FindingId::TimerEarly].contains(&found.id())
+                    && found.cpus().without(&at_fault).is_empty()
+            };
+            let of_subjects = measured.subject_findings(measured.settings.scope);
+            findings.extend(of_subjects.filter(|found| !only_follows(found)).map(Finding::Subject));
             findings.extend(kernel_log::findings::find(&measured).into_iter().map(Finding::KernelLog));
             findings.extend(
                 host::findings::find(&evidence.measurements, &measured).into_iter().map(Finding::Context),
@@ -116,6 +124,7 @@ impl Snapshot {
             answers: Vec::new(),
             events: Vec::new(),
             true_time: TrueTime { witnesses: self.true_time.witnesses.clone(), ..TrueTime::default() },
+            counter_faults: Vec::new(),
             is_judged: false,
             ..*self
         }

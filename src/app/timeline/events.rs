@@ -22,7 +22,9 @@ pub fn whole_run(snapshot: &Snapshot) -> Window {
 /// Oldest first. The snapshot's own list has only the latest stalls, and this has them all.
 pub fn in_order(snapshot: &Snapshot) -> Vec<Event> {
     let others = snapshot.events.iter().filter(|event| event.id != Some(FindingId::Stall)).cloned();
-    let mut all: Vec<Event> = others.chain(snapshot.timeline.long_stalls().map(events::of_stall)).collect();
+    let mut all: Vec<Event> = others
+        .chain(snapshot.timeline.long_stalls().filter(|_| snapshot.is_judged).map(events::of_stall))
+        .collect();
     all.sort_by_key(|event| event.at);
     all
 }

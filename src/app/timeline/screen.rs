@@ -160,7 +160,8 @@ fn readings(lanes: &[Lane], cursor: Nanos, width: u16) -> Line<'static> {
 fn list(surface: &mut Surface, area: Rect, state: &State, events: &[Event]) {
     let snapshot = state.whole_or_latest();
     if events.is_empty() {
-        return empty_panel(surface, area, "Events", "None so far.");
+        let why = if snapshot.is_judged { "None so far." } else { "Kept back, with the findings." };
+        return empty_panel(surface, area, "Events", why);
     }
     let count = |severity: Severity| {
         let count = events.iter().filter(|event| event.severity == severity).count();

@@ -11,7 +11,7 @@ pub use self::item::NewsItem;
 use self::lasting::LastingFindings;
 use self::occurrences::Occurrences;
 use self::storms::Storms;
-use crate::app::base::id::{FindingId, Severity};
+use crate::app::base::id::FindingId;
 use crate::app::run::snapshot::Snapshot;
 
 #[derive(Debug, Default)]
@@ -21,8 +21,6 @@ pub struct News {
     findings: LastingFindings,
     storms: Storms,
     stalls_seen: u64,
-    /// The gravest severity among all that has been told, apart from want of evidence.
-    pub gravest: Option<Severity>,
 }
 
 impl News {
@@ -34,11 +32,6 @@ impl News {
         items.extend(self.counters.new_in(snapshot, is_last));
         items.extend(self.findings.new_in(snapshot, is_last));
         items.sort_by_key(|item| item.event.at);
-        let severities = items
-            .iter()
-            .map(|item| item.event.severity)
-            .filter(|&severity| severity != Severity::Inconclusive);
-        self.gravest = self.gravest.max(severities.max());
         self.storms.pass(items, (!is_last).then_some(snapshot.now))
     }
 
