@@ -88,6 +88,7 @@ impl SavedTrueTime {
     pub fn traceable(&self) -> impl Iterator<Item = &SavedWitness> {
         self.witnesses.iter().filter(|witness| {
             witness.independent
+                && !witness.outvoted
                 && witness.answering != Some(false)
                 && ["ntp", "chrony"].contains(&&*witness.name)
         })
@@ -99,6 +100,8 @@ pub struct SavedWitness {
     name: String,
     independent: bool,
     answering: Option<bool>,
+    #[serde(default)]
+    outvoted: bool,
     rate_low_ppm: Option<f64>,
     rate_high_ppm: Option<f64>,
     offset_low_ns: Option<f64>,
