@@ -177,7 +177,7 @@ fn a_c_clock_compiles_cleanly_twice_after_other_headers_and_as_cpp() {
     let main = "int main(void) { struct tick_clock clock; return !tick_clock_init(&clock, tick_clock_measure_hz()); }\n";
     for scheme in ["split", "wide"] {
         let clock = run(&format!("convert --scheme {scheme} --emit c-clock")).out;
-        for language in ["-std=c11 -x c", "-std=gnu17 -x c", "-std=c++17 -x c++"] {
+        for language in ["-std=c99 -x c", "-std=c11 -x c", "-std=gnu17 -x c", "-std=c++17 -x c++"] {
             let compiler = format!("cc -O2 -Wall -Wextra -pedantic -Werror {language}");
             compile_and_run(&compiler, &format!("#include <stdio.h>\n{clock}{clock}{main}"));
         }

@@ -52,6 +52,7 @@ fn is_refused(command: &str, flags: &str, measures: bool) -> bool {
     let rest = match command {
         "compare" => "absent",
         "completions" => "bash",
+        "reads" => "--pid 4194303",
         "cpi" if flags.contains("--cpus") => "--clock time",
         "cpi" => "--clock time --cpus 60000",
         _ if measures && !flags.contains("absent/") && !flags.contains("--replay") => "--record absent/file",

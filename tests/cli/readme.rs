@@ -24,7 +24,8 @@ fn every_command_in_its_table_runs() {
 fn the_output_that_the_manual_shows_is_what_the_program_prints() {
     let (readme, first_check) = (include_str!("../../README.md"), include_str!("../../docs/first-check.md"));
     for (page, machines) in [(readme, &["kvm-clock"][..]), (first_check, &["kvm-clock", "boot-cpu-behind"])] {
-        let shown: Vec<_> = page.split("```text\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        let shown: Vec<_> =
+            page.split("```text\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         assert_eq!(shown.len(), machines.len());
         for (block, machine) in shown.iter().zip(machines) {
             let printed = super::run(&format!("check --simulate {machine}")).out;

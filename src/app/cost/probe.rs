@@ -183,7 +183,9 @@ fn time_in_slots(start: Nanos) -> Vec<(TimeReader, f32)> {
     const MOST_BATCHES: usize = 4_096;
     let stopwatch = Stopwatch::start();
     let now = || KernelTime::now().nanos;
-    std::thread::sleep(crate::counter::units::duration(start - now()));
+    // A sleep would never end on a CPU that has lost its timer. Each turn takes over 100 ns.
+    let turns = 0..(start - now()) / 100;
+    turns.take_while(|_| now() < start).for_each(|_| std::thread::yield_now());
     let mut batches = Vec::with_capacity(MOST_BATCHES);
     let mut medians = Vec::new();
     for (slot, reader) in (1..).zip(TimeReader::all()) {

@@ -9,7 +9,6 @@ use super::evidence::window::Window;
 use super::findings::fault_list::FaultList;
 use super::tuning::{LEDGER_READINGS, LEDGER_TIME};
 use crate::counter::cpu_set::CpuId;
-use crate::counter::interval::Interval;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::observation::{LocalBurst, OrderStats, PairBurst};
 use crate::counter::rate::ReferenceTolerance;
@@ -36,8 +35,8 @@ pub struct Ledger {
     pub wall_steps: Vec<(Window, f64)>,
     /// The longest that bursts have proved by themselves.
     pub stopped_clock: Option<StoppedClock>,
-    /// Bounds on the shift in the burst in which time went back furthest.
-    pub largest_violation: Option<Interval>,
+    /// The largest shift, in ticks, in any burst in which time went back.
+    pub widest_violation: i64,
     pub filed: Filed,
     /// When older readings were last filed, and whether a CPU has had too many since.
     filed_at: Nanos,
@@ -95,13 +94,11 @@ impl Ledger {
             return;
         }
         let [there, back] = [burst.there, burst.back].map(|way| way.least().unwrap_or(0));
-        let size = Interval {
-            low: there.min(back).saturating_neg(),
-            high: there.saturating_abs().max(back.saturating_abs()),
-        };
-        if self.largest_violation.is_none_or(|largest| size.low > largest.low) {
-            self.largest_violation = Some(size.plus(Interval { low: 0, high: step.into() }));
-        }
+        // A disturbed burst has a wide bound. But a shift that shows at all is at most twice what time went back by.
+        let (proved, bound) =
+            (there.min(back).saturating_neg(), there.saturating_abs().max(back.saturating_abs()));
+        self.widest_violation =
+            self.widest_violation.max(bound.min(proved.saturating_mul(2)).saturating_add(step.into()));
         if !is_explained {
             let (from, to, reads) =
                 if there < back { (first, second, burst.there) } else { (second, first, burst.back) };

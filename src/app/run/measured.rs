@@ -25,9 +25,6 @@ use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::methods::CalibrationMethod;
 use crate::counter::units::{Nanos, Ticks};
 
-/// A step that is too small to break a counter's line can still tilt it, by up to this share.
-const HIDDEN_RATE_ERROR: f64 = 2.0 * crate::app::diagnosis::tuning::WANDER;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Measured {
     pub settings: Settings,
@@ -95,7 +92,7 @@ impl Measured {
             unavailable_readers: measurements.costs.unavailable.clone(),
             host: evidence.host.clone(),
             hz,
-            hz_error: rate.map_or(0.0, |rate| rate.error / rate.value + HIDDEN_RATE_ERROR),
+            hz_error: rate.map_or(0.0, |rate| rate.error / rate.value),
             counter_step: measurements.ledger.counter_step(),
             counter_value: counters().filter_map(|counter| Some(counter.last_timestamp?.ticks)).max(),
             shifts: run.shifts.clone(),

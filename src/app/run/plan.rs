@@ -176,7 +176,7 @@ impl Plan {
             Self::Watch { duration, period } => {
                 match (next_due(progress, progress.period(period)), duration) {
                     (due, Some(end)) if due >= end => close_at(end),
-                    (due, _) => Cycle::then_more(watching(progress, due)),
+                    (due, _) => Cycle::then_more(watching(progress, due, period)),
                 }
             }
             Self::Windows { probe, count, .. } => windows(progress, probe, count),
@@ -211,7 +211,7 @@ impl Plan {
         let due = next_due(progress, progress.period(WAITING_PERIOD));
         match self {
             Self::Check { .. } => steady(progress, due),
-            Self::Watch { .. } => watching(progress, due),
+            Self::Watch { period, .. } => watching(progress, due, *period),
             _ => vec![Task::Until(due)],
         }
     }
@@ -304,13 +304,16 @@ fn steady(progress: Progress, due: Nanos) -> Vec<Task> {
 }
 
 /// A cycle of a watch. Every one has a burst on each CPU, and the other probes take turns.
-fn watching(progress: Progress, due: Nanos) -> Vec<Task> {
+fn watching(progress: Progress, due: Nanos, period: Nanos) -> Vec<Task> {
     let comparison = progress.cycle / CYCLES_PER_COMPARISON;
     let mut tasks = vec![Task::Until(due), local(SHORT_BURST / 2)];
     match (progress.cycle % CYCLES_PER_COMPARISON, comparison % 16) {
         (0, turn) => {
             tasks.extend([Task::Probe(Probe::SystemClocks), Task::Poll]);
             tasks.extend((turn % 2 == 0).then(|| timestamps(CalibrationMethod::Fit, 1)));
+            // However slow the pace, the CPUs meet in every second: a system clock that follows a counter shows no step of it.
+            let is_overdue = 3 * period > crate::counter::units::SECOND;
+            tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(is_overdue.into())));
         }
         (1 | 3, _) => tasks.extend(rounds(ShiftMethod::Stream, progress.rounds_per_sweep.min(1))),
         (4, 0) => tasks.push(local(LONG_BURST)),

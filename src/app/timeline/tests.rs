@@ -17,7 +17,11 @@ fn a_fault_moves_its_own_lanes_and_leaves_the_others_flat() {
         ("all:stall=300ms@2s", &["Stalls"], None),
         ("1:timer-late=15ms", &["Timers"], None),
     ] {
-        let snapshot = check(&Scenario { duration: 4 * SECOND, ..machine("0-3", faults) });
+        let snapshot = check(&Scenario {
+            duration: 4 * SECOND,
+            clocksource: "kvm-clock".into(),
+            ..machine("0-3", faults)
+        });
         let (window, unit) = (events::whole_run(&snapshot), TickUnit::time(snapshot.nanos(1)));
         let mut lanes =
             chart::lanes(&snapshot, TimeScale { window, unit, zooms_to_estimate: false }, 3 * SECOND);

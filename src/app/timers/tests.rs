@@ -76,6 +76,7 @@ fn no_fault_of_a_clock_or_a_cpu_is_blamed_on_a_timer() {
         "all:slew=-30%",
         "all:miscalibrated=-30%",
         "all:suspend=1h",
+        "all:clock-freeze=300ms",
     ];
     for seed in rounds(100) {
         let mut random = fastrand::Rng::with_seed(seed);

@@ -204,7 +204,7 @@ impl SystemClocks {
         let slew_since = |from: ClockSample| {
             let span = since(from.raw.before, sample.raw.before);
             let gain = since(from.monotonic, sample.monotonic) - span;
-            (span > 0.0 && order.violations == 0).then(|| Slew {
+            (span > LEAST_WALL_STEP && order.violations == 0).then(|| Slew {
                 ppm: gain / span * 1e6,
                 error_ppm: doubt(&from) / span * 1e6,
                 span,

@@ -61,6 +61,14 @@ pub struct Filing {
     longest_pause: Option<ClockPause>,
 }
 
+fn went_back((worst, reads): (Violation, u64)) -> CounterFinding {
+    CounterFinding::new(
+        worst.from,
+        Trouble::WentBack { worst, reads, latest_at: worst.at },
+        Window::at(worst.at),
+    )
+}
+
 fn cpu_of(fault: &CounterFinding) -> CpuId {
     fault.movers.first().expect("a fault has a CPU")
 }
@@ -198,6 +206,10 @@ impl<'a> Diagnosis<'a> {
                 fault.when.overlaps(own.when)
                     && (0.5..2.0).contains(&(own.kind.amount() / fault.kind.amount()))
             }
+            // Too early in a run for the old rate to be confirmed, a new one shows as a gradual step.
+            (Trouble::Drift(_), Trouble::Step { shape: StepShape::Gradual, .. }) => {
+                fault.when.overlaps(own.when) && own.kind.amount() * fault.kind.amount() < 0.0
+            }
             _ => false,
         };
         let mut changes = self.own.get(&cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
@@ -274,16 +286,12 @@ impl<'a> Diagnosis<'a> {
 
     /// All the faults of the run.
     pub fn faults(&self) -> FaultList {
-        self.list(self.found.iter(), Nanos::MAX, None)
+        let explained = self.explained(self.found.iter(), Nanos::MAX);
+        self.with_unexplained(explained.clone(), &explained, Nanos::MAX)
     }
 
-    /// The filed faults with `found`, and with every read before `cut` that went back and that `known` does not explain.
-    fn list<'b>(
-        &self,
-        found: impl Iterator<Item = &'b Found>,
-        cut: Nanos,
-        known: Option<&FaultList>,
-    ) -> FaultList {
+    /// The filed faults with `found`, and with each CPU's own reads before `cut` that went back.
+    fn explained<'b>(&self, found: impl Iterator<Item = &'b Found>, cut: Nanos) -> FaultList {
         let mut list = self.ledger.filed.faults.clone();
         for Found { fault, .. } in found {
             match fault.kind {
@@ -291,20 +299,17 @@ impl<'a> Diagnosis<'a> {
                 _ => list.add(fault.clone()),
             }
         }
-        let went_back = |(worst, reads): (Violation, u64)| {
-            CounterFinding::new(
-                worst.from,
-                Trouble::WentBack { worst, reads, latest_at: worst.at },
-                Window::at(worst.at),
-            )
-        };
         for &cpu in self.ledger.counters.keys() {
             self.backward_reads_of(cpu)
                 .filter(|(read, _)| read.at < cut)
                 .for_each(|reads| list.add(went_back(reads)));
         }
-        // A read that went back is a fail, whether or not anything explains it.
-        let known = known.unwrap_or(&list).clone();
+        list
+    }
+
+    /// Time that went back between CPUs is a fail, whether or not anything explains it. This adds to `list` each such
+    /// read before `cut` that `known` does not.
+    fn with_unexplained(&self, mut list: FaultList, known: &FaultList, cut: Nanos) -> FaultList {
         let named = known.cpus_where(|_| true);
         let with = |partner: CpuId, fault| CounterFinding {
             alternative: Some(Alternative::Partners(vec![partner].into())),
@@ -395,8 +400,8 @@ impl<'a> Diagnosis<'a> {
             .map(|found| found.fault.when.after)
             .fold(cut.min(self.run.now + 1), Nanos::min)
             .max(self.ledger.filed.until);
-        let all = self.faults();
-        let mut faults = self.list(filed.into_iter(), own_cut, Some(&all));
+        let all = self.explained(self.found.iter(), Nanos::MAX);
+        let mut faults = self.with_unexplained(self.explained(filed.into_iter(), own_cut), &all, own_cut);
         faults.latest.iter_mut().for_each(|fault| fault.is_settled = true);
         faults.make_room();
         let edges = self.found.iter().flat_map(|found| found.edges.iter().copied()).collect();

@@ -67,6 +67,7 @@ fn undoes(new: &CounterFinding, known: &CounterFinding) -> bool {
     is_opposite
         && is_as_certain
         && known.ended.is_none()
+        && known.when.after < new.when.after
         && known.when.by <= new.when.by
         && !goes_same_way(known, new)
 }

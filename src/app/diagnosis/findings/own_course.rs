@@ -81,6 +81,8 @@ pub struct OwnCourse {
     pub changes: Vec<OwnChange>,
     /// The latest rate, and the ends of the longest stretch at it that has no step.
     pub rate: Option<(TickRate, [CrossTimestamp; 2])>,
+    /// A step can hide in that stretch, and put its rate off by this many ticks per nanosecond.
+    pub hidden_rate_error: f64,
 }
 
 /// Spans that keep one rate, apart from steps.
@@ -215,6 +217,7 @@ impl OwnCourse {
             self.note(fault, is_significant, (first.probes.hull(last.probes), least_gain));
         }
         let Some(last) = eras.last() else { return };
+        self.hidden_rate_error = last.rates.width() / 2.0;
         let stretches = spans[last.spans.clone()]
             .split(|span| span.step_direction() != 0 || span.expected != Some(last.rates));
         let ends = stretches.filter_map(|stretch| Some([stretch.first()?.ends[0], stretch.last()?.ends[1]]));
@@ -265,9 +268,12 @@ impl OwnCourse {
                 let later =
                     spans[index..].iter().find(|later| later.probes.after >= span.probes.by + SETTLING_TIME);
                 let is_lasting = later.is_some_and(|later| {
-                    let allowed = 2.0 * (later.probes.by - span.probes.after) as f64;
-                    span.nanos() > allowed + SETTLING_TIME as f64
-                        && later.ends[1].nanos_since(&span.ends[1]) < allowed
+                    // The system clock may run at another pace than the run's time, as it does after the leap.
+                    let pace =
+                        later.ends[1].nanos_since(&span.ends[1]) / (later.probes.by - span.probes.by) as f64;
+                    span.nanos()
+                        > 1.25 * pace.max(1.0) * (later.probes.by - span.probes.after) as f64
+                            + SETTLING_TIME as f64
                 });
                 self.note(
                     step(ticks, StepShape::Sudden, span.window()),

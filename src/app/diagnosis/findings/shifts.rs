@@ -107,7 +107,11 @@ impl Shifts {
     /// For `tested`, and any CPU that was measured earlier.
     pub fn of(comparison: &Comparison, method: ShiftMethod, tested: &CpuSet, named: &CpuSet) -> Self {
         // Where all shifts are constant, each CPU gains from all its pairs at once.
-        let is_steady = |course: &Course| matches!(&course.pieces[..], [only] if only.level().is_some());
+        let is_steady = |course: &Course| {
+            matches!(&course.pieces[..], [only] if only.level().is_some())
+                && 2 * course.samples.iter().filter(|sample| sample.went_back()).count()
+                    >= course.samples.len()
+        };
         let steady: CpuSet = comparison
             .outsiders
             .iter()

@@ -51,6 +51,7 @@ pub fn rate(
     // A calibration that contradicts the line has a small step in it, or another reference clock.
     let rate =
         calibrated.filter(|rate| by_line.is_none_or(|line| !rate.differs_from(line, 0.0))).or(by_line)?;
+    let hidden = cpu.map_or(0.0, |cpu| diagnosis.own[&cpu].hidden_rate_error);
     // Ticks may have been counted at the rate before a change, or after it.
     let spread =
         faults.iter().filter(|fault| cpu.is_some_and(|cpu| fault.movers.contains(cpu))).map(|fault| {
@@ -59,6 +60,6 @@ pub fn rate(
                 _ => 0.0,
             }
         });
-    Some(TickRate { error: rate.error + spread.fold(0.0, f64::max), ..rate })
+    Some(TickRate { error: rate.error + hidden + spread.fold(0.0, f64::max), ..rate })
         .filter(|rate| 2.0 * rate.error < rate.value)
 }

@@ -34,10 +34,9 @@ impl<'a> WholeRun<'a> {
                 Shifts::of(&comparison, method, &run.tested, &named)
             })
             .collect();
-        let worst_pair_ever = shifts.worst_pair.map(|present| {
-            let known = present.max(diagnosis.widest_shift(&faults));
-            ledger.largest_violation.map_or(known, |shift| known.max(shift.high))
-        });
+        let worst_pair_ever = shifts
+            .worst_pair
+            .map(|present| present.max(diagnosis.widest_shift(&faults)).max(ledger.widest_violation));
         Self { diagnosis, faults, shifts, other_shifts, worst_pair_ever }
     }
 

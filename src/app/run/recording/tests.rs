@@ -192,8 +192,9 @@ fn of_more_faults_than_fit_the_first_the_largest_and_the_latest_are_kept() {
     let replay = within(128 * KIB, "0-2", &faults, 490).0.replay();
     let found = steps(&replay);
     assert!([(12, 100), (144, 900), (480, 100)].iter().all(|step| found.contains(step)), "{found:?}");
+    // One of three CPUs sits out each round, so the end of its fault may be seen over a second later.
     assert!(
-        found.iter().all(|&(second, micros)| second % 12 < 2 && micros.abs() == size(second / 12)),
+        found.iter().all(|&(second, micros)| second % 12 < 3 && micros.abs() == size(second / 12)),
         "{found:?}"
     );
     let is_listed = |&number: &Nanos| {

@@ -38,7 +38,7 @@ fn a_shift_that_overflows_shows_the_wrapped_result_beside_the_true_one() {
 #[test]
 fn the_measured_frequency_is_held_from_the_first_experiment_until_it_is_let_go() {
     let mut scenario = script::classroom();
-    scenario.faults.push("all:drift=50ppm@2s".parse().unwrap());
+    scenario.faults.push("all:miscalibrated=200ppm@2s".parse().unwrap());
     let mut rig = Rig::new(scenario, SECOND);
     let hz = |rig: &Rig| rig.state.workbench.request(&rig.state.snapshot).unwrap().hz;
     rig.press("5l");
