@@ -180,7 +180,8 @@ fn hundredths(nanos: f32) -> f32 {
 
 /// One CPU's part when all read at once: from `start` in the kernel's time, each clock has its slot.
 fn time_in_slots(start: Nanos) -> Vec<(TimeReader, f32)> {
-    const MOST_BATCHES: usize = 4_096;
+    /// More than fit into a slot. It ends one even if the system clock stands still.
+    const MOST_BATCHES: usize = 512;
     let stopwatch = Stopwatch::start();
     let now = || KernelTime::now().nanos;
     // A sleep would never end on a CPU that has lost its timer. Each turn takes over 100 ns.

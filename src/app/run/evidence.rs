@@ -17,6 +17,7 @@ use crate::app::base::time_reader::TimeReader;
 use crate::app::calibration::evidence::{CalibrationKey, Calibrator};
 use crate::app::diagnosis::evidence::own_counter::OwnCounter;
 use crate::app::diagnosis::findings::diagnosis::{Circumstances, Diagnosis};
+use crate::app::diagnosis::findings::filing::Filing;
 use crate::app::diagnosis::findings::own_course::{OwnChange, OwnCourse};
 use crate::app::diagnosis::findings::pauses;
 use crate::app::diagnosis::ledger::Ledger;
@@ -302,9 +303,8 @@ impl Evidence {
         }
     }
 
-    /// Replaces older readings by the faults that they show, so that memory stays bounded.
     fn file_before(&mut self, cut: Nanos) {
-        let filing = Diagnosis::of(&self.measurements.ledger, &self.circumstances()).filing(cut);
+        let filing = Filing::of(&Diagnosis::of(&self.measurements.ledger, &self.circumstances()), cut);
         filing.apply_to(&mut self.measurements.ledger);
     }
 

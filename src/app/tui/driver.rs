@@ -1,14 +1,16 @@
 //! Runs an engine on a thread of its own, at the pace of the screen, and publishes its snapshots.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::checkpoints::Checkpoints;
 use crate::app::run::engine::Engine;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::run::source::SourceCommand;
+use crate::counter::probe::run_clock::RunClock;
+use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::units::{self, MILLISECOND, Nanos};
 use crate::metrics::Metrics;
 
@@ -61,6 +63,8 @@ impl Update {
 
 pub struct Driver {
     controls: Sender<Control>,
+    /// Raised after each control, and after the last.
+    has_control: RaiseOnDrop<Arc<Flag>>,
     /// Only the latest update waits here, so a slow terminal never holds up the probes.
     latest: Arc<Mutex<Option<Update>>>,
     thread: JoinHandle<Engine>,
@@ -75,11 +79,13 @@ impl Driver {
     ) -> std::io::Result<Self> {
         let (controls, inbox) = mpsc::channel();
         let latest = Arc::default();
-        let now = Instant::now();
+        let (has_control, now) = (Arc::new(Flag::default()), Duration::ZERO);
         // A replay opens on the verdict of the whole, so it is first read to its end at full speed.
         let is_reading_ahead = engine.evidence.provenance.replayed;
         let work = Work {
             engine,
+            clock: RunClock::start(),
+            has_control: has_control.clone(),
             is_reading_ahead,
             checkpoints: Checkpoints::default(),
             whole: None,
@@ -100,6 +106,7 @@ impl Driver {
         };
         Ok(Self {
             controls,
+            has_control: RaiseOnDrop(has_control),
             latest,
             thread: thread::Builder::new().name("engine".into()).spawn(move || work.run(&inbox))?,
         })
@@ -107,6 +114,7 @@ impl Driver {
 
     pub fn send(&self, control: Control) {
         _ = self.controls.send(control);
+        self.has_control.0.raise();
     }
 
     pub fn take_update(&self) -> Option<Update> {
@@ -115,19 +123,22 @@ impl Driver {
 
     /// Waits for the burst in progress, which has a deadline.
     pub fn stop(self) -> Option<Engine> {
-        drop(self.controls);
+        drop((self.controls, self.has_control));
         self.thread.join().ok()
     }
 }
 
 /// The time that a simulation or a replay had at one moment.
 struct Playhead {
-    moment: Instant,
+    moment: Duration,
     time: Nanos,
 }
 
 struct Work {
     engine: Engine,
+    /// The system clocks may stand still, so all the moments here are by this one.
+    clock: RunClock,
+    has_control: Arc<Flag>,
     is_reading_ahead: bool,
     checkpoints: Checkpoints,
     /// The replay at its end, once a seek has left that. Its verdict is the one that stays behind.
@@ -142,48 +153,52 @@ struct Work {
     is_paused: bool,
     /// Something has happened since the last update.
     is_stale: bool,
-    publish_from: Instant,
+    publish_from: Duration,
     /// For how long in all bursts have run since `busy_since`.
     busy: Duration,
-    busy_since: Instant,
+    busy_since: Duration,
     load: Option<f64>,
     failure: Option<String>,
     refusal: Option<String>,
 }
 
 impl Work {
+    fn now(&self) -> Duration {
+        units::duration(self.clock.now())
+    }
+
     fn run(mut self, inbox: &Receiver<Control>) -> Engine {
         loop {
             let due = self.due();
             if due.is_none() && std::mem::take(&mut self.is_reading_ahead) {
-                (self.playhead, self.is_stale) =
-                    (Playhead { moment: Instant::now(), time: self.reached }, true);
+                (self.playhead, self.is_stale) = (Playhead { moment: self.now(), time: self.reached }, true);
             }
             let wait = due.and_then(|due| self.wait_for(due));
             let is_idle = wait.is_none_or(|wait| wait > LEAST_IDLE);
             // Between bursts if there is a gap, so that drawing falls there too.
             let is_overdue =
-                Instant::now() > self.publish_from + if is_idle { Duration::ZERO } else { WAIT_FOR_A_PAUSE };
+                self.now() > self.publish_from + if is_idle { Duration::ZERO } else { WAIT_FOR_A_PAUSE };
             if self.is_stale && (is_overdue || wait.is_none()) {
                 self.publish(due.is_none());
             }
             let control = match wait {
                 None => {
                     self.engine.flush();
-                    inbox.recv().map_err(|_| RecvTimeoutError::Disconnected)
+                    inbox.recv().map_err(|_| TryRecvError::Disconnected)
                 }
-                Some(wait) if is_idle && self.is_stale => inbox.recv_timeout(
-                    units::duration(wait).min(self.publish_from.saturating_duration_since(Instant::now())),
-                ),
-                Some(wait) => {
-                    inbox.recv_timeout(if is_idle { units::duration(wait) } else { Duration::ZERO })
-                }
+                Some(wait) if is_idle => inbox.try_recv().inspect_err(|&error| {
+                    let until_update = units::saturating_nanos(self.publish_from.saturating_sub(self.now()));
+                    if error == TryRecvError::Empty {
+                        self.has_control.wait(if self.is_stale { wait.min(until_update) } else { wait });
+                    }
+                }),
+                Some(_) => inbox.try_recv(),
             };
             match control {
                 Ok(control) => self.obey(control),
-                Err(RecvTimeoutError::Timeout) if !is_idle => self.step(due.unwrap_or(self.reached)),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return self.whole.unwrap_or(self.engine),
+                Err(TryRecvError::Empty) if !is_idle => self.step(due.unwrap_or(self.reached)),
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => return self.whole.unwrap_or(self.engine),
             }
         }
     }
@@ -207,7 +222,9 @@ impl Work {
 
     fn virtual_time(&self) -> Nanos {
         let speed = if self.is_paused { 0.0 } else { self.speed };
-        self.playhead.time.saturating_add((self.playhead.moment.elapsed().as_nanos() as f64 * speed) as Nanos)
+        self.playhead
+            .time
+            .saturating_add(((self.now() - self.playhead.moment).as_nanos() as f64 * speed) as Nanos)
     }
 
     /// Real time until a step that is due then, or `None` if a pause holds it back.
@@ -220,7 +237,7 @@ impl Work {
     }
 
     fn step(&mut self, due: Nanos) {
-        let began = Instant::now();
+        let began = self.now();
         let mut observations = self.take_step(due);
         if self.engine.evidence.provenance.replayed {
             let goal = self.virtual_time();
@@ -232,16 +249,16 @@ impl Work {
         }
         if observations > 0 {
             self.is_stale = true;
-            self.busy += began.elapsed();
-            self.metrics.timer("probe.burst").record(began.elapsed());
+            self.busy += self.now() - began;
+            self.metrics.timer("probe.burst").record(self.now() - began);
             self.metrics.counter("probe.observations").add(observations as i64);
         }
     }
 
     fn obey(&mut self, control: Control) {
-        self.playhead = Playhead { moment: Instant::now(), time: self.virtual_time() };
+        self.playhead = Playhead { moment: self.now(), time: self.virtual_time() };
         // The user is waiting to see what the key did, whatever a snapshot costs.
-        self.publish_from = self.publish_from.min(Instant::now() + LEAST_GAP);
+        self.publish_from = self.publish_from.min(self.now() + LEAST_GAP);
         match control {
             Control::Pause(is_paused) => self.is_paused = is_paused,
             Control::Speed(speed) => self.speed = speed,
@@ -273,16 +290,16 @@ impl Work {
     }
 
     fn publish(&mut self, has_ended: bool) {
-        let began = Instant::now();
+        let began = self.now();
         let snapshot = self.engine.snapshot();
-        self.metrics.timer("model.snapshot").record(began.elapsed());
-        let took = began.elapsed();
+        self.metrics.timer("model.snapshot").record(self.now() - began);
+        let took = self.now() - began;
         let gap = (GAP_PER_SNAPSHOT_TIME * took).max(LEAST_GAP).min(LONGEST_PERIOD.saturating_sub(took));
-        self.publish_from = Instant::now() + gap.max(took);
-        if self.busy_since.elapsed() > LOAD_WINDOW && self.engine.real_time().is_some() {
-            let load = self.busy.div_duration_f64(self.busy_since.elapsed());
+        self.publish_from = self.now() + gap.max(took);
+        if self.now() - self.busy_since > LOAD_WINDOW && self.engine.real_time().is_some() {
+            let load = self.busy.div_duration_f64(self.now() - self.busy_since);
             self.metrics.gauge("probe.load-percent").set(100.0 * load);
-            (self.load, self.busy, self.busy_since) = (Some(load), Duration::ZERO, Instant::now());
+            (self.load, self.busy, self.busy_since) = (Some(load), Duration::ZERO, self.now());
         }
         let notice = self.failure.clone().or_else(|| Some(self.engine.notice()?.to_string()));
         let update = Update { snapshot, load: self.load, has_ended, notice, refusal: self.refusal.take() };

@@ -32,33 +32,22 @@ pub struct Circumstances {
 }
 
 /// A fault that the recent readings show.
-struct Found {
-    fault: CounterFinding,
+pub(super) struct Found {
+    pub fault: CounterFinding,
     /// Once it is filed, each of these CPUs' courses goes on from the time given. `None` if it is not to be filed yet.
-    moves: Option<Vec<(CpuId, Nanos)>>,
+    pub moves: Option<Vec<(CpuId, Nanos)>>,
     /// The meetings that bound it.
-    edges: Vec<(CpuId, Nanos)>,
+    pub edges: Vec<(CpuId, Nanos)>,
 }
 
 pub struct Diagnosis<'a> {
-    ledger: &'a Ledger,
-    run: &'a Circumstances,
+    pub(super) ledger: &'a Ledger,
+    pub(super) run: &'a Circumstances,
     pub own: BTreeMap<CpuId, OwnCourse>,
     pub hints: Hints,
     pub comparison: Comparison<'a>,
     pub longest_pause: Option<ClockPause>,
-    found: Vec<Found>,
-}
-
-/// What filing changes in a ledger.
-pub struct Filing {
-    faults: FaultList,
-    cut: Nanos,
-    own_cut: Nanos,
-    moves: BTreeMap<CpuId, Nanos>,
-    edges: Vec<(CpuId, Nanos)>,
-    widest_shift: i64,
-    longest_pause: Option<ClockPause>,
+    pub(super) found: Vec<Found>,
 }
 
 fn went_back((worst, reads): (Violation, u64)) -> CounterFinding {
@@ -291,7 +280,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// The filed faults with `found`, and with each CPU's own reads before `cut` that went back.
-    fn explained<'b>(&self, found: impl Iterator<Item = &'b Found>, cut: Nanos) -> FaultList {
+    pub(super) fn explained<'b>(&self, found: impl Iterator<Item = &'b Found>, cut: Nanos) -> FaultList {
         let mut list = self.ledger.filed.faults.clone();
         for Found { fault, .. } in found {
             match fault.kind {
@@ -309,7 +298,7 @@ impl<'a> Diagnosis<'a> {
 
     /// Time that went back between CPUs is a fail, whether or not anything explains it. This adds to `list` each such
     /// read before `cut` that `known` does not.
-    fn with_unexplained(&self, mut list: FaultList, known: &FaultList, cut: Nanos) -> FaultList {
+    pub(super) fn with_unexplained(&self, mut list: FaultList, known: &FaultList, cut: Nanos) -> FaultList {
         let named = known.cpus_where(|_| true);
         let with = |partner: CpuId, fault| CounterFinding {
             alternative: Some(Alternative::Partners(vec![partner].into())),
@@ -373,68 +362,5 @@ impl<'a> Diagnosis<'a> {
             _ => None,
         });
         extent.into_iter().chain(own_steps).fold(self.ledger.filed.widest_shift, i64::max)
-    }
-
-    /// Files the faults that were settled before `cut`. With `Nanos::MAX` it files all.
-    pub fn filing(&self, cut: Nanos) -> Filing {
-        let is_ripe = |found: &Found| {
-            let is_old = found.fault.when.by < cut && found.fault.ended.is_none_or(|ended| ended.by < cut);
-            cut == Nanos::MAX || (found.moves.is_some() && found.fault.is_settled && is_old)
-        };
-        let mut moves = BTreeMap::new();
-        for &(cpu, at) in
-            self.found.iter().filter(|found| is_ripe(found)).flat_map(|found| found.moves.iter().flatten())
-        {
-            moves.insert(cpu, at.max(moves.get(&cpu).copied().unwrap_or(0)));
-        }
-        // A CPU's course will start afresh, so whatever came before on it is filed too.
-        let is_passed = |found: &Found| {
-            found.fault.movers.iter().any(|cpu| moves.get(&cpu).is_some_and(|&at| found.fault.when.by <= at))
-        };
-        let (filed, open): (Vec<_>, Vec<_>) =
-            self.found.iter().partition(|found| is_ripe(found) || is_passed(found));
-        let open_steps = open
-            .iter()
-            .filter(|found| matches!(found.fault.kind, Trouble::Step { .. } | Trouble::RateChange { .. }));
-        let own_cut = open_steps
-            .map(|found| found.fault.when.after)
-            .fold(cut.min(self.run.now + 1), Nanos::min)
-            .max(self.ledger.filed.until);
-        let all = self.explained(self.found.iter(), Nanos::MAX);
-        let mut faults = self.with_unexplained(self.explained(filed.into_iter(), own_cut), &all, own_cut);
-        faults.latest.iter_mut().for_each(|fault| fault.is_settled = true);
-        faults.make_room();
-        let edges = self.found.iter().flat_map(|found| found.edges.iter().copied()).collect();
-        Filing {
-            faults,
-            cut,
-            own_cut,
-            moves,
-            edges,
-            widest_shift: self.widest_shift(&all),
-            longest_pause: self.longest_pause.filter(|pause| pause.ended_by.is_some()),
-        }
-    }
-}
-
-impl Filing {
-    pub fn apply_to(self, ledger: &mut Ledger) {
-        let filed = &mut ledger.filed;
-        (filed.faults, filed.until, filed.widest_shift) = (self.faults, self.own_cut, self.widest_shift);
-        filed.longest_pause = self.longest_pause.or(filed.longest_pause);
-        ledger.counters.values_mut().for_each(|counter| counter.forget_before(self.own_cut));
-        ledger.misreads.retain(|read| read.at >= self.own_cut);
-        // A pause of the system clock may have begun long before the counters can be held against it again.
-        let oldest_burst =
-            ledger.counters.values().filter_map(|counter| counter.timed.last()).map(|burst| burst.at).max();
-        let wall_cut = oldest_burst.map_or(self.own_cut, |at| at.min(self.own_cut)) - LEDGER_TIME;
-        ledger.wall_steps.retain(|(when, _)| when.by >= wall_cut);
-        for meetings in ledger.meetings.values_mut() {
-            for (cpu, at) in &self.edges {
-                meetings.tracks.get_mut(cpu).into_iter().for_each(|track| track.keep_edge(*at));
-            }
-            meetings.note_moves(&self.moves);
-            meetings.thin_out_before(self.cut);
-        }
     }
 }

@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod diagnosis;
 pub mod fault;
 pub mod fault_list;
+pub mod filing;
 pub mod majority;
 pub mod own_course;
 pub mod pair_map;

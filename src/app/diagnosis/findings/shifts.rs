@@ -170,7 +170,15 @@ impl Shifts {
             &per_cpu.iter().map(end).collect::<Vec<_>>(),
             joint.as_ref().or(comparison.bounds.as_ref()),
         );
-        let outsiders = per_cpu.iter().filter(|shift| shift.is_outsider).filter_map(|shift| shift.interval);
+        // The bounds of a CPU that moves are wide for that reason, and say nothing of what the method can see.
+        let outsiders = per_cpu
+            .iter()
+            .filter(|shift| shift.is_outsider && shift.trend == ShiftTrend::Steady)
+            .filter_map(|shift| shift.interval);
+        let one_way =
+            |(_, edge): (CpuId, &Edge)| Some(i64::from(edge.round_trip? / 2 + comparison.threshold.step));
+        let in_place_of_majority =
+            pairs.floor_in_majority.is_none().then(|| table.edges().filter_map(one_way).max()).flatten();
         Self {
             method,
             reference: comparison.reference,
@@ -179,6 +187,7 @@ impl Shifts {
                 .floor_in_majority
                 .into_iter()
                 .chain(outsiders.map(|interval| interval.width() / 2))
+                .chain(in_place_of_majority)
                 .max(),
             map: Arc::new(pairs.map),
             history: history.into(),

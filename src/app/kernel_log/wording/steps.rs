@@ -45,7 +45,7 @@ pub fn explain(host: &JudgedHost, words: Words, steps: &[Steps]) -> Words {
         format!("They are {} apart on average.{}", show::time(seconds * 1e9), as_rate.unwrap_or_default())
     });
     let words = words.evidence(match gravest.largest {
-        Step::By { .. } => "This is the writer's own account: nothing was measured.",
+        Step::By { .. } => "This is what the log says; clockscope did not measure it.",
         _ => "The log does not say by how much.",
     });
     let words = (pace.into_iter().chain(others.iter().map(sentence)).fold(words, Words::evidence))

@@ -114,7 +114,7 @@ fn wrong_time(
         .and_then(|offset| offset.later_ns)
         .map(|nanos| format!("The last figure is {}.", fast_or_slow(nanos)));
     let words = words
-        .evidence("This is the writer's own account: nothing was measured.")
+        .evidence("This is what the log says; clockscope did not measure it.")
         .evidence(state.unwrap_or_default())
         .evidence(later.unwrap_or_default())
         .figure("offset_ns", offset.map(|offset| offset.nanos));
