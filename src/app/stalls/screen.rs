@@ -55,7 +55,7 @@ fn coverage(state: &State) -> [Line<'static>; 2] {
     let probed = percent(stalls.per_cpu.iter().map(|cpu| cpu.share_watched).fold(1.0, f64::min));
     let pace = match state.watches_without_pause {
         _ if state.snapshot.provenance.replayed => "as recorded",
-        true => "now without pause, so every CPU is busy",
+        true => "now without pause",
         false => "in samples; w watches without pause",
     };
     let quietest = (!stalls.quietest.is_empty() && stalls.quietest.len() < stalls.per_cpu.len())

@@ -166,7 +166,7 @@ fn rate(snapshot: &Snapshot, window: Window, cursor: Nanos) -> Option<Lane> {
     let (chart, weight) = around_zero(title, "rate error", window, lines, noise, show::rate);
     let both = traces.into_iter().filter_map(|trace| trace.value_at(cursor, noise_in_rate)).map(ppm);
     let reading = both.max_by(|a, b| a.abs().total_cmp(&b.abs())).map(show::signed_rate);
-    Some(Lane { name: RATE, about: "fastest, slowest", chart, is_flat: weight == 0, weight, reading })
+    Some(Lane { name: RATE, about: "vs. system clock", chart, is_flat: weight == 0, weight, reading })
 }
 
 /// The greatest value of each segment.
