@@ -11,6 +11,7 @@ pub mod probe;
 pub mod report;
 pub mod request;
 pub mod screen;
+pub mod shift_limit;
 pub mod solve;
 #[cfg(test)]
 pub mod tests;

@@ -1,7 +1,7 @@
 //! What a user asks of a conversion. The `convert` command and the Conversion screen both go through it.
 
 use super::audit::{Pair, UnfitPair};
-use super::overflow::ShiftLimit;
+use super::shift_limit::ShiftLimit;
 use super::solve::{self, Unsolvable};
 use crate::counter::conversion::{Converter, DEFAULT_MODULUS, Refusal, Scheme};
 use crate::counter::units::Nanos;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::overflow::ShiftLimit;
+use super::shift_limit::ShiftLimit;
 use crate::counter::conversion::Refusal;
 
 impl fmt::Display for Refusal {

@@ -81,7 +81,7 @@ pub fn run(args: &Args, common: &Common, has_mouse: bool) -> anyhow::Result<Verd
             let case = Case::drawn(common.source.seed.unwrap_or_else(drawn));
             match is_taken {
                 true => explore(case.scenario(), None, Some(Mystery::new(case)), common, has_mouse)?,
-                false => common.output.present(&mystery::briefing::handout(&case, !args.no_answers))?,
+                false => common.output.present(&mystery::sheet::handout(&case, !args.no_answers))?,
             }
         }
         Wanted::List if is_taken => take(Course::new(catalog::all()?, None))?,

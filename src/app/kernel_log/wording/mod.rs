@@ -2,6 +2,7 @@
 
 pub mod demotion;
 pub mod frequency;
+pub mod leap;
 pub mod paste;
 pub mod phrases;
 pub mod steps;
@@ -43,7 +44,7 @@ fn words_of_boot(boot: &Boot, finding: &LogFinding) -> Words {
             other_clocksource(boot, now, format!("The kernel ends on {now}, not on the counter."))
         }
         LogFinding::EarlierBoot(trouble) => earlier_boot(boot, trouble),
-        LogFinding::LeapSecond(leap) => paste::leap_second(Writer::Kernel, *leap),
+        LogFinding::LeapSecond(leap) => leap::leap_second(Writer::Kernel, *leap),
     }
 }
 

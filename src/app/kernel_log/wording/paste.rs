@@ -1,13 +1,13 @@
 //! The verdict on one host of a paste, and its timeline, in words.
 
+use super::leap::leap_clause;
 use super::phrases::{megahertz, ppm_as_logged, seconds_as_logged};
 use super::steps::step_clause;
 use super::wall_time::{self, fast_or_slow, source_clause};
 use crate::app::base::id::{Severity, Verdict};
 use crate::app::base::show;
 use crate::app::base::words::{FindingText, Words};
-use crate::app::kernel_log::evidence::Leap;
-use crate::app::kernel_log::evidence::paste::{Entry, Statement, Writer};
+use crate::app::kernel_log::evidence::paste::{Entry, Statement};
 use crate::app::kernel_log::findings::Boot;
 use crate::app::kernel_log::findings::paste::{JudgedHost, PasteFinding};
 
@@ -123,24 +123,4 @@ pub fn event(entry: &Entry) -> (&'static str, String) {
         | Statement::RtcTime(_)
         | Statement::Routine => ("other", String::new()),
     }
-}
-
-pub fn leap_clause(leap: Leap) -> &'static str {
-    match leap {
-        Leap::Inserted => "inserted a leap second, which sets wall time back by 1 s",
-        Leap::Deleted => "deleted a leap second, which sets wall time ahead by 1 s",
-        Leap::Applied => "applied a leap second",
-        Leap::Announced => "announced a leap second",
-    }
-}
-
-pub fn leap_second(writer: Writer, leap: Leap) -> Words {
-    Words::new(leap_sentence(writer, leap))
-        .evidence("Its log or its output says so.")
-        .cause("UTC gains or loses a second at midnight. In kernels before 3.5, timers could then fire early and keep the CPUs busy.")
-        .advice("Nothing is needed, unless the load rose at that moment: then set the time once, with `date -s now`. Time intervals with a monotonic clock.")
-}
-
-pub fn leap_sentence(writer: Writer, leap: Leap) -> String {
-    format!("{} {}.", if writer == Writer::Kernel { "The kernel" } else { writer.name() }, leap_clause(leap))
 }

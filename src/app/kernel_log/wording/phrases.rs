@@ -1,6 +1,7 @@
 //! Phrases that the findings from the kernel's log share.
 
 use crate::app::base::show;
+use crate::app::kernel_log::evidence::paste::Daemon;
 use crate::app::kernel_log::evidence::{Frequency, KernelVersion, Moment};
 use crate::app::kernel_log::findings::{Boot, is_slow};
 use crate::counter::clocksource::Clocksource;
@@ -104,4 +105,13 @@ pub fn ppm_as_logged(ppm: f64) -> String {
 
 pub fn times(count: u64) -> String {
     if count == 1 { "once".into() } else { show::counted(count, "time") }
+}
+
+pub fn status_command(daemon: Option<Daemon>) -> &'static str {
+    match daemon {
+        Some(Daemon::Chronyd) => "`chronyc sources -v`",
+        Some(Daemon::Ntpd) => "`ntpq -p`",
+        Some(Daemon::Timesyncd) => "`timedatectl timesync-status`",
+        None => "`timedatectl`",
+    }
 }

@@ -1,7 +1,7 @@
 //! Steps of wall time, in words: who made them, and what to do.
 
+use super::phrases::status_command;
 use super::phrases::{seconds_as_logged, times};
-use super::wall_time::status_command;
 use crate::app::base::id::FindingId;
 use crate::app::base::show;
 use crate::app::base::words::Words;

@@ -1,6 +1,7 @@
 //! What a paste says about wall time, in words. Advice names the daemon that is there.
 
-use super::paste::{leap_second, leap_sentence};
+use super::leap::{leap_second, leap_sentence};
+use super::phrases::status_command;
 use super::phrases::{ppm_as_logged, seconds_as_logged, times};
 use super::steps;
 use crate::app::base::show;
@@ -92,15 +93,6 @@ pub fn summary(finding: &TimeFinding) -> String {
 /// `4.21 s slow`
 pub fn fast_or_slow(nanos: f64) -> String {
     format!("{} {}", seconds_as_logged(nanos.abs()), if nanos > 0.0 { "fast" } else { "slow" })
-}
-
-pub fn status_command(daemon: Option<Daemon>) -> &'static str {
-    match daemon {
-        Some(Daemon::Chronyd) => "`chronyc sources -v`",
-        Some(Daemon::Ntpd) => "`ntpq -p`",
-        Some(Daemon::Timesyncd) => "`timedatectl timesync-status`",
-        None => "`timedatectl`",
-    }
 }
 
 fn wrong_time(

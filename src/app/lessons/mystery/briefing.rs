@@ -3,18 +3,15 @@
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::case::{CPUS, Case, Kind, WATCHED};
-use super::wording;
+use super::case::{CPUS, Kind, WATCHED};
 use crate::app::Screen;
-use crate::app::base::document::Block;
 use crate::app::base::widgets::{WIDEST_PROSE, hanging, panel, scrolled, wrapped};
 use crate::app::base::{show, theme};
-use crate::app::lessons::handout::Handout;
 use crate::app::tui::surface::Surface;
 
 const NAME_WIDTH: u16 = 7;
 
-fn task() -> String {
+pub fn task() -> String {
     format!(
         "This simulated machine has {CPUS} CPUs, and one of these faults or none. It was watched for {}. The screens \
         show the evidence, and keep the findings back until you have named the kind, the CPUs and the size.",
@@ -22,7 +19,7 @@ fn task() -> String {
     )
 }
 
-fn directions() -> String {
+pub fn directions() -> String {
     let [shift, calibration, stalls, watch] =
         [Screen::Shift, Screen::Calibration, Screen::Stalls, Screen::Watch]
             .map(|screen| format!("{} {}", screen.digit().unwrap_or_default(), screen.title()));
@@ -44,21 +41,4 @@ pub fn draw(surface: &mut Surface, area: Rect, scroll: usize) -> usize {
         wrapped(&directions(), width, theme::PLAIN),
     ];
     scrolled(surface, inner, parts.join(&Line::default()), scroll)
-}
-
-pub fn handout(case: &Case, has_answer: bool) -> Handout {
-    let mut blocks = vec![
-        Block::Title(case.title()),
-        Block::Paragraph(format!("In a terminal, run `clockscope learn mystery --seed {}`.", case.seed)),
-        Block::Paragraph(task()),
-        Block::facts(Kind::ALL.map(|kind| (kind.name(), Some(kind.meaning().into())))),
-        Block::Paragraph(directions()),
-    ];
-    if has_answer {
-        let kind = case.truth.kind;
-        let answer =
-            format!("{} See the {} screen. {}", wording::truth(case), kind.screen().title(), kind.sign());
-        blocks.extend([Block::Heading("Answer".into()), Block::Paragraph(answer)]);
-    }
-    Handout { title: case.title(), blocks }
 }

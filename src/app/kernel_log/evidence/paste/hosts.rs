@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use super::history;
+use super::host_log::HostLog;
 use super::statement::{Entry, Statement};
-use super::{HostLog, history};
 use crate::app::kernel_log::evidence::line::LogLine;
 use crate::app::kernel_log::evidence::repeats::WithoutRepeats;
 use crate::app::kernel_log::evidence::{excerpt, read};

@@ -2,6 +2,7 @@
 
 mod header;
 mod history;
+mod host_log;
 mod hosts;
 mod patterns;
 mod peers;
@@ -12,6 +13,7 @@ mod unknown;
 
 use std::borrow::Cow;
 
+pub use self::host_log::HostLog;
 pub use self::statement::{Daemon, Entry, Statement, Step, Synchronisation, Writer};
 pub use self::unknown::UnknownLine;
 
@@ -20,7 +22,6 @@ use self::hosts::{Hosts, Item};
 use self::patterns::Author;
 use self::peers::{MOST_PEERS, Peer};
 use self::unknown::{UnknownLines, is_about_time};
-use super::LogReading;
 use super::event::{Event, FrequencyKind, WatchdogLine};
 use super::form::{number, scan};
 use super::json::{JournalEntry, JsonReader, Taken};
@@ -46,28 +47,6 @@ pub struct Paste {
     pub full_at: Option<u64>,
     /// At least one.
     pub hosts: Vec<HostLog>,
-}
-
-/// What a paste holds of one host.
-#[derive(Debug, PartialEq)]
-pub struct HostLog {
-    pub first_line: u64,
-    /// As [`super::clock_lines`] gives them.
-    pub kernel_lines: Vec<String>,
-    pub kernel: LogReading,
-    /// What was logged in each boot, oldest first. There is at least one.
-    pub boots: Vec<Vec<Entry>>,
-    /// What commands printed, which is taken to be the latest.
-    pub printed: Vec<Entry>,
-    /// How many lines about time were not understood.
-    pub not_understood: u64,
-}
-
-impl HostLog {
-    /// Oldest first.
-    pub fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> {
-        self.boots.iter().flatten().chain(&self.printed)
-    }
 }
 
 impl Paste {
