@@ -31,10 +31,11 @@ impl Case<'_> {
     }
 
     pub fn check_findings(&self) -> Outcome {
-        let may_fail = self.truth.has(|kind| acts_on_counter(kind) || matches!(kind, FaultKind::MonotonicStep(_)))
-            || self.truth.faults.iter().any(|fault| matches!(fault.kind, FaultKind::ClockFreeze(_) | FaultKind::Miscalibrated { .. } if fault.at > 0))
-            || self.truth.has(|kind| matches!(kind, FaultKind::ClockFreeze(_)))
- || self.truth.faults.iter().any(|fault| self.is_undone_unseen(fault));
+        let may_fail = self.truth.faults.iter().any(|fault| match fault.kind {
+            FaultKind::MonotonicStep(_) | FaultKind::ClockFreeze(_) => true,
+            FaultKind::Miscalibrated { .. } if fault.at > 0 => true,
+            _ => acts_on_counter(&fault.kind) || self.is_undone_unseen(fault),
+        });
         require!(may_fail || self.snapshot.verdict != Verdict::Fail, "a fail without a fault");
         wording::findings(self.snapshot).iter().try_for_each(|found| self.finding_holds(found))
     }

@@ -147,9 +147,10 @@ impl Case<'_> {
     pub fn is_undone_unseen(&self, switch: &Fault) -> bool {
         let is_told = |seen: &&Observation| matches!(seen.seen, ObservationKind::Clocksource(_));
         let told = self.observations.iter().filter(is_told).count();
-        let switches =
-            self.truth.faults.iter().filter(|fault| matches!(fault.kind, FaultKind::Clocksource(_))).count();
-        matches!(switch.kind, FaultKind::Clocksource(_)) && switches >= told + 2
+        let has_switched =
+            |fault: &Fault| matches!(fault.kind, FaultKind::Clocksource(_)) && fault.at <= self.end();
+        let switches = self.truth.faults.iter().filter(|fault| has_switched(fault)).count();
+        has_switched(switch) && switches >= told + 2
     }
 
     fn step_holds(&self, found: &FindingText) -> bool {
