@@ -46,11 +46,12 @@ fn signal(child: &Child, number: libc::c_int) {
     unsafe { libc::kill(child.id() as libc::pid_t, number) };
 }
 
-fn has_chosen_its_cpus(child: &Child) -> bool {
+/// The heartbeat starts once any fault is planted.
+fn has_begun_to_run(child: &Child) -> bool {
     let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).into_iter().flatten().flatten();
     threads
         .filter_map(|thread| std::fs::read_to_string(thread.path().join("comm")).ok())
-        .any(|name| name.starts_with("probe"))
+        .any(|name| name.starts_with("heartbeat"))
 }
 
 /// Disturbs the child until it ends, and names the outcome.
@@ -67,7 +68,7 @@ fn harass(mut child: Child, stress: Stress, cpus: &[String], random: &mut fastra
             signal(&child, libc::SIGCONT);
         }
         // Not at once: a fault cannot be planted on a CPU that the run never had.
-        if stress.includes(Stress::Affinity) && has_chosen_its_cpus(&child) {
+        if stress.includes(Stress::Affinity) && has_begun_to_run(&child) {
             let mask = if random.bool() { cpus.join(",") } else { random.choice(cpus).unwrap().clone() };
             Command::new("taskset").args(["-acp", &mask, &child.id().to_string()]).output().unwrap();
         }

@@ -2,9 +2,15 @@
  *
  * -DPAUSE_AT_MS=.. -DPAUSE_MS=..   The monotonic clocks stand still for a while. Wall time and the counter go on.
  * -DCPU=.. -DTICKS=..LL -DAT_MS=.. That CPU's counter is off from that time, for the kernel's vDSO code too (x86-64).
+ * -DTIMERLESS_CPU=..              No sleep or timeout that begins on that CPU ever ends by itself.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <errno.h>
+#include <linux/futex.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
@@ -14,6 +20,51 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef TIMERLESS_CPU
+static int is_timerless(void) { return sched_getcpu() == TIMERLESS_CPU; }
+
+/* The thread that runs the probes stays there too, while the process as a whole may still use every CPU. */
+static cpu_set_t allowed;
+
+__attribute__((constructor)) static void stay_on_that_cpu(void) {
+    cpu_set_t only = {0};
+    CPU_SET(TIMERLESS_CPU, &only);
+    pthread_getaffinity_np(pthread_self(), sizeof allowed, &allowed);
+    sched_setaffinity(0, sizeof only, &only);
+}
+
+int sched_getaffinity(pid_t thread, size_t size, cpu_set_t *cpus) {
+    CPU_ZERO_S(size, cpus);
+    CPU_OR(cpus, cpus, &allowed);
+    return 0;
+}
+
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
+    if (!is_timerless()) return syscall(SYS_clock_nanosleep, clock, flags, time, left) ? errno : 0;
+    pause();
+    /* As in the kernel, an overdue sleep counts as complete for a caller that asks for the time left. */
+    return left ? 0 : EINTR;
+}
+
+int nanosleep(const struct timespec *time, struct timespec *left) { return clock_nanosleep(CLOCK_MONOTONIC, 0, time, left); }
+
+int poll(struct pollfd *files, nfds_t count, int timeout) {
+    return syscall(SYS_poll, files, count, timeout > 0 && is_timerless() ? -1 : timeout);
+}
+
+long syscall(long number, ...) {
+    static long (*true_syscall)(long, ...);
+    static const struct timespec never = {.tv_sec = 1000000};
+    long words[6];
+    va_list rest;
+    va_start(rest, number);
+    for (int index = 0; index < 6; index++) words[index] = va_arg(rest, long);
+    va_end(rest);
+    if (!true_syscall) true_syscall = dlsym(RTLD_NEXT, "syscall");
+    if (number == SYS_futex && (words[1] & FUTEX_CMD_MASK) == FUTEX_WAIT && is_timerless()) words[3] = words[3] ? (long)&never : 0;
+    return true_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+#else
 static int64_t in_nanos(struct timespec time) { return time.tv_sec * 1000000000LL + time.tv_nsec; }
 
 static int64_t by_system_call(clockid_t clock) {
@@ -79,4 +130,5 @@ __attribute__((constructor)) static void trap_counter(void) {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = read_counter, .sa_flags = SA_SIGINFO}, 0);
     allow_counter(0);
 }
+#endif
 #endif

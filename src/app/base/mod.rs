@@ -4,6 +4,7 @@ pub mod canvas;
 pub mod chart;
 pub mod cpu_list;
 pub mod document;
+pub mod ending;
 pub mod figure;
 pub mod format;
 pub mod gauges;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::low_level::emulate_default_handler;
 
+use crate::app::base::ending::IS_ENDING;
 use crate::app::base::sys::{files, terminal};
 use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::sys::{clocks, counter};
@@ -35,6 +36,7 @@ impl Interrupt {
         let hangup = (!terminal::ignores_hangup()).then_some(SIGHUP);
         for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
             signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
+            signal_hook::flag::register(number, IS_ENDING.clone())?;
         }
         Ok(Self { signal })
     }

@@ -3,6 +3,7 @@
 pub mod answers;
 pub mod assignment;
 pub mod attendance;
+pub mod backstop;
 pub mod coverage;
 pub mod engine;
 pub mod event_log;

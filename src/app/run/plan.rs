@@ -4,7 +4,7 @@ use super::scheduler::Task;
 use super::subject::Occasion;
 use super::subjects::Probe;
 use crate::app::base::time_reader::TimeReader;
-use crate::app::stalls::probe::{STALL_SAMPLE, STALL_THRESHOLD};
+use crate::app::stalls::probe::{SHORTEST_WINDOW, STALL_THRESHOLD};
 use crate::counter::calibration::{FIT_SAMPLES, FIT_SLOT};
 use crate::counter::methods::{CalibrationMethod, ShiftMethod};
 use crate::counter::probe::cross_timestamps::TimestampSeries;
@@ -343,8 +343,16 @@ fn of_subjects(occasion: Occasion) -> Vec<Task> {
 
 /// A look for stalls that takes up the start of a pause, or all of it.
 pub fn in_place_of_pause(pause: Nanos) -> Option<Task> {
-    let length = pause.min(LONGEST_WINDOW);
-    (length >= STALL_SAMPLE).then_some(Task::Probe(Probe::Stalls { length, threshold: STALL_THRESHOLD }))
+    (pause >= SHORT_REST).then(|| look_for_stalls(pause.min(LONGEST_WINDOW)))
+}
+
+/// Shows that every CPU runs, so that no stall can hide under more than one other task.
+pub fn between_tasks() -> Task {
+    look_for_stalls(SHORTEST_WINDOW)
+}
+
+fn look_for_stalls(length: Nanos) -> Task {
+    Task::Probe(Probe::Stalls { length, threshold: STALL_THRESHOLD })
 }
 
 /// The explorer shows all calibration methods side by side.

@@ -40,8 +40,10 @@ pub trait ProgramMachine: Machine {
     /// The times since the last call in which the whole process stood still.
     fn standstills(&mut self) -> Vec<Standstill>;
 
-    /// Keeps the process's own threads from disturbing a probe.
-    fn keep_quiet_for(&mut self, _time: Nanos) {}
+    /// The process's own threads must not disturb the task for the time that it wants `quiet`.
+    fn begin_task(&mut self, _quiet: Nanos) {}
+
+    fn end_task(&mut self) {}
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +64,8 @@ pub struct PlannedSource<M> {
     is_waiting: bool,
     /// Whether to look for stalls in place of idling.
     fills_pauses: bool,
+    /// Whether the last task was something else than a look for stalls.
+    has_left_cpus_unwatched: bool,
     /// When time last went back between two CPUs.
     violation_at: Option<Nanos>,
 }
@@ -79,17 +83,19 @@ impl<M: ProgramMachine> PlannedSource<M> {
             asks_witnesses,
             is_waiting: false,
             fills_pauses: false,
+            has_left_cpus_unwatched: false,
             violation_at: None,
         }
     }
 
     /// Performs a task, and adds what the heartbeat and the witnesses said meanwhile.
     fn perform(&mut self, task: Task) -> Vec<Observation> {
-        if let Task::Probe(Probe::Stalls { length, .. }) = task {
-            self.scheduler.machine.keep_quiet_for(length);
-        }
+        let quiet = if let Task::Probe(Probe::Stalls { length, .. }) = task { length } else { 0 };
+        self.scheduler.machine.begin_task(quiet);
+        self.has_left_cpus_unwatched = !looks_for_stalls(task);
         let asked_at = self.scheduler.machine.now();
         let mut observations = self.scheduler.perform(task);
+        self.scheduler.machine.end_task();
         if let Task::Probe(Probe::Stalls { length, .. }) = task {
             observations.extend(self.overdue_windows(asked_at + length, &observations));
         }
@@ -136,6 +142,25 @@ impl<M: ProgramMachine> PlannedSource<M> {
             .then_some(Observation { at: due, seen: ObservationKind::Unanswered(missing) })
     }
 
+    /// Looks for stalls in each pause and after each other task, and keeps those tasks short.
+    fn keep_cpus_watched(&mut self) {
+        // It would hide a stall of several milliseconds, and cannot be split.
+        self.tasks.retain(|&task| task != Task::Probe(Probe::CrowdedCosts));
+        let next = self.tasks.front().copied();
+        if let Some(Task::Until(time)) = next
+            && let Some(look) = plan::in_place_of_pause(time - self.scheduler.machine.now())
+        {
+            self.tasks.push_front(look);
+        } else if self.has_left_cpus_unwatched && !next.is_some_and(looks_for_stalls) {
+            self.tasks.push_front(plan::between_tasks());
+        } else if let Some(Task::Probe(probe)) = next
+            && let Some([first, rest]) = probe.split()
+        {
+            self.tasks[0] = Task::Probe(rest);
+            self.tasks.push_front(Task::Probe(first));
+        }
+    }
+
     fn plan_next_cycle(&mut self) {
         self.progress.now = self.scheduler.machine.now();
         self.progress.rounds_per_sweep = self.scheduler.rounds_per_sweep();
@@ -146,6 +171,10 @@ impl<M: ProgramMachine> PlannedSource<M> {
         (self.tasks, self.has_planned_all) = (cycle.tasks.into(), cycle.is_last);
         self.progress.cycle += 1;
     }
+}
+
+fn looks_for_stalls(task: Task) -> bool {
+    matches!(task, Task::Probe(Probe::Stalls { .. }))
 }
 
 fn has_slept(observations: &[Observation]) -> bool {
@@ -161,11 +190,8 @@ impl<M: ProgramMachine> ObservationSource for PlannedSource<M> {
         if self.tasks.is_empty() && !self.has_planned_all {
             self.plan_next_cycle();
         }
-        if self.fills_pauses
-            && let Some(&Task::Until(time)) = self.tasks.front()
-            && let Some(probe) = plan::in_place_of_pause(time - self.scheduler.machine.now())
-        {
-            self.tasks.push_front(probe);
+        if self.fills_pauses {
+            self.keep_cpus_watched();
         }
         Ok(self.tasks.front().map(|&task| self.scheduler.due_time(task)))
     }
@@ -227,7 +253,7 @@ impl<M: ProgramMachine> ObservationSource for PlannedSource<M> {
             SourceCommand::Reset => ObservationKind::Reset,
         };
         // The evidence starts afresh, and so does the plan, for a quick verdict.
-        self.progress.cycle = 0;
+        (self.progress.cycle, self.has_left_cpus_unwatched) = (0, false);
         self.tasks = [Task::Poll].into();
         Ok(vec![Observation { at: self.scheduler.machine.now(), seen }])
     }

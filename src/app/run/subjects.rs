@@ -24,12 +24,14 @@ use crate::counter::methods::ShiftMethod;
 use crate::counter::probe::cross_timestamps::{self, TimestampSeries};
 use crate::counter::probe::worker_pool::WorkerPool;
 use crate::counter::probe::{local, pairs};
-use crate::counter::units::Nanos;
+use crate::counter::units::{MICROSECOND, Nanos};
 
 /// Batches of each clock in a cost probe: enough for a median at the start, and to follow a change later.
 const OPENING_COST_TURNS: u32 = 64;
 
 const STEADY_COST_TURNS: u32 = 8;
+/// About what a round of pairs takes.
+const SHORT_PROBE: Nanos = 500 * MICROSECOND;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Probe {
@@ -66,6 +68,22 @@ impl Probe {
             Self::LocalOnPrimary { .. } | Self::SystemClocks | Self::Costs { .. } => Placement::PrimaryCpu,
             Self::Ordering(_) | Self::Gaps => Placement::Pairs(None),
             Self::CrowdedCosts | Self::Stalls { .. } | Self::Timers(_) => Placement::EveryCpu,
+        }
+    }
+
+    /// For a probe that takes longer than [`SHORT_PROBE`] and can be split: a part that does not, and the rest.
+    pub fn split(self) -> Option<[Self; 2]> {
+        match self {
+            Self::Local { busy } if busy > SHORT_PROBE => {
+                Some([SHORT_PROBE, busy - SHORT_PROBE].map(|busy| Self::Local { busy }))
+            }
+            Self::CrossTimestamps(series) if series.count > 1 => Some(
+                [1, series.count - 1].map(|count| Self::CrossTimestamps(TimestampSeries { count, ..series })),
+            ),
+            Self::Costs { turns } if turns > STEADY_COST_TURNS => {
+                Some([STEADY_COST_TURNS, turns - STEADY_COST_TURNS].map(|turns| Self::Costs { turns }))
+            }
+            _ => None,
         }
     }
 

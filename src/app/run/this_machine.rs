@@ -1,6 +1,7 @@
 //! The real machine as the program sees it: all its facts, the CPUs that the user chose, and injected faults.
 
 use super::assignment::{Assignment, Patience};
+use super::backstop::Backstop;
 use super::coverage::{CpuLists, Selection};
 use super::fault::Fault;
 use super::live::{HostView, Live};
@@ -15,6 +16,7 @@ use crate::app::host::observation::{Coverage, HostFacts};
 use crate::app::host::probe::isolation;
 use crate::app::stalls::heartbeat::Heartbeat;
 use crate::app::stalls::observation::Standstill;
+use crate::app::stalls::probe::STALL_SAMPLE;
 use crate::app::true_time::observation::WitnessReport;
 use crate::app::true_time::probe::{NamedWitnesses, Witnesses};
 use crate::app::{host, kernel_log};
@@ -59,6 +61,7 @@ pub struct ThisMachine {
     witnesses: Option<Witnesses>,
     /// `None` if the system refused its thread.
     heartbeat: Option<Heartbeat>,
+    backstop: Backstop,
 }
 
 impl HostView for ThisMachine {
@@ -84,8 +87,9 @@ pub fn open(
         SourceError::Failed(format!("cannot tell which CPUs this process may use: {error}"))
     })?;
     selection.check(&lists)?;
+    let (backstop, witnesses, heartbeat) = (Backstop::start(&CpuSet::default()), None, None);
     let mut live =
-        Live::new(ThisMachine { selection, lists, named_witnesses, witnesses: None, heartbeat: None });
+        Live::new(ThisMachine { selection, lists, named_witnesses, witnesses, heartbeat, backstop });
     if live.coverage().tested.is_empty() {
         return Err(SourceError::Failed(
             "the system refused to start a thread; check `ulimit -u` and the cgroup's pids.max".into(),
@@ -94,6 +98,8 @@ pub fn open(
     if !faults.is_empty() {
         live.plant(faults)?;
     }
+    // After the workers, which have the first claim on threads.
+    live.host.backstop = Backstop::start(&live.host.lists.allowed);
     live.restart_time();
     live.host.heartbeat = Heartbeat::start();
     Ok(live)
@@ -151,8 +157,16 @@ impl ProgramMachine for Live<ThisMachine> {
         self.host.heartbeat.as_ref().map(|heartbeat| heartbeat.collect(self.start())).unwrap_or_default()
     }
 
-    fn keep_quiet_for(&mut self, time: Nanos) {
-        self.host.heartbeat.iter().for_each(|heartbeat| heartbeat.keep_quiet_for(time));
+    fn begin_task(&mut self, quiet: Nanos) {
+        // Waking the heartbeat would disturb a brief window more than its own beat can.
+        if let Some(heartbeat) = self.host.heartbeat.as_ref().filter(|_| quiet >= STALL_SAMPLE) {
+            heartbeat.keep_quiet_for(quiet);
+        }
+        self.host.backstop.begin_task(quiet);
+    }
+
+    fn end_task(&mut self) {
+        self.host.backstop.end_task();
     }
 
     fn plant(&mut self, faults: &[Fault]) -> Result<(), SourceError> {

@@ -4,7 +4,7 @@ use crate::app::base::id::Verdict;
 use crate::app::cli::args::Common;
 use crate::app::cli::{measure, values};
 use crate::app::run::plan::Plan;
-use crate::app::run::settings::Scope;
+use crate::app::run::settings::{Limits, Scope};
 use crate::app::run::subjects::Probe;
 use crate::app::stalls::probe::STALL_THRESHOLD;
 use crate::counter::units::{Nanos, SECOND};
@@ -29,9 +29,12 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     ])?;
     let origin = source.origin()?;
     let threshold = args.threshold.unwrap_or(STALL_THRESHOLD);
-    let plan = Plan::in_windows(args.duration.unwrap_or(USUAL_DURATION), |length| Probe::Stalls {
-        length,
-        threshold,
-    });
+    let (duration, probe) =
+        (args.duration.unwrap_or(USUAL_DURATION), |length| Probe::Stalls { length, threshold });
+    // A stall could hide in any break, so a limit leaves no room for other probes.
+    let plan = match source.limits.applied_to(Limits::default()).max_stall {
+        Some(_) => Plan::Windows { probe: probe(duration), count: 1, duration },
+        None => Plan::in_windows(duration, probe),
+    };
     measure::and_report(common, &origin, plan, measure::settings(&origin, Scope::Stalls)?)
 }

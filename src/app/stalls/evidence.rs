@@ -1,7 +1,6 @@
 //! How long each CPU, or the whole process, stood still while the clocks ran on.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
 use super::observation::{LONG_STALL, LostTime, MOST_INTERRUPT_SOURCES, StallSizes, StallWindow};
 use crate::app::base::history::{Buckets, Merge, push_latest};
@@ -145,8 +144,13 @@ struct Promptness {
     /// It has not answered since then.
     silent_from: Option<Nanos>,
     silent_until: Nanos,
-    /// When it last gave a sign of life.
-    ran_at: Option<Nanos>,
+    /// When its latest window ended.
+    watched_until: Option<Nanos>,
+}
+
+/// Workers are woken in turn, so their windows never begin or end quite together. A long stall is more than that.
+fn beyond_skew(difference: Nanos) -> Nanos {
+    if difference > LONG_STALL { difference } else { 0 }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -154,8 +158,10 @@ pub struct StallEvidence {
     pub windows: BTreeMap<CpuId, CpuWindows>,
     pub long: LongStalls,
     promptness: BTreeMap<CpuId, Promptness>,
-    /// The longest time between two signs of life from one CPU.
-    longest_absence: Nanos,
+    /// The longest time between two windows of one CPU.
+    longest_break: Nanos,
+    /// When the first window of any CPU began.
+    watched_from: Option<Nanos>,
     /// The latest round of bursts. It is looked at once the next observation tells how long it took.
     asked_at: Nanos,
     answered: Vec<LocalBurst>,
@@ -170,11 +176,8 @@ impl StallEvidence {
         }
         match &observation.seen {
             ObservationKind::Faults(_) | ObservationKind::Reset => *self = Self::default(),
-            ObservationKind::Coverage(_) | ObservationKind::Resumed { .. } => self.promptness.clear(),
-            ObservationKind::Dropped(stretch) => {
-                self.promptness.clear();
-                self.longest_absence = self.longest_absence.max(stretch.length());
-            }
+            ObservationKind::Coverage(_) | ObservationKind::Resumed { .. } => self.start_anew(0),
+            ObservationKind::Dropped(stretch) => self.start_anew(stretch.length()),
             ObservationKind::Local(burst) => self.answered.push(*burst),
             ObservationKind::Unanswered(cpus) => self.unanswered = cpus.clone(),
             ObservationKind::Standstill(seen) => self.long.add(Stall {
@@ -183,8 +186,8 @@ impl StallEvidence {
                 cpus: CpuSet::default(),
             }),
             ObservationKind::Stalls(window) => {
-                self.windows.entry(window.cpu).or_default().add(at, window);
                 let time = window.time(at);
+                self.windows.entry(window.cpu).or_default().add(time.start, window);
                 for stall in &window.long_stalls {
                     self.add_on(window.cpu, time.start.saturating_add(stall.after), stall.length);
                 }
@@ -197,22 +200,30 @@ impl StallEvidence {
                     };
                     self.add_on(window.cpu, from, until.saturating_sub(from));
                 }
-                self.note_running(window.cpu, time);
+                let first = *self.watched_from.get_or_insert(time.start);
+                let unwatched =
+                    match self.promptness.entry(window.cpu).or_default().watched_until.replace(time.end) {
+                        Some(until) => time.start.saturating_sub(until),
+                        None => beyond_skew(time.start.saturating_sub(first).saturating_abs()),
+                    };
+                self.longest_break = self.longest_break.max(unwatched);
             }
             _ => {}
         }
     }
 
-    fn note_running(&mut self, cpu: CpuId, time: Range<Nanos>) {
-        if let Some(before) = self.promptness.entry(cpu).or_default().ran_at.replace(time.end) {
-            self.longest_absence = self.longest_absence.max(time.start.saturating_sub(before));
-        }
+    /// Nothing that follows continues what came before, and the CPUs went `unwatched` for at least so long.
+    fn start_anew(&mut self, unwatched: Nanos) {
+        self.longest_break = self.longest_break().max(unwatched);
+        self.watched_from = None;
+        self.promptness.clear();
     }
 
-    /// No stall that fell between the probes can be longer than this.
-    pub fn longest_absence(&self, now: Nanos) -> Nanos {
-        let until_now = self.promptness.values().filter_map(|cpu| Some(now.saturating_sub(cpu.ran_at?)));
-        until_now.fold(self.longest_absence, Nanos::max)
+    /// From the first window to the last, no stall that the windows missed can be longer than this.
+    pub fn longest_break(&self) -> Nanos {
+        let ends = || self.promptness.values().filter_map(|cpu| cpu.watched_until);
+        let spread = ends().max().zip(ends().min()).map_or(0, |(last, first)| last.saturating_sub(first));
+        self.longest_break.max(beyond_skew(spread))
     }
 
     /// The longest of the stalls that have not ended, so far.
@@ -252,7 +263,6 @@ impl StallEvidence {
             };
             self.add_on(burst.cpu, from, until - from);
             self.add_on(burst.cpu, asked_at + delay, interrupted);
-            self.note_running(burst.cpu, asked_at + delay..asked_at + delay + interrupted);
         }
     }
 }

@@ -9,12 +9,10 @@ use crate::app::base::id::FindingId;
 use crate::app::run::settings::Scope;
 use crate::app::run::subject::{Found, RunSoFar};
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::units::{MILLISECOND, Nanos};
+use crate::counter::units::Nanos;
 
 /// A CPU that was watched without pause for this share of the run has had its longest stall measured.
 const LEAST_SHARE_WATCHED: f64 = 0.5;
-/// Between two windows, the other probes leave a CPU idle for less than this. A longer absence may be a stall.
-const LONGEST_USUAL_ABSENCE: Nanos = 100 * MILLISECOND;
 /// The quietest CPUs are those whose longest stall, and whose loss, are within this factor of the best CPU's.
 const ABOUT_AS_QUIET: f64 = 1.5;
 
@@ -29,8 +27,8 @@ pub struct Stalls {
     pub quietest: CpuSet,
     /// The CPUs under test that were not watched without pause for most of the run.
     pub little_watched: CpuSet,
-    /// The longest time without a sign of life from a CPU, if the other probes do not explain it.
-    long_absence: Option<Nanos>,
+    /// The longest time between two windows of one CPU.
+    longest_break: Nanos,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,7 +148,6 @@ impl CpuStalls {
 
 impl Stalls {
     pub fn of(seen: &StallEvidence, run: RunSoFar) -> Self {
-        let absence = seen.longest_absence(run.now);
         let per_cpu: Vec<_> = seen
             .windows
             .iter()
@@ -160,7 +157,7 @@ impl Stalls {
         let long = seen.long.longest.iter().map(|stall| stall.length);
         Self {
             longest: per_cpu.iter().map(|cpu| cpu.longest).chain(long).chain(seen.longest_unfinished()).max(),
-            long_absence: (absence > LONGEST_USUAL_ABSENCE).then_some(absence),
+            longest_break: seen.longest_break(),
             quietest: quietest(&per_cpu),
             little_watched: run.tested.without(&well_watched.map(|cpu| cpu.cpu).collect()),
             long: seen.long.clone(),
@@ -173,11 +170,11 @@ impl Stalls {
         self.per_cpu.iter().max_by(|a, b| a.share_lost().total_cmp(&b.share_lost()))
     }
 
-    /// The most that the longest stall can be. Where the CPUs were only sampled, one can fill any blind gap.
+    /// The most that the longest stall can be. One can fill any time in which a CPU was not seen to run: between
+    /// two windows where those cover most of the run, and otherwise between two readings of any kind.
     pub fn upper_bound(&self, longest_unread: Option<Nanos>) -> Option<Nanos> {
-        let threshold = self.per_cpu.iter().map(|cpu| cpu.threshold).max();
-        let unseen =
-            if self.little_watched.is_empty() { threshold.max(self.long_absence) } else { longest_unread };
+        let by_windows = self.per_cpu.iter().map(|cpu| cpu.threshold.max(self.longest_break)).max();
+        let unseen = if self.little_watched.is_empty() { by_windows } else { longest_unread };
         Some(unseen?.max(self.longest.unwrap_or(0)))
     }
 

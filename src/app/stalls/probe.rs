@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 
 use super::observation::{ContextSwitch, MOST_INTERRUPT_SOURCES, StallWindow};
+use crate::app::base::ending::IS_ENDING;
 use crate::app::base::sys::scheduling::{ContextSwitches, KernelCounts, context_switches};
 use crate::app::run::observation::ObservationKind;
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -20,8 +22,14 @@ use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks, elap
 /// Several reads of the counter, and less than any interrupt takes.
 pub const STALL_THRESHOLD: Nanos = MICROSECOND;
 
-/// The explorer's sample in each cycle, which is under 1% of the time. A shorter pause is not worth filling.
+/// The explorer's sample in each cycle, which is under 1% of the time.
 pub const STALL_SAMPLE: Nanos = 2 * MILLISECOND;
+/// A window of this length only shows that its CPU runs.
+pub const SHORTEST_WINDOW: Nanos = 20 * MICROSECOND;
+/// A longer probe gives several windows, each of which begins with the last read of the one before...
+const USUAL_WINDOW: Nanos = 250 * MILLISECOND;
+/// ...but no more than this many.
+const MOST_WINDOWS: Nanos = 256;
 
 /// The kernel counts steal in units of 10 ms, and its tables are slow to read, so shorter windows go without.
 pub const LEAST_WINDOW_FOR_KERNEL_COUNTS: Nanos = 100 * MILLISECOND;
@@ -111,6 +119,12 @@ fn raw_time() -> Nanos {
     clocks::now(SystemClock::MonotonicRaw)
 }
 
+/// The length of each window of a probe that lasts for `length`.
+pub fn window_length(length: Nanos) -> Nanos {
+    let count = ((length - 1) / USUAL_WINDOW + 1).min(MOST_WINDOWS);
+    (length + count - 1) / count
+}
+
 pub fn measure(workers: &WorkerPool, cpus: &CpuSet, length: Nanos, threshold: Nanos) -> Vec<ObservationKind> {
     let asked_at = KernelTime::now().nanos;
     let scale = *SCALE;
@@ -118,20 +132,22 @@ pub fn measure(workers: &WorkerPool, cpus: &CpuSet, length: Nanos, threshold: Na
     let on_one_cpu = move |cpu, injector: &mut FaultInjector| {
         Watcher::start(cpu, threshold, scale, asked_at).watch(length, injector)
     };
-    let (mut windows, backward): (Vec<_>, Vec<_>) =
+    let (mut per_cpu, backward): (Vec<_>, Vec<_>) =
         workers.run_on_each(cpus, length + PATIENCE, on_one_cpu).unzip();
     if let Some(before) = before {
-        add_kernel_counts(&mut windows, &before, &KernelCounts::read());
+        add_kernel_counts(&mut per_cpu, &before, &KernelCounts::read());
     }
     let took = KernelTime::now().nanos - asked_at;
-    windows
-        .iter_mut()
-        .for_each(|window| window.began_after = window.began_after.min(took - window.watched).max(0));
-    windows
-        .into_iter()
-        .map(|window| ObservationKind::Stalls(Box::new(window)))
-        .chain(backward.into_iter().flatten())
-        .collect()
+    for windows in &mut per_cpu {
+        let watched: Nanos = windows.iter().map(|window| window.watched).sum();
+        let mut began_after = windows[0].began_after.min(took - watched).max(0);
+        for window in windows {
+            window.began_after = began_after;
+            began_after += window.watched;
+        }
+    }
+    let windows = per_cpu.into_iter().flatten().map(|window| ObservationKind::Stalls(Box::new(window)));
+    windows.chain(backward.into_iter().flatten()).collect()
 }
 
 /// The state of one CPU's window, apart from what the loop keeps in registers.
@@ -152,15 +168,14 @@ struct Watcher {
 impl Watcher {
     fn start(cpu: CpuId, threshold: Nanos, scale: Scale, asked_at: Nanos) -> Self {
         let threshold = threshold.max(scale.nanos((LEAST_STEPS_IN_A_GAP * scale.step_ticks) as i64));
-        let (switches, began_after, began) =
-            (context_switches(), KernelTime::now().nanos - asked_at, raw_time());
+        let (switches, began_after) = (context_switches(), KernelTime::now().nanos - asked_at);
         let window = StallWindow { cpu, threshold, began_after, ..StallWindow::default() };
         Self {
             window,
             scale,
-            began,
+            began: 0,
             switches,
-            clock: began,
+            clock: 0,
             ticks: 0,
             end: 0,
             length: 0,
@@ -168,16 +183,32 @@ impl Watcher {
         }
     }
 
-    /// Gives the window, and the observation of any read that was clearly lower than the one before.
+    /// Gives at least one window, and the observation of any read that was clearly lower than the one before.
     fn watch(
         mut self,
         length: Nanos,
         injector: &mut FaultInjector,
-    ) -> (StallWindow, Option<ObservationKind>) {
-        let threshold = self.scale.ticks(self.window.threshold);
-        self.length = length;
-        let mut last = injector.apply(counter::read());
-        (self.ticks, self.end) = (last, last.wrapping_add(self.scale.ticks(length)));
+    ) -> (Vec<StallWindow>, Option<ObservationKind>) {
+        // They are all made beforehand, since allocating would itself be a stall.
+        let (each, mut time_left, mut count) = (window_length(length), length, 0);
+        let mut windows = vec![self.window.clone(); (length / each + 1) as usize];
+        self.began = raw_time();
+        let mut last = self.go_on_from(self.began, injector.apply(counter::read()));
+        while count == 0 || (time_left > 0 && !IS_ENDING.load(Ordering::Relaxed)) {
+            last = self.fill_window(each.min(time_left), last, injector);
+            time_left -= self.window.watched.max(each);
+            std::mem::swap(&mut self.window, &mut windows[count]);
+            count += 1;
+        }
+        windows.truncate(count);
+        let (cpu, reads) = (self.window.cpu, self.backward);
+        (windows, (reads.violations > 0).then_some(ObservationKind::Backward { cpu, reads }))
+    }
+
+    /// Goes on from the read `last`, and gives its own last read.
+    fn fill_window(&mut self, length: Nanos, mut last: Ticks, injector: &mut FaultInjector) -> Ticks {
+        let (threshold, is_ending) = (self.scale.ticks(self.window.threshold), &**IS_ENDING);
+        (self.length, self.end) = (length, last.wrapping_add(self.scale.ticks(length)));
         let mut while_stuck = Deadline::after(length);
         loop {
             let at_batch_start = last;
@@ -193,6 +224,7 @@ impl Watcher {
             self.window.reads += READS_PER_BATCH;
             let is_stuck = last == at_batch_start;
             if elapsed(self.end, last) >= 0
+                || is_ending.load(Ordering::Relaxed)
                 || (is_stuck
                     && (raw_time() - self.began >= length
                         || while_stuck.has_passed_after(READS_PER_BATCH as u32 / 8)))
@@ -201,8 +233,8 @@ impl Watcher {
             }
         }
         self.window.watched = (raw_time() - self.began).max(0);
-        let (cpu, reads) = (self.window.cpu, self.backward);
-        (self.window, (reads.violations > 0).then_some(ObservationKind::Backward { cpu, reads }))
+        self.began += self.window.watched;
+        last
     }
 
     /// Counts the gap, and returns the value with which the next read is to be compared.
@@ -255,18 +287,22 @@ impl Watcher {
     }
 }
 
-fn add_kernel_counts(windows: &mut [StallWindow], before: &KernelCounts, after: &KernelCounts) {
+/// The counts are for the whole probe, and go into each CPU's last window.
+fn add_kernel_counts(per_cpu: &mut [Vec<StallWindow>], before: &KernelCounts, after: &KernelCounts) {
     let throttled = before.throttled.zip(after.throttled).map(|(before, after)| (after - before).max(0));
     // To a thread, throttling is a preemption. The cgroup has only one sum, which is shared out by that.
-    let preempted: Nanos = windows.iter().map(|window| window.lost.preempted).sum();
-    let throttled_share = throttled.map(|throttled| (throttled as f64 / preempted.max(1) as f64).min(1.0));
+    let preempted_in = |windows: &[StallWindow]| windows.iter().map(|one| one.lost.preempted).sum::<Nanos>();
+    let in_all: Nanos = per_cpu.iter().map(|windows| preempted_in(windows)).sum();
+    let throttled_share = throttled.map(|throttled| (throttled as f64 / in_all.max(1) as f64).min(1.0));
     let earlier: BTreeMap<_, _> =
         before.interrupts.iter().map(|source| (&source.name, &source.per_cpu)).collect();
-    for window in windows {
+    for windows in per_cpu {
+        let preempted = preempted_in(windows);
+        let Some(window) = windows.last_mut() else { continue };
         let cpu = &window.cpu;
         window.steal =
             before.steal.get(cpu).zip(after.steal.get(cpu)).map(|(before, after)| (after - before).max(0));
-        window.throttled = throttled_share.map(|share| (share * window.lost.preempted as f64) as Nanos);
+        window.throttled = throttled_share.map(|share| (share * preempted as f64) as Nanos);
         let grown = after.interrupts.iter().filter_map(|source| {
             let count = source.per_cpu.get(cpu)?.checked_sub(*earlier.get(&source.name)?.get(cpu)?)?;
             (count > 0).then(|| (source.name.clone(), count))
@@ -283,22 +319,22 @@ mod tests {
     use crate::app::stalls::observation::LostTime;
     use crate::counter::probe::injector::CounterFault;
 
-    fn window_with(fault: CounterFault) -> (StallWindow, Option<ObservationKind>) {
+    fn window_with(fault: CounterFault) -> StallWindow {
         let (scale, origin) = (*SCALE, counter::read());
         let mut injector = FaultInjector::new(origin, [(scale.ticks(MILLISECOND) as i64, fault)]);
-        Watcher::start(0, MICROSECOND, scale, raw_time()).watch(20 * MILLISECOND, &mut injector)
+        Watcher::start(0, MICROSECOND, scale, raw_time()).watch(20 * MILLISECOND, &mut injector).0.remove(0)
     }
 
     #[test]
     fn a_gap_that_the_system_clock_did_not_count_is_no_stall() {
-        let (window, _) = window_with(CounterFault::Offset(SCALE.ticks(3_600 * SECOND) as i64));
+        let window = window_with(CounterFault::Offset(SCALE.ticks(3_600 * SECOND) as i64));
         assert!(window.longest <= window.watched && window.watched > 10 * MILLISECOND, "{window:?}");
     }
 
     #[test]
     fn a_window_ends_though_the_counter_stops_or_goes_back() {
         for fault in [CounterFault::Stuck, CounterFault::Reset] {
-            assert!(window_with(fault).0.watched > 10 * MILLISECOND);
+            assert!(window_with(fault).watched > 10 * MILLISECOND);
         }
     }
 
@@ -309,8 +345,8 @@ mod tests {
             ..StallWindow::default()
         };
         let counts = |throttled| KernelCounts { throttled: Some(throttled), ..KernelCounts::default() };
-        let mut windows = [window(300), window(100), window(0)];
+        let mut windows = [vec![window(200), window(100)], vec![window(100)], vec![window(0)]];
         add_kernel_counts(&mut windows, &counts(1_000), &counts(1_200));
-        assert_eq!(windows.map(|window| window.throttled), [Some(150), Some(50), Some(0)]);
+        assert_eq!(windows.map(|of_cpu| of_cpu.last().unwrap().throttled), [Some(150), Some(50), Some(0)]);
     }
 }

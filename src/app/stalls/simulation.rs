@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::heartbeat;
 use super::observation::{ContextSwitch, LONG_STALL, StallWindow, Standstill};
-use super::probe::{LEAST_STEPS_IN_A_GAP, LEAST_WINDOW_FOR_KERNEL_COUNTS, PATIENCE};
+use super::probe::{LEAST_STEPS_IN_A_GAP, LEAST_WINDOW_FOR_KERNEL_COUNTS, PATIENCE, window_length};
 use crate::app::run::observation::ObservationKind;
 use crate::app::run::simulator::state::{HAND_OFF, SimulationState};
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -29,19 +29,32 @@ pub fn simulate(
         if state.world.is_starved(cpu, asked_at) {
             continue;
         }
-        let window = window(state, cpu, length, threshold);
-        let took = window.began_after + window.watched;
-        end = end.max(asked_at + took.min(length + PATIENCE));
-        if took <= length + PATIENCE {
-            windows.push(ObservationKind::Stalls(Box::new(window)));
+        let began = state.world.runs_again_at(Some(cpu), asked_at);
+        let (mut own, mut time) = (Vec::new(), began);
+        while time < began + length {
+            let window =
+                window(state, cpu, time, window_length(length).min(began + length - time), threshold);
+            time += window.watched;
+            own.push(ObservationKind::Stalls(Box::new(window)));
+        }
+        let give_up = asked_at + length + PATIENCE;
+        let done = if state.world.is_starved(cpu, time) { Nanos::MAX } else { time };
+        end = end.max(done.min(give_up));
+        if done <= give_up {
+            windows.append(&mut own);
         }
     }
     state.now = end + HAND_OFF;
     windows
 }
 
-fn window(state: &mut SimulationState, cpu: CpuId, length: Nanos, threshold: Nanos) -> StallWindow {
-    let began = state.world.runs_again_at(Some(cpu), state.now);
+fn window(
+    state: &mut SimulationState,
+    cpu: CpuId,
+    began: Nanos,
+    length: Nanos,
+    threshold: Nanos,
+) -> StallWindow {
     let mut window = StallWindow {
         cpu,
         threshold,

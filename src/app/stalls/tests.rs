@@ -1,4 +1,5 @@
 use super::findings::Cause;
+use crate::app::run::plan::WATCH_PERIOD;
 use crate::app::run::settings::Limits;
 use crate::app::run::source::SourceCommand;
 use crate::app::run::subjects::Probe;
@@ -10,12 +11,16 @@ fn stalls_for(duration: Nanos) -> Plan {
     Plan::in_windows(duration, |length| Probe::Stalls { length, threshold: MICROSECOND })
 }
 
+fn unbroken(duration: Nanos) -> Plan {
+    Plan::Windows { probe: Probe::Stalls { length: duration, threshold: MICROSECOND }, count: 1, duration }
+}
+
 fn with_limit(faults: &str, plan: Plan, scope: Scope, fills_pauses: bool, limit: Nanos) -> String {
     let origin = Origin::Simulated { selection: Selection::Usual, scenario: machine("0-3", faults) };
     let settings =
         Settings { limits: Limits { max_stall: Some(limit), ..Limits::default() }, ..Settings::new(scope) };
     let mut engine = Engine::start(&origin, plan, settings).unwrap();
-    engine.command(SourceCommand::WatchWithoutPause(fills_pauses)).unwrap();
+    engine.command(SourceCommand::WatchWithoutPause(fills_pauses && scope != Scope::Stalls)).unwrap();
     charges(&engine.run(|_| true).unwrap())
 }
 
@@ -79,12 +84,35 @@ fn a_jump_a_suspend_or_a_wrong_rate_is_no_stall() {
 #[test]
 fn a_limit_is_kept_only_where_no_longer_stall_can_hide() {
     let (check, fault) = (Plan::Check { duration: 2 * SECOND }, "1:stall=2ms/500ms");
-    for (plan, scope) in [(check, Scope::Everything), (stalls_for(2 * SECOND), Scope::Stalls)] {
+    for (plan, scope) in [(check, Scope::Everything), (unbroken(2 * SECOND), Scope::Stalls)] {
         assert_eq!(with_limit(fault, plan, scope, true, MILLISECOND), "over-limit");
-        assert_eq!(with_limit(fault, plan, scope, true, 3 * MILLISECOND), "");
+        assert_eq!(with_limit(fault, plan, scope, true, 5 * MILLISECOND), "");
     }
-    assert_eq!(with_limit(fault, check, Scope::Everything, false, 3 * MILLISECOND), "too-little-evidence");
+    assert_eq!(with_limit("", unbroken(2 * SECOND), Scope::Stalls, false, 20 * MICROSECOND), "");
+    assert_eq!(with_limit(fault, check, Scope::Everything, false, 5 * MILLISECOND), "too-little-evidence");
     assert_eq!(with_limit(fault, check, Scope::Everything, false, 100 * MILLISECOND), "");
+}
+
+#[test]
+fn no_stall_over_the_limit_passes_whenever_it_comes() {
+    let watch = Plan::Watch { duration: Some(SECOND), period: WATCH_PERIOD };
+    let plans = [
+        (Plan::Check { duration: CHECK_DURATION }, Scope::Everything, 0),
+        (watch, Scope::Everything, 0),
+        // The watch for stalls begins after the counter's rate is known.
+        (unbroken(CHECK_DURATION), Scope::Stalls, 5 * MILLISECOND),
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for (plan, scope, from) in rounds(60).flat_map(|_| plans) {
+        let limit =
+            random.choice([200 * MICROSECOND, 2 * MILLISECOND, 5 * MILLISECOND, 20 * MILLISECOND]).unwrap();
+        let length = limit + limit / 10;
+        // The first cycle has the longest probes.
+        let until = if random.bool() { 30 * MILLISECOND } else { CHECK_DURATION - length };
+        let fault = format!("{}:stall={length}ns@{}ns", random.u32(..4), random.i64(from..until));
+        let found = with_limit(&fault, plan, scope, true, limit);
+        assert!(["over-limit", "too-little-evidence"].contains(&&*found), "{fault} {plan:?}: {found}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Each CPU's worker sleeps, while the calling thread stands by to wake any that oversleeps.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64};
 use std::sync::{Arc, mpsc};
@@ -72,8 +72,7 @@ pub fn measure(
     workers.run(bursts, 0);
 
     let mut time_left = series.length + patience;
-    while !sleep::poll(Some(all_done.as_fd()), Some(TURN)).unwrap_or_else(|_| sleep::relative(TURN).is_err())
-    {
+    while !has_hung_up_within_a_turn(all_done.as_fd()) {
         time_left -= TURN;
         if alarms.iter().filter(|alarm| alarm.pass(TURN)).count() == 0 && time_left < 0 {
             break;
@@ -95,6 +94,16 @@ pub fn measure(
         }
     }
     vec![ObservationKind::Timers(windows)]
+}
+
+/// A signal ends a turn too, since this thread's own CPU may be the one that has lost its timer.
+fn has_hung_up_within_a_turn(pipe: BorrowedFd) -> bool {
+    sleep::poll(Some(pipe), Some(TURN)).unwrap_or_else(|error| {
+        if error.kind() != ErrorKind::Interrupted {
+            _ = sleep::relative(TURN);
+        }
+        false
+    })
 }
 
 fn window(cpu: CpuId, series: SleepSeries, alarm: &Alarm) -> TimerWindow {

@@ -1,11 +1,13 @@
-//! A wait with a timeout that reads no clock.
+//! A wait with a relative timeout.
 //!
 //! The standard library turns each timeout into a moment on the system clock. Such a wait never ends if that clock
 //! stands still, and lasts seconds too long if the thread began it on a CPU whose clock is ahead.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::counter::units::{Nanos, SECOND};
+use super::clocks;
+use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{MILLISECOND, Nanos, SECOND};
 
 /// One thread raises it, and another waits for that.
 #[derive(Debug, Default)]
@@ -19,20 +21,22 @@ impl Flag {
 
     /// Whether it was raised within `timeout`. It is lowered again.
     pub fn wait(&self, timeout: Nanos) -> bool {
-        /// A signal ends a wait early, and the wait begins anew. A stream of them must not keep it from ending.
-        const MOST_WAITS: usize = 4;
-        let timeout = timeout.max(0);
-        let timeout = libc::timespec { tv_sec: timeout / SECOND, tv_nsec: timeout % SECOND };
-        for _ in 0..MOST_WAITS {
-            let has_timed_out = self.futex(libc::FUTEX_WAIT, 0, &raw const timeout) == Some(libc::ETIMEDOUT);
+        /// A signal ends a wait early, and the coarse clock tells how much is left. If that stands still, each signal
+        /// counts for this long, so that a stream of them cannot keep the wait from ending.
+        const TIME_PER_SIGNAL: Nanos = MILLISECOND;
+        let (began, mut left) = (clocks::now(SystemClock::MonotonicCoarse), timeout.max(0));
+        loop {
+            let limit = libc::timespec { tv_sec: left / SECOND, tv_nsec: left % SECOND };
+            let has_timed_out = self.futex(libc::FUTEX_WAIT, 0, &raw const limit) == Some(libc::ETIMEDOUT);
             if self.0.swap(0, Ordering::Acquire) == 1 {
                 return true;
             }
-            if has_timed_out {
-                break;
+            let passed = clocks::now(SystemClock::MonotonicCoarse) - began;
+            left = (left - TIME_PER_SIGNAL).min(timeout.saturating_sub(passed));
+            if has_timed_out || left <= 0 {
+                return false;
             }
         }
-        false
     }
 
     /// Gives the number of the error, if there was one.

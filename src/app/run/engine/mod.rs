@@ -230,6 +230,7 @@ impl Engine {
         loop {
             while let Some(due) = self.due()? {
                 if !go_on(due) {
+                    self.real_time().into_iter().for_each(|now| self.evidence.wait_until(now));
                     self.note_incomplete(Incompleteness::Interrupted { after: due });
                     return Ok(self.snapshot());
                 }

@@ -27,7 +27,10 @@ pub fn headline(snapshot: &Snapshot) -> String {
         return findings::text(snapshot, gravest).summary;
     }
     if let Some(sentence) = snapshot.headline_of_pass(snapshot.settings.scope) {
-        return sentence;
+        let limit = snapshot.settings.limits.max_stall.filter(|_| snapshot.settings.scope == Scope::Stalls);
+        let kept =
+            limit.map(|limit| format!(" No stall was over your limit of {}.", show::time(limit as f64)));
+        return sentence + &kept.unwrap_or_default();
     }
     let frequency = snapshot.calibration().map(|found| found.estimate);
     let cost = snapshot.answers.iter().find(|answer| answer.question == Question::FastClock);

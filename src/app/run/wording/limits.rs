@@ -21,8 +21,8 @@ fn words_for(limit: Limit) -> LimitWords {
             flag: "--max-stall",
             figure: "The longest stall",
             cause: "Another thread, a CPU quota, interrupts, firmware or the hypervisor held a CPU, or the process was stopped.",
-            advice: "Run `clockscope stalls` for the causes, and for the quietest CPUs.",
-            to_settle: "A stall can hide in a blind gap. Use `clockscope stalls` or `clockscope watch --no-pause` with the same limit.",
+            advice: "The tables of `clockscope stalls` give the causes on each CPU, and the quietest CPUs.",
+            to_settle: "A stall can hide between probes, and load lengthens those breaks. `clockscope stalls` with the same limit watches without a break.",
         },
         Limit::WakeDelay => LimitWords {
             flag: "--max-wake-delay",
@@ -65,8 +65,13 @@ pub fn words(finding: &LimitFinding) -> Words {
                 Words::new(format!("{figure} is not known closely enough to tell whether it is within your limit of {allowed}."))
                     .advice(to_settle)
             };
+            let size = if least == most {
+                format!("It is {most}")
+            } else {
+                format!("It lies between {least} and {most}")
+            };
             words
-                .evidence(format!("It lies between {least} and {most}, and {flag} is {allowed}."))
+                .evidence(format!("{size}, and {flag} is {allowed}."))
                 .figure("low_ns", found.at_least)
                 .figure("high_ns", found.at_most)
         }
