@@ -37,6 +37,14 @@ impl CpuSet {
         self.position(cpu).is_some()
     }
 
+    /// Adds a CPU that it lacks, and gives its position.
+    pub fn insert(&mut self, cpu: CpuId) -> usize {
+        let position = self.0.partition_point(|&own| own < cpu);
+        self.0.insert(position, cpu);
+        position
+    }
+
+    #[inline]
     pub fn position(&self, cpu: CpuId) -> Option<usize> {
         // Most sets have no gaps, and the judge asks this for every pair of CPUs.
         let without_gaps = cpu.checked_sub(*self.0.first()?)? as usize;

@@ -8,6 +8,7 @@ pub mod calibration;
 pub mod check;
 pub mod clocksource;
 pub mod conversion;
+pub mod cpu_map;
 pub mod cpu_set;
 pub mod interval;
 pub mod methods;

@@ -1,7 +1,6 @@
 //! The direct evidence for each ordered pair of CPUs.
 
-use std::collections::BTreeMap;
-
+use super::cpu_map::CpuMap;
 use super::cpu_set::{CpuId, CpuSet};
 use super::interval::Interval;
 use super::observation::{OrderStats, PairBurst};
@@ -69,7 +68,7 @@ impl Row {
 #[derive(Clone, Debug, Default)]
 pub struct PairTable {
     /// Every CPU that has met another has one.
-    rows: BTreeMap<CpuId, Row>,
+    rows: CpuMap<Row>,
 }
 
 impl PairTable {
@@ -90,7 +89,7 @@ impl PairTable {
         back: &OrderStats,
         round_trip: Option<u32>,
     ) {
-        let row = self.rows.entry(from).or_default();
+        let row = self.rows.get_or_default(from);
         let is_expected = row.edges.get(row.expected).is_some_and(|edge| edge.to == to);
         let found = if is_expected { Ok(row.expected) } else { row.find(to) };
         if found.is_err() && stats.reads == 0 {
@@ -124,7 +123,7 @@ impl PairTable {
 
     /// For CPUs whose shift has changed: what was measured before says nothing of where they are now.
     pub fn forget_bounds_of(&mut self, cpus: &CpuSet) {
-        for (&from, row) in &mut self.rows {
+        for (from, row) in self.rows.iter_mut() {
             for edge in row.edges.iter_mut().filter(|edge| cpus.contains(from) || cpus.contains(edge.to)) {
                 (edge.least, edge.present_reads) = (i64::MAX, 0);
                 (edge.present_reads_back, edge.is_violated_back) = (0, false);
@@ -149,26 +148,26 @@ impl PairTable {
 
     /// Every CPU that has met another.
     pub fn cpus(&self) -> CpuSet {
-        self.rows.keys().copied().collect()
+        self.rows.cpus().clone()
     }
 
     pub fn row(&self, from: CpuId) -> impl Iterator<Item = &Edge> {
-        self.rows.get(&from).into_iter().flat_map(Row::iter)
+        self.rows.get(from).into_iter().flat_map(Row::iter)
     }
 
     pub fn edge(&self, from: CpuId, to: CpuId) -> Option<&Edge> {
-        let row = self.rows.get(&from)?;
+        let row = self.rows.get(from)?;
         row.edges.get(row.find(to).ok()?)
     }
 
     fn edge_mut(&mut self, from: CpuId, to: CpuId) -> Option<&mut Edge> {
-        let row = self.rows.get_mut(&from)?;
+        let row = self.rows.get_mut(from)?;
         row.find(to).ok().map(|place| &mut row.edges[place])
     }
 
     /// Every edge, with the CPU that it leaves.
     pub fn edges(&self) -> impl Iterator<Item = (CpuId, &Edge)> {
-        self.rows.iter().flat_map(|(&from, row)| row.iter().map(move |edge| (from, edge)))
+        self.rows.iter().flat_map(|(from, row)| row.iter().map(move |edge| (from, edge)))
     }
 }
 

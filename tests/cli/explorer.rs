@@ -28,7 +28,7 @@ fn every_screen_opens_on_real_cpus_and_the_verdict_stays_behind() {
         ("m\r", "minus row, by cas"),
         ("3", "reads"),
         ("\r", "Esc back"),
-        ("4", "fit, ppb from best"),
+        ("4", "fit's error, ppb"),
         ("5t3.333GHz\rt1h\r", "1258417"),
         ("\r", "Every scheme"),
         ("6", "instruction"),

@@ -89,12 +89,6 @@ pub struct Extremes {
     pub greatest: f64,
 }
 
-impl Extremes {
-    pub fn of(value: f64) -> Self {
-        Self { least: value, greatest: value }
-    }
-}
-
 impl Merge for Extremes {
     fn merge(self, later: Self) -> Self {
         Self { least: self.least.min(later.least), greatest: self.greatest.max(later.greatest) }
@@ -130,7 +124,7 @@ mod tests {
         let mut buckets = Buckets::default();
         for second in 0..86_400 {
             let value = if second == 777 { -9.0 } else { 1.0 };
-            buckets.add(second * 1_000_000_000, Extremes::of(value));
+            buckets.add(second * 1_000_000_000, Extremes { least: value, greatest: value });
         }
         assert!(buckets.filled.len() <= 400);
         assert_eq!(

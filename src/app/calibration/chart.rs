@@ -33,13 +33,13 @@ pub fn convergence(snapshot: &Snapshot, found: &CalibrationResult) -> Chart {
     let x = time_measured(MILLISECOND as f64, snapshot.calibrations.iter().map(|other| other.span));
     let ticks = [REACH_PPB, -REACH_PPB, 0.0, 100.0, -100.0, 10.0, -10.0];
     let y = Axis::new(Scale::SignedLog, (-REACH_PPB, REACH_PPB), ticks, label)
-        .named(format!("{}, ppb from best", found.method.name()));
+        .named(format!("{}'s error, ppb", found.method.name()));
     let range = |&(span, estimate): &(f64, Estimate)| {
         let ppb = (estimate.hz / best.hz - 1.0) * 1e9;
         Range { x: span, low: ppb - estimate.error_ppb, high: ppb + estimate.error_ppb }
     };
     let ranges: Vec<Range> = found.history.iter().map(range).filter(|range| range.x >= x.low).collect();
-    let mut chart = Chart::new(found.method.name(), x, y);
+    let mut chart = Chart::new(format!("How {} closes in, with its error bar", found.method.name()), x, y);
     chart.line(Role::Reference, ranges.iter().map(|range| Point { x: range.x, y: range.low }));
     chart.line(Role::Reference, ranges.iter().map(|range| Point { x: range.x, y: range.high }));
     chart

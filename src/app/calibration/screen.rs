@@ -23,6 +23,8 @@ const LEAST_FRAMED_CHART_HEIGHT: u16 = 8;
 const NAME_WIDTH: u16 = 8;
 /// Without a witness, their panel holds only a note.
 const NOTE_WIDTH: u16 = 40;
+/// A chart without the names of its axes cannot be read.
+const LEAST_WIDTH_FOR_NAMES: u16 = 36;
 /// A frame and its padding take this many columns.
 const FRAME_WIDTH: u16 = 4;
 
@@ -141,6 +143,9 @@ pub fn draw_small(surface: &mut Surface, area: Rect, snapshot: &Snapshot) {
         let name = snapshot.true_time.witness_of(claim).id.kind.name();
         Line::styled(format!("by {name}: {}", witnesses::rate_range(claim.bounds)), style)
     });
-    let below = lines(surface, inner, [Line::raw(frequency)].into_iter().chain(true_rate));
-    plot::unframed(surface, below, chart::convergence(snapshot, found));
+    let words = wrapped(&frequency, inner.width, theme::PLAIN).into_iter().chain(true_rate);
+    let below = lines(surface, inner, words);
+    if area.width >= LEAST_WIDTH_FOR_NAMES {
+        plot::unframed(surface, below, chart::convergence(snapshot, found));
+    }
 }

@@ -12,6 +12,8 @@ use crate::counter::units::{DAY, HOUR, MICROSECOND, MILLISECOND, MINUTE, Nanos, 
 
 /// The wrapped result is plotted at this many intervals, up to twice the modulus.
 const WRAPPED_POINTS: i64 = 400;
+/// The name of the line for the error of the calibration.
+const FREQUENCY_ERROR: &str = "frequency's error";
 
 fn time_axis(name: &str) -> Axis {
     let ticks = [SECOND, YEAR, HOUR, MILLISECOND, DAY, MINUTE].map(|nanos| nanos as f64);
@@ -29,7 +31,7 @@ pub fn against_shift(like: &Converter, chosen: AtShift) -> Chart {
     let last = (chosen.shift + 8).clamp(USUAL_LAST_SHIFT, 64);
     let ticks = [SECOND, YEAR, MICROSECOND, HOUR, MILLISECOND].map(|nanos| nanos as f64);
     let mut chart = Chart::new(
-        "Error and range by bit shift",
+        "Bit shift: error against overflow",
         Axis::new(Scale::Linear, (0.0, last.into()), (0..=64).step_by(8).map(f64::from), show::number)
             .named("bit shift"),
         Axis::new(Scale::Log, TIMES, ticks, show::time).named("time"),
@@ -40,8 +42,8 @@ pub fn against_shift(like: &Converter, chosen: AtShift) -> Chart {
     chart.line(Role::OtherData, all.iter().map(range));
     chart.line(Role::Data, all.iter().map(error));
     // Both lines fall, which leaves these two corners free.
-    chart.label(Role::OtherData, Point { x: last.into(), y: TIMES.1 }, "product holds");
-    chart.label(Role::Data, Point { x: 0.0, y: TIMES.0 }, "error a day");
+    chart.label(Role::OtherData, Point { x: last.into(), y: TIMES.1 }, "one multiply overflows");
+    chart.label(Role::Data, Point { x: 0.0, y: TIMES.0 }, "error after a day");
     chart.add(Role::OtherData, Shape::Dot(range(&chosen)));
     chart.add(Role::Data, Shape::Dot(error(&chosen)));
     chart
@@ -59,10 +61,11 @@ pub fn against_modulus(
     let errors = Axis::new(Scale::Log, (1e-2, 1e7), [1.0, 1e6, 1e3], |ppb| {
         show::count(ppb as u64).replace("1,000", "1 k")
     });
-    let mut chart = Chart::new("Error against modulus", time_axis("modulus"), errors.named("ns a second"));
+    let mut chart =
+        Chart::new("Error by time that a multiply spans", time_axis("modulus"), errors.named("error, ns/s"));
     if let Some(y) = calibration_ppb {
         chart.add(Role::OtherData, Shape::Level { y });
-        chart.label(Role::OtherData, Point { x: YEAR as f64, y }, "calibration");
+        chart.label(Role::OtherData, Point { x: YEAR as f64, y }, FREQUENCY_ERROR);
     }
     let point = |converter: Converter| Point { x: converter.modulus as f64, y: converter.error_ppb().abs() };
     let with_modulus = |modulus| Converter::new(chosen.scheme, chosen.hz, modulus, shift).ok();
@@ -89,11 +92,11 @@ fn error_by_interval(title: &str) -> Chart {
 
 /// One converter's rounding error, beside the error of its frequency.
 pub fn against_interval(chosen: &Converter, calibration_ppb: Option<f64>) -> Chart {
-    let mut chart = error_by_interval("Error against interval");
+    let mut chart = error_by_interval("Error by the length of time converted");
     if let Some(ppb) = calibration_ppb {
         let point = |interval| Point { x: interval as f64, y: error_over(ppb, interval as f64) };
         chart.line(Role::OtherData, ROUND_MODULI.map(point));
-        chart.label(Role::OtherData, point(MINUTE), "calibration");
+        chart.label(Role::OtherData, point(MINUTE), FREQUENCY_ERROR);
     }
     let points = worst_errors(chosen);
     if let Some(&end) = points.last() {

@@ -21,6 +21,8 @@ const PAGE_MASK: u64 = 0xfff;
 const FEWEST_MATCHING_BRANCHES: usize = 3;
 /// Interrupts spoil a few runs in a hundred; another build of a program spoils most.
 const MOST_IMPOSSIBLE_SHARE: f64 = 0.25;
+/// Data among the code can put the decoder out of step for an instruction or two.
+const FEWEST_IMPOSSIBLE_ADDRESSES: usize = 3;
 const NO_PERIODS: &str =
     "Without periods there are no totals: add `period` to the fields of `perf script -F`.";
 
@@ -62,7 +64,35 @@ pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), Strin
             show::counted(all, "run")
         ));
     }
+    let sampled =
+        script.series.values().flat_map(|series| series.hits.at.keys()).filter(|&&at| is_inside(at));
+    let (within, all) =
+        count_within_instructions(&image, &sampled.map(|&at| layout.place(at).address).collect());
+    if within >= FEWEST_IMPOSSIBLE_ADDRESSES && within as f64 > MOST_IMPOSSIBLE_SHARE * all as f64 {
+        return Err(format!(
+            "it is not the build that was recorded: {within} of {all} sampled addresses lie within its instructions"
+        ));
+    }
     Ok(())
+}
+
+/// Of the addresses in code that can be decoded: how many are not the start of an instruction, and how many there are.
+fn count_within_instructions(image: &Image, addresses: &BTreeSet<u64>) -> (usize, usize) {
+    let functions: BTreeMap<u64, u64> = addresses
+        .iter()
+        .filter_map(|&address| image.function_at(address))
+        .map(|code| (code.start, code.end))
+        .collect();
+    let (mut within, mut all) = (0, 0);
+    for instruction in functions.into_iter().flat_map(|(start, end)| image.decode(start..end)) {
+        for &address in
+            addresses.range(instruction.address()..instruction.next_address().max(instruction.address()))
+        {
+            within += usize::from(address != instruction.address());
+            all += 1;
+        }
+    }
+    (within, all)
 }
 
 fn addresses(script: &Script) -> impl Iterator<Item = VirtualAddress> {

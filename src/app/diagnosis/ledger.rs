@@ -8,6 +8,7 @@ use super::evidence::own_counter::{OwnCounter, StoppedClock};
 use super::evidence::window::Window;
 use super::findings::fault_list::FaultList;
 use super::tuning::{LEDGER_READINGS, LEDGER_TIME};
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::observation::{LocalBurst, OrderStats, PairBurst};
@@ -27,7 +28,7 @@ pub struct ClockPause {
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
-    pub counters: BTreeMap<CpuId, OwnCounter>,
+    pub counters: CpuMap<OwnCounter>,
     pub meetings: BTreeMap<ShiftMethod, Meetings>,
     /// Recent violations between two CPUs that no shift explains.
     pub misreads: Vec<Violation>,
@@ -60,7 +61,7 @@ impl Ledger {
     }
 
     pub fn add_local(&mut self, at: Nanos, burst: &LocalBurst, reference: Option<ReferenceTolerance>) {
-        let counter = self.counters.entry(burst.cpu).or_default();
+        let counter = self.counters.get_or_default(burst.cpu);
         counter.add(at, burst, reference);
         self.is_full |= counter.timed.len() >= LEDGER_READINGS;
         let proved = counter.stopped_clock.filter(StoppedClock::is_proved);
@@ -70,7 +71,7 @@ impl Ledger {
 
     pub fn add_backward_reads(&mut self, at: Nanos, cpu: CpuId, reads: &OrderStats) {
         if reads.violations > 0 {
-            let counter = self.counters.entry(cpu).or_default();
+            let counter = self.counters.get_or_default(cpu);
             counter.backward.push((at, *reads));
             self.is_full |= counter.backward.len() >= LEDGER_READINGS;
         }
@@ -85,11 +86,10 @@ impl Ledger {
         verdicts_method: ShiftMethod,
     ) {
         let [first, second] = burst.cpus.both();
-        let step = self.counters.get(&first).and_then(|counter| counter.counter_step).unwrap_or(1);
+        let step = self.counters.get(first).and_then(|counter| counter.counter_step).unwrap_or(1);
         let meetings = self.meetings.entry(method).or_default();
         let is_explained = meetings.add(at, burst, step);
-        self.is_full |=
-            meetings.tracks.get(&first).is_some_and(|track| track.recent.len() >= LEDGER_READINGS);
+        self.is_full |= meetings.tracks.get(first).is_some_and(|track| track.recent.len() >= LEDGER_READINGS);
         if !burst.has_violations() {
             return;
         }
@@ -109,7 +109,7 @@ impl Ledger {
                 earlier: reads.closest.earlier,
                 later: reads.closest.later,
             });
-            self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.len().max(1);
+            self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.cpus().len().max(1);
         } else if method != verdicts_method {
             self.meetings.entry(verdicts_method).or_default().add(at, burst, step);
         }

@@ -22,7 +22,7 @@ const STRAY_GAPS: usize = 2;
 const FEWEST_TO_OVERRULE: u64 = 5;
 const OVERRULING_FACTOR: f64 = 3.0;
 /// A read among other work costs more or less than one in a loop, by about this share.
-const COST_ERROR: f64 = 0.15;
+const COST_ERROR: f64 = 0.2;
 /// The same for a bare read of the counter, which other instructions can overlap.
 const RAW_COST_ERROR: f64 = 1.0;
 /// Where the truth may lie, from the low count to the high one.

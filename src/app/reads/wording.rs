@@ -30,11 +30,16 @@ impl ClockReadsRow {
     /// Its name, path, rate, error, cost and share.
     pub fn cells(&self) -> [String; 6] {
         let error = self.calls_per_s_error / self.calls_per_s.max(f64::MIN_POSITIVE);
+        // An error of over 100% would reach below zero.
+        let error = match error {
+            ..1.0 => format!("±{:.0}%", (100.0 * error).ceil()),
+            _ => format!("under {}", rate(self.calls_per_s + self.calls_per_s_error)),
+        };
         [
             self.clock.clone(),
             or_dash(self.path, |path| path.name().into()),
             rate(self.calls_per_s),
-            format!("±{:.0}%, {}", (100.0 * error).ceil(), if self.sampled { "sampled" } else { "counted" }),
+            format!("{error}, {}", if self.sampled { "sampled" } else { "counted" }),
             or_dash(self.cost_ns, show::time),
             or_dash(self.cpu_share, percent),
         ]
@@ -83,11 +88,12 @@ impl ReadsSection {
             format!(", {} from {}", if caller.share > 0.5 { "mostly" } else { "most often" }, caller.name)
         });
         format!(
-            "{} reads {clock} {} times a second{}. All its reads take {} of its CPU time.",
+            "{} reads {clock} {} times a second{}. All its reads take {} of its CPU time, which is {} of one CPU.",
             self.program,
             rate(chief.calls_per_s),
             caller.unwrap_or_default(),
-            or_dash(self.cpu_share, percent)
+            or_dash(self.cpu_share, percent),
+            or_dash(self.cpu_share, |share| percent(share * self.busy_cpus))
         )
     }
 

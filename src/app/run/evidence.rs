@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use super::attendance::Attendance;
 use super::event_log::{EVENTS_KEPT, EventKind, EventLog, Sleep};
-use super::measurements::{BeforeSleep, ClocksourceChange, Distributions, Measurements, Suspends};
+use super::measurements::{BeforeSleep, ClocksourceChange, Measurements, Suspends};
 use super::observation::{Observation, ObservationKind};
 use super::recording::dropped::{DropCause, DroppedStretch};
 use super::settings::{Incompleteness, Provenance, Settings};
@@ -112,7 +112,7 @@ impl Evidence {
             ObservationKind::Stalls(window) => {
                 let attendance = measurements
                     .attendance
-                    .get_mut(&window.cpu)
+                    .get_mut(window.cpu)
                     .filter(|_| self.settings.scope == super::settings::Scope::Stalls);
                 attendance.into_iter().for_each(|attendance| attendance.add_window(at, window));
             }
@@ -148,11 +148,10 @@ impl Evidence {
                 }
             }
             ObservationKind::Gaps(gaps) => {
-                let distributions = || Distributions { measured_at: at, gaps: gaps.clone() };
-                measurements.distributions.extend(gaps.cpus.both().map(|cpu| (cpu, distributions())))
+                measurements.distributions.extend(gaps.cpus.both().map(|cpu| (cpu, gaps.clone())))
             }
             ObservationKind::Unanswered(cpus) => {
-                let silent = measurements.attendance.iter_mut().filter(|(cpu, _)| cpus.contains(**cpu));
+                let silent = measurements.attendance.iter_mut().filter(|(cpu, _)| cpus.contains(*cpu));
                 silent.for_each(|(_, attendance)| {
                     attendance.bursts_missed = attendance.bursts_missed.saturating_add(1)
                 });
@@ -168,7 +167,11 @@ impl Evidence {
                     BurstReadings { opening: reads.closest.earlier, closing: reads.closest.later },
                 );
                 measurements.add_own_reads(at, *cpu, reads);
-                measurements.attendance.entry(*cpu).and_modify(|attendance| attendance.add(at, at, 0));
+                measurements
+                    .attendance
+                    .get_mut(*cpu)
+                    .into_iter()
+                    .for_each(|attendance| attendance.add(at, at, 0));
             }
             ObservationKind::CrossTimestamps { method, cpu, reference, timestamps } => self.add_timestamps(
                 at,
@@ -228,8 +231,7 @@ impl Evidence {
 
     fn start_afresh(&mut self, event: EventKind) {
         self.measurements = Measurements { since: self.now, ..Measurements::default() };
-        self.measurements.attendance =
-            self.coverage.tested.iter().map(|cpu| (cpu, Attendance::joining_at(self.now))).collect();
+        self.measurements.attendance.set_cpus(&self.coverage.tested, || Attendance::joining_at(self.now));
         self.events.add(self.now, event);
     }
 
@@ -237,13 +239,12 @@ impl Evidence {
         let before = std::mem::replace(&mut self.coverage, coverage.clone()).tested;
         let (gone, come) = (before.without(&coverage.tested), coverage.tested.without(&before));
         let measurements = &mut self.measurements;
-        measurements.attendance.retain(|&cpu, _| !gone.contains(cpu));
-        measurements.attendance.extend(come.iter().map(|cpu| (cpu, Attendance::joining_at(self.now))));
+        measurements.attendance.set_cpus(&coverage.tested, || Attendance::joining_at(self.now));
         if before.is_empty() {
             return;
         }
         let counters = measurements.ledger.counters.iter_mut();
-        counters.filter(|(cpu, _)| gone.contains(**cpu)).for_each(|(_, counter)| counter.end_line());
+        counters.filter(|(cpu, _)| gone.contains(*cpu)).for_each(|(_, counter)| counter.end_line());
         measurements.cpus_gone = measurements.cpus_gone.union(&gone);
         measurements.cpus_come = measurements.cpus_come.union(&come);
         if !gone.is_empty() {
@@ -275,7 +276,7 @@ impl Evidence {
         history::push_latest(&mut self.sleeps, EVENTS_KEPT, Sleep { at: self.now, total });
         self.file_before(Nanos::MAX);
         let measurements = &mut self.measurements;
-        let before_sleep = |(&cpu, counter): (&CpuId, &OwnCounter)| {
+        let before_sleep = |(cpu, counter): (CpuId, &OwnCounter)| {
             Some(BeforeSleep { slept, cpu, timestamp: counter.last_timestamp? })
         };
         let Suspends { count, total, .. } = measurements.suspends;
@@ -296,7 +297,7 @@ impl Evidence {
         Circumstances {
             now: self.now,
             tested: self.coverage.tested.clone(),
-            silent: silent.map(|(&cpu, _)| cpu).collect(),
+            silent: silent.map(|(cpu, _)| cpu).collect(),
             nominal_hz: self.host.facts.claimed_hz.first().map(|&(_, hz)| hz),
             method: self.settings.shift_method,
             min_loops: self.settings.min_loops,
@@ -315,7 +316,11 @@ impl Evidence {
         for (cpu, sent, received) in
             [(burst.cpus.first, there.earlier, back.later), (burst.cpus.second, back.earlier, there.later)]
         {
-            measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_pair(at, burst));
+            measurements
+                .attendance
+                .get_mut(cpu)
+                .into_iter()
+                .for_each(|attendance| attendance.add_pair(at, burst));
             if burst.has_reads_both_ways() {
                 measurements.follow_readings(at, cpu, BurstReadings::from_unordered(sent, received));
             }
@@ -325,10 +330,18 @@ impl Evidence {
 
     fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
         let (measurements, cpu) = (&mut self.measurements, burst.cpu);
-        measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add_local(at, burst));
-        measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(&burst.start, &burst.end));
+        measurements
+            .attendance
+            .get_mut(cpu)
+            .into_iter()
+            .for_each(|attendance| attendance.add_local(at, burst));
+        measurements.follow_readings(
+            at,
+            cpu,
+            BurstReadings { opening: burst.start.ticks, closing: burst.end.ticks },
+        );
         measurements.add_own_reads(at, cpu, &burst.reads);
-        let course = |ledger: &Ledger| OwnCourse::of(cpu, &ledger.counters[&cpu]);
+        let course = |ledger: &Ledger| OwnCourse::of(cpu, &ledger.counters[cpu]);
         if let Some(before) = measurements.suspends.pending.take_if(|before| before.cpu == cpu) {
             let rate = course(&measurements.ledger).rate.map(|(rate, _)| rate.value);
             measurements.suspends.counter = before.what_the_counter_did(&burst.start, rate);
@@ -357,7 +370,11 @@ impl Evidence {
         let measurements = &mut self.measurements;
         measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(first, last));
         let watched = (last.nanos_since(first) as Nanos).clamp(0, timestamps.len() as Nanos * FIT_SLOT);
-        measurements.attendance.entry(cpu).and_modify(|attendance| attendance.add(at, at, watched));
+        measurements
+            .attendance
+            .get_mut(cpu)
+            .into_iter()
+            .for_each(|attendance| attendance.add(at, at, watched));
         // Another CPU's counter may be shifted, so its timestamps cannot continue the line.
         measurements.calibrators.retain(|_, calibrator| calibrator.cpu == cpu);
         if measurements.calibrators.is_empty() {
@@ -390,7 +407,7 @@ impl Evidence {
             return;
         };
         let Some(timestamp) =
-            measurements.ledger.counters.get(&calibrator.cpu).and_then(|counter| counter.last_timestamp)
+            measurements.ledger.counters.get(calibrator.cpu).and_then(|counter| counter.last_timestamp)
         else {
             return;
         };

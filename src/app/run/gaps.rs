@@ -108,7 +108,7 @@ fn silent(evidence: &Evidence, measured: &Measured) -> Option<Gap> {
     let absent: CpuSet =
         measured.observed.per_cpu.iter().filter(|seen| seen.is_silent).map(|seen| seen.cpu).collect();
     let silent = tested.filter(|cpu| {
-        let counter = evidence.measurements.ledger.counters.get(&cpu);
+        let counter = evidence.measurements.ledger.counters.get(cpu);
         absent.contains(cpu)
             || counter.is_none_or(|counter| {
                 counter.bursts < FEWEST_BURSTS || evidence.now - counter.heard_at > STALE_AFTER

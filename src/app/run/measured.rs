@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::event_log::Sleep;
 use super::evidence::Evidence;
-use super::measurements::Distributions;
 use super::observed::Observed;
 use super::settings::{Incompleteness, Provenance, Settings};
 use super::subject::RunSoFar;
@@ -16,6 +15,7 @@ use crate::app::diagnosis::evidence::order::Order;
 use crate::app::diagnosis::findings::shifts::{PairViolations, Shifts};
 use crate::app::diagnosis::findings::tick_rate;
 use crate::app::diagnosis::findings::whole_run::WholeRun;
+use crate::app::diagnosis::observation::PairGaps;
 use crate::app::host::evidence::Host;
 use crate::app::host::observation::Coverage;
 use crate::app::watch::evidence::{ClockDrift, DriftTracker};
@@ -52,7 +52,7 @@ pub struct Measured {
     /// As [`Shifts::worst_pair`], over the whole run.
     pub worst_pair_ever: Option<i64>,
     /// The latest distributions of ordered reads that each CPU had a part in.
-    pub distributions: BTreeMap<CpuId, Distributions>,
+    pub distributions: BTreeMap<CpuId, PairGaps>,
     pub order: Order,
     pub worst_pairs: Vec<PairViolations>,
     /// The order of values across CPUs for other ways to read the time.

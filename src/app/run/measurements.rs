@@ -13,26 +13,21 @@ use crate::app::diagnosis::ledger::Ledger;
 use crate::app::diagnosis::observation::PairGaps;
 use crate::app::watch::evidence::DriftTracker;
 use crate::counter::clocksource::Clocksource;
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::observation::CrossTimestamp;
 use crate::counter::observation::OrderStats;
 use crate::counter::readings::BurstReadings;
 use crate::counter::units::Nanos;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Distributions {
-    pub measured_at: Nanos,
-    pub gaps: PairGaps,
-}
-
 /// All that a reset forgets.
 #[derive(Clone, Debug, Default)]
 pub struct Measurements {
     pub since: Nanos,
     pub ledger: Ledger,
-    pub attendance: BTreeMap<CpuId, Attendance>,
+    pub attendance: CpuMap<Attendance>,
     /// The latest distributions that each CPU had a part in.
-    pub distributions: BTreeMap<CpuId, Distributions>,
+    pub distributions: BTreeMap<CpuId, PairGaps>,
     pub order: Order,
     pub reader_orders: BTreeMap<TimeReader, Order>,
     pub calibrators: BTreeMap<CalibrationKey, Calibrator>,
@@ -108,7 +103,7 @@ impl Measurements {
 
     /// Orders a CPU's readings in one burst after those in its last.
     pub fn follow_readings(&mut self, at: Nanos, cpu: CpuId, readings: BurstReadings) {
-        if let Some(violation) = self.ledger.counters.entry(cpu).or_default().readings.follow(at, readings) {
+        if let Some(violation) = self.ledger.counters.get_or_default(cpu).readings.follow(at, readings) {
             self.add_own_reads(at, cpu, &violation);
         }
     }

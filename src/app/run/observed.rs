@@ -34,7 +34,7 @@ impl Observed {
             evidence.settings.scope.covers(Scope::Shift) && evidence.coverage.tested.len() > 1;
         let dropped = Incompleteness::dropped(&evidence.incomplete).iter();
         let longest_dropped = dropped.map(DroppedStretch::length).max().unwrap_or(0);
-        let of_cpu = |(&cpu, attendance): (&CpuId, &Attendance)| {
+        let of_cpu = |(cpu, attendance): (CpuId, &Attendance)| {
             let attendance = attendance.until(evidence.now);
             let Attendance { joined_at, watched, longest_gap, silent, .. } = attendance;
             let without_meeting = if compares_cpus { attendance.longest_without_meeting } else { 0 };

@@ -11,8 +11,8 @@ use crate::counter::units::Nanos;
 
 /// The names of lanes.
 pub const SHIFT: &str = "Shift";
-pub const WALL_TIME: &str = "Wall time";
-pub const RATE: &str = "Rate";
+pub const WALL_TIME: &str = "Wall offset";
+pub const RATE: &str = "Rate error";
 
 /// Changes below these are the noise of reading, and look flat.
 const WALL_NOISE_NS: f64 = 1e3;
@@ -166,7 +166,14 @@ fn rate(snapshot: &Snapshot, window: Window, cursor: Nanos) -> Option<Lane> {
     let (chart, weight) = around_zero(title, "rate error", window, lines, noise, show::rate);
     let both = traces.into_iter().filter_map(|trace| trace.value_at(cursor, noise_in_rate)).map(ppm);
     let reading = both.max_by(|a, b| a.abs().total_cmp(&b.abs())).map(show::signed_rate);
-    Some(Lane { name: RATE, about: "vs. system clock", chart, is_flat: weight == 0, weight, reading })
+    Some(Lane {
+        name: RATE,
+        about: "counters against the raw clock",
+        chart,
+        is_flat: weight == 0,
+        weight,
+        reading,
+    })
 }
 
 /// The greatest value of each segment.
@@ -219,10 +226,10 @@ fn stalls(snapshot: &Snapshot, window: Window, cursor: Nanos) -> Option<Lane> {
         height: stall.length as f64,
     });
     let bars = bars_of(&timeline.longest_stall, window).chain(long);
-    Some(delays(["Stalls", "longest, log scale", "The longest stall"], bars, window, cursor))
+    Some(delays(["Worst stall", "log scale", "The longest stall"], bars, window, cursor))
 }
 
 fn timers(trace: &Trace, window: Window, cursor: Nanos) -> Option<Lane> {
-    let names = ["Timers", "late by, log scale", "The most that a sleep ended late"];
+    let names = ["Timer delay", "log scale", "The most that a sleep ended late"];
     (!trace.is_empty()).then(|| delays(names, bars_of(trace, window), window, cursor))
 }

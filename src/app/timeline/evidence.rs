@@ -19,6 +19,8 @@ use crate::counter::units::{MILLISECOND, Nanos};
 const RATE_PERIOD: Nanos = 250 * MILLISECOND;
 /// Rounds that lie further apart are never drawn as one.
 const LONGEST_MOMENT: Nanos = 220 * MILLISECOND;
+/// The rounds of one cycle lie closer together than this.
+const LONGEST_CYCLE: Nanos = 10 * MILLISECOND;
 /// Beyond this many stalls, the shortest are forgotten.
 const MOST_STALLS: usize = 4_096;
 /// The latest stalls may yet turn out to be one, seen twice. Those before this many are taken as final.
@@ -132,11 +134,13 @@ impl TimelineEvidence {
         self.stalls_taken = count;
     }
 
-    /// One round can miss a shift, by pairing each CPU with its like. So a moment lasts until its bursts could join all CPUs.
+    /// One round can miss a shift, by pairing each CPU with its like. So a moment lasts until its bursts could join all
+    /// CPUs, and on to the end of that cycle, whose last round would otherwise be left by itself.
     fn moment_of(&mut self, at: Nanos) -> Nanos {
-        let is_new_round = std::mem::replace(&mut self.latest_round, at) != at;
-        let is_full = self.bursts_in_moment + 1 >= self.cpu_count || at - self.moment > LONGEST_MOMENT;
-        if self.bursts_in_moment == 0 || (is_new_round && is_full) {
+        let since_round = at - std::mem::replace(&mut self.latest_round, at);
+        let could_join = self.bursts_in_moment + 1 >= self.cpu_count;
+        let is_over = (could_join && since_round > LONGEST_CYCLE) || at - self.moment > LONGEST_MOMENT;
+        if self.bursts_in_moment == 0 || (since_round != 0 && is_over) {
             (self.moment, self.bursts_in_moment) = (at, 0);
         }
         self.bursts_in_moment += 1;
@@ -161,6 +165,9 @@ impl TimelineEvidence {
     fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
         self.timeline.began_at.get_or_insert(at);
         self.counter_step = self.counter_step.max(burst.step.unwrap_or(0));
+        if burst.reference_stood_still {
+            return;
+        }
         let (earlier_at, earlier) = self.rate_from.entry(burst.cpu).or_insert((at, burst.start));
         let is_due = at / RATE_PERIOD > *earlier_at / RATE_PERIOD && at - *earlier_at >= RATE_PERIOD / 2;
         if is_due

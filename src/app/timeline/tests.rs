@@ -11,11 +11,11 @@ use crate::counter::units::{MILLISECOND, SECOND};
 fn a_fault_moves_its_own_lanes_and_leaves_the_others_flat() {
     for (faults, moving, reading) in [
         ("", &[][..], None),
-        ("1:offset=20us@2s", &["Shift", "Rate"], Some("20 µs")),
-        ("all:offset=1ms@2s", &["Rate"], None),
-        ("all:wall-step=2s@2s", &["Wall time"], Some("+2 s")),
-        ("all:stall=300ms@2s", &["Stalls"], None),
-        ("1:timer-late=15ms", &["Timers"], None),
+        ("1:offset=20us@2s", &["Shift", "Rate error"], Some("20 µs")),
+        ("all:offset=1ms@2s", &["Rate error"], None),
+        ("all:wall-step=2s@2s", &["Wall offset"], Some("+2 s")),
+        ("all:stall=300ms@2s", &["Worst stall"], None),
+        ("1:timer-late=15ms", &["Timer delay"], None),
     ] {
         let snapshot = check(&Scenario {
             duration: 4 * SECOND,

@@ -26,6 +26,7 @@ use crate::counter::conversion::Converter;
 const LEAST_CHART_WIDTH: u16 = 38;
 /// Below this height, a plot has no room for a second line.
 const LEAST_HEIGHT_FOR_CALIBRATION: u16 = 5;
+const LEAST_WIDTH_FOR_NAMES: u16 = 68;
 /// From this height on, the code stands under the plots.
 const LEAST_HEIGHT_FOR_CODE: u16 = 30;
 
@@ -151,12 +152,19 @@ pub fn draw_small(surface: &mut Surface, area: Rect, state: &State) {
     let converter = &answer.converter;
     let factors =
         converter.formula.mult_and_shift().map(|(mult, shift)| format!("mult {mult}, bit shift {shift},"));
-    let words =
-        format!("{} off by {} ns/s", factors.unwrap_or_default(), show::number(converter.error_ppb().abs()));
+    let words = format!(
+        "Ticks to ns: {} off by {} ns/s",
+        factors.unwrap_or_default(),
+        show::number(converter.error_ppb().abs())
+    );
     let below = lines(surface, inner, wrapped(&words, inner.width, theme::PLAIN));
     let calibration =
         if below.height >= LEAST_HEIGHT_FOR_CALIBRATION { answer.calibration_ppb() } else { None };
-    if let Some(chart) = answer.against_modulus(calibration) {
+    // It has no title here, so it needs room for longer names on its axes.
+    if let Some(mut chart) =
+        answer.against_modulus(calibration).filter(|_| area.width >= LEAST_WIDTH_FOR_NAMES)
+    {
+        chart.x.name = "modulus: the time that one multiply spans".into();
         plot::unframed(surface, below, chart);
     }
 }

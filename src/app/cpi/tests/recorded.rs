@@ -273,6 +273,10 @@ fn cycles_of_a_kind_of_core_without_counts_do_not_inflate_the_cpi() {
 fn the_wrong_program_is_refused() {
     let refusal = |bias, binary| imported(&stack(bias, false), Some(binary)).unwrap_err();
     assert!(refusal(0, elf(FIXED, X86_64, &[0xc3, 0xb8].repeat(12))).contains("not the build"));
+    // Without branch stacks: samples at every byte, in code whose instructions are five bytes long.
+    let samples: String = (0x1100..0x1110).map(|address| format!("7 100 cycles:u: {address:x}\n")).collect();
+    let with_code = |code: &[u8]| imported(&samples, Some(elf(FIXED, X86_64, code)));
+    assert!(with_code(&[0xb8; 24]).unwrap_err().contains("not the build") && with_code(&[0x90; 24]).is_ok());
     assert!(refusal(0x4000, elf(FIXED, X86_64, CODE)).contains("no recorded address"));
     assert!(refusal(0x4000, elf(RELOCATABLE, X86_64, &[0x90; 24])).contains("--show-mmap-events"));
     assert!(refusal(0, b"#!/bin/sh".to_vec()).contains("not an ELF"));

@@ -32,7 +32,7 @@ pub fn faults_over_time(snapshot: &Snapshot, window: Window) -> Vec<Figure> {
     let shifts = &snapshot.shifts;
     let scale = TimeScale { window, unit: TickUnit::time(snapshot.nanos(1)), zooms_to_estimate: false };
     let at_fault =
-        cpus::like_cpus(snapshot, shifts).into_iter().filter(|group| group.status == CpuStatus::AtFault);
+        cpus::like_cpus(snapshot, shifts).into_iter().filter(|group| group.status >= CpuStatus::Suspect);
     let shown = at_fault.take(MOST_GROUPS_OVER_TIME).map(|group| group.first_besides(shifts.reference));
     shown.filter_map(|cpu| shift::over_time(snapshot, shifts, cpu, scale)).map(Figure::Chart).collect()
 }

@@ -4,16 +4,13 @@ use std::collections::BTreeMap;
 
 use crate::app::base::chart::axis::{Axis, span};
 use crate::app::base::chart::model::{Bar, Chart, Point, Role, Shape};
-use crate::app::base::history::Extremes;
 use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
-use crate::app::diagnosis::evidence::order::Order;
 use crate::app::diagnosis::observation::GapHistogram;
 use crate::app::run::snapshot::Snapshot;
 use crate::app::timeline::chart as lanes;
-use crate::app::timeline::window::{TimeScale, Window};
+use crate::app::timeline::window::TimeScale;
 use crate::counter::statistics;
-use crate::counter::units::Nanos;
 
 /// An axis reaches this much further than its data.
 const HEADROOM: f64 = 1.15;
@@ -23,8 +20,8 @@ const GAP_BARS: f64 = 24.0;
 
 /// How far each read came after the one before it on another CPU, in the latest burst of each pair that kept them all.
 pub fn gap_distribution(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
-    let bursts = snapshot.distributions.iter().filter(|(cpu, latest)| latest.gaps.cpus.first == **cpu);
-    let histograms = || bursts.clone().flat_map(|(_, latest)| [&latest.gaps.there, &latest.gaps.back]);
+    let bursts = snapshot.distributions.iter().filter(|(cpu, latest)| latest.cpus.first == **cpu);
+    let histograms = || bursts.clone().flat_map(|(_, latest)| [&latest.there, &latest.back]);
     // The last bin holds the whole tail, and has no place on the axis.
     let bins = |histogram: &GapHistogram| {
         let gap = |bin: usize| {
@@ -50,7 +47,7 @@ pub fn gap_distribution(snapshot: &Snapshot, unit: TickUnit) -> Option<Chart> {
     let (_, tallest) = span(backward.iter().chain(&onward).map(|bar| bar.height))?;
     let gaps =
         unit.name_axis(Axis::linear((low, high), |value| unit.label(value)), "later read minus earlier");
-    let mut chart = Chart::new("Gaps between reads", gaps, shares(tallest));
+    let mut chart = Chart::new("Gaps in the latest reads", gaps, shares(tallest));
     chart.add(Role::Data, Shape::Bars(onward));
     chart.add(Role::Bad, Shape::Bars(backward));
     Some(chart)
@@ -60,34 +57,12 @@ fn shares(tallest: f64) -> Axis {
     Axis::linear((0.0, tallest), |percent| format!("{}%", show::number(percent))).named("share of reads")
 }
 
-fn closest_points(order: &Order, window: Window, unit: TickUnit) -> Vec<Point> {
-    let closest = |&(at, gaps): &(Nanos, Extremes)| Point { x: at as f64, y: unit.value(gaps.least as i64) };
-    window.clip(&Vec::from_iter(order.closest_over_time.filled.iter().map(closest)))
-}
-
 fn gap_axis(points: &[Point], unit: TickUnit) -> Option<Axis> {
     let (least, most) = span(points.iter().map(|point| point.y))?;
     let usual = statistics::median(points.iter().map(|point| point.y.abs()))?;
     let high = most.min(MOST_TIMES_THE_USUAL_GAP * usual).max(0.0);
     let axis = Axis::linear((least.min(0.0) * HEADROOM, high * HEADROOM), |value| unit.label(value));
     Some(unit.name_axis(axis, "later read minus earlier"))
-}
-
-/// As [`closest_gaps`], with a line for each way to read the counter. Those that have gone backwards stand out.
-pub fn closest_gaps_by_read(snapshot: &Snapshot, TimeScale { window, unit, .. }: TimeScale) -> Option<Chart> {
-    let reads = || snapshot.reader_orders.iter().filter(|(reader, _)| reader.reads_counter());
-    let all: Vec<Point> = reads().flat_map(|(_, order)| closest_points(order, window, unit)).collect();
-    let mut chart = Chart::new("Closest gap for each kind of read", window.axis(), gap_axis(&all, unit)?);
-    chart.add(Role::Reference, Shape::Level { y: 0.0 });
-    for (reader, order) in reads() {
-        let (points, role) =
-            (closest_points(order, window, unit), if order.violations > 0 { Role::Bad } else { Role::Data });
-        if let Some(&last) = points.last() {
-            chart.label(role, last, reader.to_string());
-        }
-        chart.line(role, points);
-    }
-    Some(chart)
 }
 
 /// The least difference between two ordered reads on different CPUs: the margin to time going backwards.

@@ -1,12 +1,11 @@
 //! The shift between CPUs, and the evidence for it.
 
-use crate::app::base::chart::axis::{Axis, Scale, span};
-use crate::app::base::chart::model::{Bar, Chart, NamedRange, Point, RangeChart, Role, Shape};
+use crate::app::base::chart::axis::{Axis, span};
+use crate::app::base::chart::model::{Chart, NamedRange, Point, RangeChart, Role, Shape};
 use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
 use crate::app::diagnosis::findings::shifts::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::Shifts;
-use crate::app::diagnosis::observation::{GapHistogram, PairGaps};
 use crate::app::diagnosis::report::cpus::{CpuStatus, LikeCpus};
 use crate::app::estimate::report as estimate;
 use crate::app::run::snapshot::Snapshot;
@@ -15,14 +14,10 @@ use crate::app::timeline::window::TimeScale;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
 use crate::counter::statistics;
-use crate::counter::units::{Nanos, SECOND};
+use crate::counter::units::Nanos;
 
 /// An axis reaches this much further than its data, so that the data's ends can be seen to be ends.
 const MARGIN: f64 = 1.25;
-/// The explorer measures the distributions afresh in every cycle, and other runs only once. Older ones are dated.
-const FRESH_FOR: Nanos = SECOND;
-/// Two distributions are drawn with zero in view if it is no more than so many of their widths away.
-const MOST_WIDTHS_TO_ZERO: f64 = 5.0;
 /// Beyond so many widths, three digits no longer tell one end of their axis from the other.
 const MOST_WIDTHS_TO_ORIGIN: f64 = 10.0;
 /// An interval that is wider than this comes from a burst that was disturbed.
@@ -46,7 +41,7 @@ pub fn intervals(snapshot: &Snapshot, shifts: &Shifts, groups: &[LikeCpus], unit
             ),
             (Some(interval), ..) if interval.contains(0) => (unit.interval(interval), estimated(group)),
             (Some(interval), ..) => unit.size_and_error(unit.value(interval.low), unit.value(interval.high)),
-            (None, ..) if group.status == CpuStatus::AtFault => ("unfit".into(), String::new()),
+            (None, ..) if group.status >= CpuStatus::Suspect => ("no bound".into(), String::new()),
             (None, ..) => ("no evidence".into(), String::new()),
         };
         // The interval is that of the present, and says nothing of a fault that has passed or is no shift.
@@ -111,76 +106,5 @@ pub fn over_time(snapshot: &Snapshot, shifts: &Shifts, cpu: CpuId, scale: TimeSc
         chart.add(Role::Reference, Shape::Level { y: 0.0 });
     }
     lanes::add_shift(&mut chart, edges, lanes::rescaled(estimated, |value| value - origin), scale);
-    Some(chart)
-}
-
-/// The differences between the ordered reads of a CPU's latest burst. Those one way each put the shift below a value,
-/// and those the other way above one, so the shift lies between the two inner edges.
-pub fn distributions(snapshot: &Snapshot, cpu: CpuId, unit: TickUnit) -> Option<Chart> {
-    let latest = snapshot.distributions.get(&cpu)?;
-    let PairGaps { cpus, there, back } = &latest.gaps;
-    let (partner, upper, lower) =
-        if cpus.second == cpu { (cpus.first, there, back) } else { (cpus.second, back, there) };
-    let bars = |histogram: &GapHistogram, sign: f64| -> Vec<Bar> {
-        let edge = |bin: usize| {
-            sign * (unit.value(histogram.least) + bin as f64 * unit.value(histogram.ticks_per_bin.into()))
-        };
-        let bar = |(bin, &count): (usize, &u32)| Bar {
-            from: edge(bin).min(edge(bin + 1)),
-            to: edge(bin).max(edge(bin + 1)),
-            height: count.into(),
-        };
-        // The last bin holds the whole tail, and has no width to draw it with.
-        histogram.counts.iter().enumerate().rev().skip(1).map(bar).collect()
-    };
-    let (above, below) = (bars(upper, 1.0), bars(lower, -1.0));
-    let all = || above.iter().chain(&below).filter(|bar| bar.height > 0.0);
-    let ((low, high), (_, tallest)) =
-        (span(all().flat_map(|bar| [bar.from, bar.to]))?, span(all().map(|bar| bar.height))?);
-    // Zero stays in view unless that would squash the distributions. If it lies between them, it is the middle.
-    let (reach, width) = (high.max(-low), high - low);
-    let (low, high) = match reach {
-        _ if low < 0.0 && high > 0.0 => (-reach, reach),
-        _ if reach < MOST_WIDTHS_TO_ZERO * width => (low.min(-0.05 * reach), high.max(0.05 * reach)),
-        _ => (low, high),
-    };
-    // Far from zero, labels of three digits would all be the same, so they count from the middle.
-    let origin = if reach > MOST_WIDTHS_TO_ORIGIN * width { low.midpoint(high) } else { 0.0 };
-    let name = if origin == 0.0 {
-        "shift".into()
-    } else {
-        format!("shift, from about {}", unit.signed_label(origin))
-    };
-    let when = if snapshot.now - latest.measured_at > FRESH_FOR {
-        format!(" at {}", show::time_in_run(latest.measured_at))
-    } else {
-        String::new()
-    };
-    let mut chart = Chart::new(
-        format!("Each read{when}: CPU {cpu} minus CPU {partner}"),
-        unit.name_axis(Axis::linear((low - origin, high - origin), |value| unit.signed_label(value)), &name),
-        Axis::new(Scale::Linear, (0.0, MARGIN * tallest), [tallest, 0.0], |count| {
-            format!("{:>4}", show::number(count))
-        })
-        .named("reads"),
-    );
-    for (role, bars, first) in [(Role::OtherData, below, cpu), (Role::Data, above, partner)] {
-        chart.add(
-            role,
-            Shape::Bars(
-                bars.into_iter()
-                    .map(|bar| Bar { from: bar.from - origin, to: bar.to - origin, ..bar })
-                    .collect(),
-            ),
-        );
-        chart.explain(role, format!("{first} first"));
-    }
-    if low < 0.0 && high > 0.0 {
-        chart.add(Role::Reference, Shape::Upright { x: 0.0, text: String::new() });
-    }
-    let [inner_low, inner_high] =
-        [lower.least.saturating_neg(), upper.least].map(|ticks| unit.signed_label(unit.value(ticks)));
-    let words = format!("{inner_low} to {inner_high}");
-    chart.label(Role::Chosen, Point { x: low - origin, y: MARGIN * tallest }, words);
     Some(chart)
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use super::window::Window;
 use crate::app::base::history::{Thinned, push_latest};
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, HISTORY_SAMPLES, ISOLATED_ONE_IN};
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::observation::{OrderStats, PairBurst};
@@ -68,6 +69,8 @@ pub struct Track {
     pub recent: VecDeque<ShiftSample>,
     /// Earlier meetings are from before a move that has been filed, and no longer bound it.
     pub since: Nanos,
+    /// The times of the latest bursts that no shift explains.
+    pub left_out: VecDeque<Nanos>,
     thinned: Thinned<ShiftSample, HISTORY_SAMPLES>,
     /// Those that thinning must not lose: the edges of changes, and the first violations since the last move.
     edges: VecDeque<ShiftSample>,
@@ -114,7 +117,7 @@ impl Track {
 #[derive(Clone, Debug, Default)]
 pub struct Meetings {
     pub table: PairTable,
-    pub tracks: BTreeMap<CpuId, Track>,
+    pub tracks: CpuMap<Track>,
 }
 
 /// The second CPU minus the first. `None` if reads went only one way, or if some of them contradict the rest.
@@ -136,6 +139,9 @@ impl Meetings {
     pub fn add(&mut self, at: Nanos, burst: &PairBurst, counter_step: u32) -> bool {
         let shift = shift_in(burst, counter_step);
         if shift.is_none() && burst.has_violations() {
+            for cpu in burst.cpus.both() {
+                push_latest(&mut self.tracks.get_or_default(cpu).left_out, CONFIRMATIONS + 1, at);
+            }
             return false;
         }
         self.table.add(burst);
@@ -150,13 +156,13 @@ impl Meetings {
         let [first, second] = burst.cpus.both();
         for (cpu, partner, shift) in [(second, first, shift), (first, second, shift.reversed())] {
             let sample = ShiftSample { at, took: burst.took, shift, partner, violations, round_trips };
-            self.tracks.entry(cpu).or_default().recent.push_back(sample);
+            self.tracks.get_or_default(cpu).recent.push_back(sample);
         }
         true
     }
 
     pub fn since(&self, cpu: CpuId) -> Nanos {
-        self.tracks.get(&cpu).map_or(0, |track| track.since)
+        self.tracks.get(cpu).map_or(0, |track| track.since)
     }
 
     pub fn thin_out_before(&mut self, time: Nanos) {
@@ -170,13 +176,13 @@ impl Meetings {
             return;
         }
         for (&cpu, &at) in moves {
-            let track = self.tracks.entry(cpu).or_default();
+            let track = self.tracks.get_or_default(cpu);
             track.since = track.since.max(at);
             track.first_violations.retain(|sample| sample.at >= at);
         }
         self.table.forget_bounds_of(&moved);
         for cpu in moved.iter() {
-            let track = &self.tracks[&cpu];
+            let track = &self.tracks[cpu];
             for sample in track.older().iter().chain(&track.recent) {
                 let is_present = sample.at >= track.since.max(self.since(sample.partner));
                 // A meeting of two CPUs that both moved is in both their tracks.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::app::base::history::{Buckets, Extremes, Share, push_latest};
+use crate::app::base::history::{Buckets, Share, push_latest};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::observation::{OrderStats, PairBurst};
 use crate::counter::units::{Nanos, Ticks, elapsed};
@@ -36,8 +36,6 @@ pub struct Order {
     pub latest: VecDeque<Violation>,
     /// Violations, and the reads between CPUs.
     pub over_time: Buckets<Share>,
-    /// How near to zero, or how far below it, the differences between reads on two CPUs came. In ticks.
-    pub closest_over_time: Buckets<Extremes>,
 }
 
 impl Order {
@@ -47,9 +45,6 @@ impl Order {
         self.cross_cpu_reads += crossed;
         self.violations += u64::from(stats.violations);
         self.over_time.add(at, Share { part: stats.violations.into(), whole: crossed });
-        if let Some(least) = stats.least().filter(|_| from != to) {
-            self.closest_over_time.add(at, Extremes::of(least as f64));
-        }
         if stats.violations > 0 {
             let violation =
                 Violation { at, from, to, earlier: stats.closest.earlier, later: stats.closest.later };

@@ -18,22 +18,35 @@ pub type Group<'a> = (CounterFinding, Vec<ShiftChange<'a>>);
 pub fn blame<'a>(
     changes: Vec<ShiftChange<'a>>,
     comparison: &Comparison,
-    by_itself: impl Fn(&CounterFinding) -> Option<Trouble>,
+    by_itself: impl Fn(&CounterFinding) -> Option<(Trouble, Window)>,
 ) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
-    for (all, members) in group_alike(changes, |change| &change.fault) {
+    let alike = group_alike(changes, |change| &change.fault);
+    let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
+    for (all, members) in alike {
+        // If it was their partners that moved, that explains every step of about this size at this time.
+        let is_explained_too = |other: &&CounterFinding| {
+            matches!((all.kind, other.kind), (Trouble::Step { .. }, Trouble::Step { .. }))
+                && all.when.overlaps(other.when)
+                && (0.9..1.1).contains(&(other.kind.amount() / all.kind.amount()))
+        };
+        let movers = faults
+            .iter()
+            .filter(is_explained_too)
+            .fold(all.movers.clone(), |so_far, other| so_far.union(&other.movers));
         let (mut certain, mut doubtful): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|change| has_reliable_partners(change, &all.movers, comparison));
-        if !(0..2).all(|side| is_outvoted(&all, &certain, side, comparison)) {
+        if !(0..2).all(|side| is_outvoted(&all, movers.len(), &certain, side, comparison)) {
             doubtful.append(&mut certain);
         }
-        // Its own counter shows that it moved. Its partners may have moved too, so the size must suit both accounts.
+        // Its own counter shows that it moved. Its partners may have moved too, so it must suit both accounts.
         for mut change in doubtful.extract_if(.., |change| by_itself(&change.fault).is_some()) {
             match (by_itself(&change.fault), &mut change.fault.kind) {
-                (Some(Trouble::Step { size: own, .. }), Trouble::Step { size, .. }) => {
-                    size.bounds = size.bounds.hull(own.bounds)
+                (Some((Trouble::Step { size: own, .. }, when)), Trouble::Step { size, .. }) => {
+                    size.bounds = size.bounds.hull(own.bounds);
+                    change.fault.when = change.fault.when.hull(when);
                 }
-                (Some(Trouble::RateChange { from, to }), Trouble::Drift(drift)) => {
+                (Some((Trouble::RateChange { from, to }, _)), Trouble::Drift(drift)) => {
                     drift.slopes =
                         drift.slopes.hull(RealInterval::around(to.value - from.value, from.error + to.error));
                 }
@@ -57,7 +70,7 @@ fn joined(members: Vec<ShiftChange>) -> Option<Group> {
 /// of a step needs several partners, or else ones that nobody but the movers disagreed with around that time.
 fn has_reliable_partners(change: &ShiftChange, movers: &CpuSet, comparison: &Comparison) -> bool {
     let is_undisputed = |sample: &ShiftSample| {
-        let recent = &comparison.meetings.tracks[&sample.partner].recent;
+        let recent = &comparison.meetings.tracks[sample.partner].recent;
         let first = recent.partition_point(|own| own.at < sample.at).saturating_sub(2 * CONFIRMATIONS);
         recent
             .range(first..)
@@ -72,17 +85,23 @@ fn has_reliable_partners(change: &ShiftChange, movers: &CpuSet, comparison: &Com
 }
 
 /// Whether, on one side of a change, the movers were seen apart from more CPUs than they are, and from most members.
-fn is_outvoted(all: &CounterFinding, members: &[ShiftChange], side: usize, comparison: &Comparison) -> bool {
+fn is_outvoted(
+    all: &CounterFinding,
+    movers: usize,
+    members: &[ShiftChange],
+    side: usize,
+    comparison: &Comparison,
+) -> bool {
     let apart = || members.iter().flat_map(|change| change.sides[side]).filter(|sample| sample.went_back());
     let Some(during) = apart().map(ShiftSample::window).reduce(Window::hull) else { return true };
     let sure = || apart().filter(|sample| sample.violations == Violations::Many);
     let tracks = &comparison.meetings.tracks;
     let present = comparison
         .majority
-        .filter(|cpu| tracks.get(&cpu).is_some_and(|track| track.during(during).next().is_some()));
+        .filter(|cpu| tracks.get(cpu).is_some_and(|track| track.during(during).next().is_some()));
     // Between equal sides, a difference that was there from the start is simply stated of one against the other.
     let wins_tie = usize::from(all.is_only_between_cpus());
-    let is_enough = |count: usize| count + wins_tie > all.movers.len() && 2 * count > present.len();
+    let is_enough = |count: usize| count + wins_tie > movers && 2 * count > present.len();
 
     // A partner stands for all the members that agreed with it meanwhile, more closely than the movers did.
     let apart_by = sure().map(|sample| sample.shift.middle().saturating_abs()).min().unwrap_or(0);
@@ -90,7 +109,7 @@ fn is_outvoted(all: &CounterFinding, members: &[ShiftChange], side: usize, compa
     let mut supporters: std::collections::BTreeSet<CpuId> = waiting.iter().copied().collect();
     while !is_enough(supporters.len()) {
         let Some(cpu) = waiting.pop() else { return false };
-        let agreeing = tracks[&cpu]
+        let agreeing = tracks[cpu]
             .during(during)
             .filter(|sample| !sample.went_back() && sample.shift.width() < apart_by);
         waiting.extend(
@@ -126,7 +145,7 @@ fn when_a_partner_moved(change: &ShiftChange, comparison: &Comparison) -> Option
         return Some(when);
     }
     let in_place = |cpu: CpuId| {
-        let recent = comparison.meetings.tracks[&cpu].recent.iter();
+        let recent = comparison.meetings.tracks[cpu].recent.iter();
         recent.filter(|sample| comparison.majority.contains(sample.partner)).map(ShiftSample::window)
     };
     let after = in_place(new.partner).rfind(|seen| seen.after <= when.after).map_or(0, |seen| seen.after);

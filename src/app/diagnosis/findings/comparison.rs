@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::majority::majority_despite;
 use super::pieces::{Piece, pieces};
 use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violations};
-use crate::app::diagnosis::tuning::HISTORY_SAMPLES;
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, HISTORY_SAMPLES};
 use crate::counter::bounds::{Bounds, EvidenceThreshold};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::Interval;
@@ -52,6 +52,8 @@ pub struct Comparison<'a> {
     pub bounds: Option<Bounds>,
     /// For each CPU that has met another and is neither a member nor unfit.
     pub outsiders: BTreeMap<CpuId, Course>,
+    /// Nothing shows where their counters are now.
+    pub lost: CpuSet,
     /// In the order of the majority: where each member has been against the reference, and since when.
     places: Vec<Option<(Interval, Nanos)>>,
 }
@@ -86,6 +88,7 @@ impl<'a> Comparison<'a> {
             reference,
             bounds,
             outsiders: BTreeMap::new(),
+            lost: CpuSet::default(),
             places,
         };
         for cpu in measured.without(&comparison.majority).without(&hints.unfit).iter() {
@@ -107,12 +110,27 @@ impl<'a> Comparison<'a> {
             }
             comparison.outsiders.insert(cpu, Course { pieces: pieces(&samples), samples });
         }
+        // Among counters that are at fault, an old meeting may have been with a partner that was off just then.
+        let is_troubled = comparison.majority.len() < measured.len() || !hints.suspects.is_empty();
+        let is_unmeasured = |cpu| {
+            let track = &meetings.tracks[cpu];
+            let last_used = match comparison.outsiders.get(&cpu) {
+                Some(course) => course.samples.last(),
+                None => track.recent.iter().rfind(|met| comparison.majority.contains(met.partner)),
+            };
+            let times = track.recent.iter().map(|met| met.at).chain(track.left_out.iter().copied());
+            last_used.is_none_or(|last| times.filter(|&at| at > last.at).count() > CONFIRMATIONS)
+        };
+        comparison.lost = meetings.tracks.cpus().filter(|cpu| {
+            (is_troubled && hints.silent.contains(cpu))
+                || (hints.went_back.contains(cpu) && is_unmeasured(cpu))
+        });
         comparison
     }
 
     /// A CPU's meetings with members over the whole run, as shifts against the reference. A member's are thinned out.
     pub fn history(&self, cpu: CpuId) -> Vec<ShiftSample> {
-        let Some(track) = self.meetings.tracks.get(&cpu) else { return Vec::new() };
+        let Some(track) = self.meetings.tracks.get(cpu) else { return Vec::new() };
         let step = i64::from(self.threshold.step);
         let against_reference = |sample: &ShiftSample| {
             let (place, _) = self.places[self.majority.position(sample.partner)?]

@@ -80,7 +80,7 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
         .counters
         .iter()
         .filter(|(_, counter)| !counter.backward.is_empty())
-        .map(|(&cpu, _)| cpu)
+        .map(|(cpu, _)| cpu)
         .collect();
     let went_back =
         went_back.union(&filed.cpus_where(|fault| matches!(fault.kind, Trouble::WentBack { .. })));
@@ -105,7 +105,7 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
         glitch_sizes: ledger
             .counters
             .iter()
-            .map(|(&cpu, counter)| (cpu, counter.glitch_size()))
+            .map(|(cpu, counter)| (cpu, counter.glitch_size()))
             .filter(|&(_, size)| size > 0)
             .collect(),
         off_nominal: cpus_where(&is_off_nominal),
@@ -116,7 +116,7 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
 impl<'a> Diagnosis<'a> {
     pub fn of(ledger: &'a Ledger, run: &'a Circumstances) -> Self {
         static NO_MEETINGS: std::sync::LazyLock<Meetings> = std::sync::LazyLock::new(Meetings::default);
-        let own = ledger.counters.iter().map(|(&cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).collect();
+        let own = ledger.counters.iter().map(|(cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).collect();
         let hints = hints(ledger, run, &own);
         let threshold =
             EvidenceThreshold { step: ledger.counter_step().unwrap_or(1), min_loops: run.min_loops };
@@ -164,7 +164,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     fn backward_reads_of(&self, cpu: CpuId) -> impl Iterator<Item = (Violation, u64)> {
-        let all = self.ledger.counters.get(&cpu).into_iter().flat_map(|counter| &counter.backward);
+        let all = self.ledger.counters.get(cpu).into_iter().flat_map(|counter| &counter.backward);
         all.map(move |(at, reads)| {
             (
                 Violation {
@@ -188,7 +188,7 @@ impl<'a> Diagnosis<'a> {
     }
 
     /// What comparing a CPU with others has shown, as its own counter shows it.
-    fn by_itself(&self, fault: &CounterFinding) -> Option<Trouble> {
+    fn by_itself(&self, fault: &CounterFinding) -> Option<(Trouble, Window)> {
         let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
             (Trouble::Step { .. }, Trouble::Step { .. })
             | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
@@ -205,8 +205,8 @@ impl<'a> Diagnosis<'a> {
         let against_clock =
             changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own));
         against_clock
-            .map(|change| change.fault.kind)
-            .or_else(|| self.step_behind(&self.backward_read_in(fault)?, fault))
+            .map(|change| (change.fault.kind, change.fault.when))
+            .or_else(|| Some((self.step_behind(&self.backward_read_in(fault)?, fault)?, fault.when)))
     }
 
     /// A read that went back falls short of its step by what the counter counted since the read before.
@@ -288,7 +288,7 @@ impl<'a> Diagnosis<'a> {
                 _ => list.add(fault.clone()),
             }
         }
-        for &cpu in self.ledger.counters.keys() {
+        for cpu in self.ledger.counters.cpus().iter() {
             self.backward_reads_of(cpu)
                 .filter(|(read, _)| read.at < cut)
                 .for_each(|reads| list.add(went_back(reads)));
@@ -317,7 +317,7 @@ impl<'a> Diagnosis<'a> {
         let meetings = self.comparison.meetings;
         let unexplained =
             self.comparison.outsiders.keys().filter(|&&cpu| !named.contains(cpu)).filter_map(|&cpu| {
-                let (track, is_unexplained) = (meetings.tracks.get(&cpu)?, |sample: &&ShiftSample| {
+                let (track, is_unexplained) = (meetings.tracks.get(cpu)?, |sample: &&ShiftSample| {
                     sample.went_back() && sample.at < cut && !named.contains(sample.partner)
                 });
                 let sample = *track.older().iter().chain(&track.recent).find(is_unexplained)?;

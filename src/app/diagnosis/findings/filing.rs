@@ -46,6 +46,8 @@ impl Filing {
         let open_steps = open
             .iter()
             .filter(|found| matches!(found.fault.kind, Trouble::Step { .. } | Trouble::RateChange { .. }));
+        // Who made a step is judged by the meetings before it too. They stay for longer, unless the ledger is full.
+        let is_held_back = open_steps.clone().next().is_some() && cut <= diagnosis.run.now - LEDGER_TIME;
         let own_cut = open_steps
             .map(|found| found.fault.when.after)
             .fold(cut.min(diagnosis.run.now + 1), Nanos::min)
@@ -58,7 +60,7 @@ impl Filing {
         let edges = diagnosis.found.iter().flat_map(|found| found.edges.iter().copied()).collect();
         Self {
             faults,
-            cut,
+            cut: if is_held_back { cut - LEDGER_TIME } else { cut },
             own_cut,
             moves,
             edges,
@@ -80,7 +82,7 @@ impl Filing {
         ledger.wall_steps.retain(|(when, _)| when.by >= wall_cut);
         for meetings in ledger.meetings.values_mut() {
             for (cpu, at) in &self.edges {
-                meetings.tracks.get_mut(cpu).into_iter().for_each(|track| track.keep_edge(*at));
+                meetings.tracks.get_mut(*cpu).into_iter().for_each(|track| track.keep_edge(*at));
             }
             meetings.note_moves(&self.moves);
             meetings.thin_out_before(self.cut);

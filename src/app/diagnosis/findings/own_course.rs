@@ -30,12 +30,14 @@ struct Span {
 }
 
 impl Span {
-    fn new(earlier: &TimedBurst, later: &TimedBurst, is_busy: bool) -> Option<Self> {
+    /// Any reading may be off by `glitch` ticks.
+    fn new(earlier: &TimedBurst, later: &TimedBurst, is_busy: bool, glitch: f64) -> Option<Self> {
         let ends = if is_busy { [later.start, later.end] } else { [earlier.end, later.start] };
-        let rate = later.error.rate(&ends[0], &ends[1])?;
+        let error = ReadingError { counter_step: later.error.counter_step + glitch, ..later.error };
+        let rate = error.rate(&ends[0], &ends[1])?;
         let (probes, rates) =
             (Window { after: earlier.at, by: later.at }, rate.bounds().widened(WANDER * rate.value.abs()));
-        Some(Self { probes, ends, is_busy, error: later.error, line: later.line, rates, expected: None })
+        Some(Self { probes, ends, is_busy, error, line: later.line, rates, expected: None })
     }
 
     fn nanos(&self) -> f64 {
@@ -91,6 +93,14 @@ struct Era {
     rates: RealInterval,
 }
 
+/// The rates that suit the first few spans, as far as they agree. `None` if the very first holds a step.
+fn common_rates<'a>(spans: impl Iterator<Item = &'a Span>) -> Option<RealInterval> {
+    let mut spans = spans.take(CONFIRMATIONS);
+    let mut common = spans.next().filter(|first| first.step_direction() == 0)?.rates;
+    spans.map_while(|span| common.intersect(span.rates).map(|both| common = both)).for_each(drop);
+    Some(common)
+}
+
 fn eras(spans: &[Span]) -> Vec<Era> {
     let (mut eras, mut start) = (Vec::<Era>::new(), 0);
     while start < spans.len() {
@@ -127,18 +137,20 @@ impl OwnCourse {
             course.note(CounterFinding::new(cpu, Trouble::Stuck { value }, when), true, (when, 0.0));
             return course;
         }
-        let (mut timed, glitch) = (counter.timed.clone(), counter.glitch_size() as f64);
-        timed.iter_mut().for_each(|burst| burst.error.counter_step += glitch);
-        for line in timed.chunk_by(|a, b| a.line == b.line) {
-            let later = line
-                .windows(2)
-                .flat_map(|two| [Span::new(&two[0], &two[1], false), Span::new(&two[1], &two[1], true)]);
-            let mut spans: Vec<_> =
-                [Span::new(&line[0], &line[0], true)].into_iter().chain(later).flatten().collect();
+        let glitch = counter.glitch_size() as f64;
+        for line in counter.timed.chunk_by(|a, b| a.line == b.line) {
+            let mut spans = Vec::with_capacity(2 * line.len());
+            for (index, burst) in line.iter().enumerate() {
+                if index > 0 {
+                    spans.extend(Span::new(&line[index - 1], burst, false, glitch));
+                }
+                spans.extend(Span::new(burst, burst, true, glitch));
+            }
             if !course.find_load_dependence(cpu, &spans) {
                 course.find_rates(cpu, &mut spans);
                 course.find_steps(cpu, &spans);
-                course.spans.append(&mut spans);
+                spans.splice(..0, course.spans);
+                course.spans = spans;
             }
         }
         course
@@ -249,7 +261,15 @@ impl OwnCourse {
                     Some(_) => last,
                     None => spans[indices[indices.len() - 1]..].iter().find(differs).unwrap_or(last),
                 };
-                let fault = step(gain, shape, first.window().hull(until.window()));
+                // A small change of rate may have gone unconfirmed, so the size must suit the rates on both sides.
+                let beside = [
+                    common_rates(spans[..indices[0]].iter().rev()),
+                    common_rates(spans[indices[indices.len() - 1] + 1..].iter()),
+                ];
+                let size =
+                    first.gain_until(last, beside.into_iter().flatten().fold(expected, RealInterval::hull));
+                let size = if size.least_size() > 0.0 { size } else { gain };
+                let fault = step(size, shape, first.window().hull(until.window()));
                 self.note(
                     fault,
                     gain.least_size() > tolerance,

@@ -34,7 +34,7 @@ pub fn behind(jump: &CounterFinding, course: &OwnCourse, ledger: &Ledger) -> Opt
 
 /// Whether wall time gained on MONOTONIC because that stood still, and not because it was set.
 pub fn may_explain_wall_step(ledger: &Ledger, when: Window, nanos: f64) -> bool {
-    let shows_pause = |(&cpu, counter): (_, &OwnCounter)| {
+    let shows_pause = |(cpu, counter): (_, &OwnCounter)| {
         let has_jumped = || {
             let course = OwnCourse::of(cpu, counter);
             let least = course.rate.map_or(f64::INFINITY, |(rate, _)| rate.value * nanos / 2.0);

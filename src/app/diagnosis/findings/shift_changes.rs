@@ -5,7 +5,7 @@ use super::fault::{CounterFinding, Drift, Size, StepShape, Trouble};
 use super::pieces::{Piece, Shape, mean_slope};
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, tightest};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, SETTLING_TIME};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, SETTLING_TIME};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::units::Nanos;
@@ -136,9 +136,12 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
         .fold(RealInterval::around(0.0, 0.0), RealInterval::hull);
     let is_step = |old: &ShiftSample, new: &ShiftSample| {
         let time = 2.0 * old.window().hull(new.window()).length() as f64;
+        // Members can move this much among themselves unnoticed, and a CPU that is apart from them then seems to.
+        let unnoticed =
+            if old.went_back() && new.went_back() { old.shift.width().min(new.shift.width()) } else { 0 };
         old.gain_to(new)
             .distance(Interval { low: (slopes.low * time) as i64, high: (slopes.high * time) as i64 })
-            > 0
+            > unnoticed
     };
     // The last sample of a piece is one that the next piece contradicts.
     let last_old = sides[0].last()?;
@@ -201,8 +204,14 @@ fn drift<'a>(
         has_onset: level_before.is_some_and(|level| is_confirmed(level) || !went_back(level)),
         may_be_step: levels < CONFIRMATIONS,
     };
+    // A drift may begin gently, while the samples still suit the level.
+    let earliest_onset = |level: &[ShiftSample]| {
+        level[level.len().saturating_sub(2 * CONFIRMATIONS)]
+            .at
+            .max(level[level.len() - 1].at - LEDGER_TIME / 4)
+    };
     let when = Window {
-        after: level_before.filter(|level| is_confirmed(level)).and(onset).map_or(0, |sample| sample.at),
+        after: level_before.filter(|level| is_confirmed(level)).map_or(0, earliest_onset),
         by: samples[first].window().by,
     };
     let mut fault = CounterFinding::new(cpu, Trouble::Drift(drift), when);

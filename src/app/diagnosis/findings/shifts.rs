@@ -138,6 +138,8 @@ impl Shifts {
                     )
                 }
             };
+            let is_lost = [cpu, comparison.reference].iter().any(|&end| comparison.lost.contains(end));
+            let interval = interval.filter(|_| cpu == comparison.reference || !is_lost);
             let unmoved =
                 &history[history.partition_point(|sample| sample.at < comparison.meetings.since(cpu))..];
             let drift_limit = if comparison.majority.contains(cpu) { drift_limit(unmoved) } else { None };
@@ -206,7 +208,7 @@ fn drift_limit(samples: &[ShiftSample]) -> Option<f64> {
 /// Where a CPU outside the majority was at its latest meetings.
 fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(ShiftTrend, Interval)> {
     let (piece, last) = (course.pieces.last()?, course.samples.last()?);
-    let (samples, recent) = (course.samples_of(piece), &comparison.meetings.tracks[&cpu].recent);
+    let (samples, recent) = (course.samples_of(piece), &comparison.meetings.tracks[cpu].recent);
     match piece.shape {
         // It was on the move, and has met only other outsiders since.
         Shape::Level(_)

@@ -51,7 +51,10 @@ pub fn rate(
     // A calibration that contradicts the line has a small step in it, or another reference clock.
     let rate =
         calibrated.filter(|rate| by_line.is_none_or(|line| !rate.differs_from(line, 0.0))).or(by_line)?;
-    let hidden = cpu.map_or(0.0, |cpu| diagnosis.own[&cpu].hidden_rate_error);
+    // No line confirms a rate where the system clock is unfit to give one. Then the nominal rate may be the right one.
+    let nominal =
+        diagnosis.run.nominal_hz.filter(|_| by_line.is_none()).map(|hz| (hz / 1e9 - rate.value).abs());
+    let hidden = cpu.map_or(nominal.unwrap_or(0.0), |cpu| diagnosis.own[&cpu].hidden_rate_error);
     // Ticks may have been counted at the rate before a change, or after it.
     let spread =
         faults.iter().filter(|fault| cpu.is_some_and(|cpu| fault.movers.contains(cpu))).map(|fault| {

@@ -27,6 +27,8 @@ pub enum CpuStatus {
     Sound,
     /// There is too little evidence, or a warning.
     InDoubt,
+    /// A fail names it, but another CPU or the system clock may be to blame instead.
+    Suspect,
     AtFault,
 }
 
@@ -36,7 +38,7 @@ impl CpuStatus {
             Self::NotProbed => Role::Reference,
             Self::Sound => Role::Good,
             Self::InDoubt => Role::Doubtful,
-            Self::AtFault => Role::Bad,
+            Self::Suspect | Self::AtFault => Role::Bad,
         }
     }
 
@@ -45,6 +47,7 @@ impl CpuStatus {
             Self::NotProbed => "not probed",
             Self::Sound => "sound",
             Self::InDoubt => "in doubt",
+            Self::Suspect => "suspect",
             Self::AtFault => "at fault",
         }
     }
@@ -61,8 +64,11 @@ pub fn statuses(snapshot: &Snapshot) -> BTreeMap<CpuId, CpuStatus> {
         (shift.cpu, if is_sound { CpuStatus::Sound } else { CpuStatus::InDoubt })
     }));
     for finding in snapshot.findings.iter().filter(|finding| finding.severity() > Severity::Info) {
-        let status =
-            if finding.severity() == Severity::Fail { CpuStatus::AtFault } else { CpuStatus::InDoubt };
+        let status = match finding.severity() {
+            Severity::Fail if finding.is_certain() => CpuStatus::AtFault,
+            Severity::Fail => CpuStatus::Suspect,
+            _ => CpuStatus::InDoubt,
+        };
         for cpu in finding.cpus().iter() {
             all.entry(cpu).and_modify(|before| *before = status.max(*before));
         }

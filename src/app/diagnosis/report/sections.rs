@@ -89,8 +89,8 @@ impl CpuBounds {
 
     fn state(&self) -> &'static str {
         match self.interval() {
-            Some(interval) if !self.agrees && interval.contains(0.0) => "at fault; in step now",
-            _ if !self.agrees => "at fault",
+            Some(interval) if !self.agrees && interval.contains(0.0) => "named; in step now",
+            _ if !self.agrees => "named in a finding",
             Some(_) => "agrees",
             None => "no evidence",
         }

@@ -185,7 +185,7 @@ impl Grid {
                 _ if cell.cpus.iter().any(|&cpu| state.selected == Some(Subject::Cpu(cpu))) => {
                     theme::badge(theme::KEY)
                 }
-                CpuStatus::AtFault => theme::badge(theme::BAD),
+                CpuStatus::Suspect | CpuStatus::AtFault => theme::badge(theme::BAD),
                 _ => theme::of_role(status.role()),
             };
             Span::styled(self.text(state, cpu, interval, cell.area.width), style)
@@ -220,7 +220,7 @@ impl Grid {
                 )
             })
         };
-        [CpuStatus::AtFault, CpuStatus::InDoubt, CpuStatus::Sound, CpuStatus::NotProbed]
+        [CpuStatus::AtFault, CpuStatus::Suspect, CpuStatus::InDoubt, CpuStatus::Sound, CpuStatus::NotProbed]
             .into_iter()
             .filter_map(count)
             .collect()
@@ -232,6 +232,7 @@ fn symbol(status: CpuStatus) -> char {
         CpuStatus::NotProbed => '·',
         CpuStatus::Sound => '■',
         CpuStatus::InDoubt => '?',
+        CpuStatus::Suspect => '!',
         CpuStatus::AtFault => '×',
     }
 }

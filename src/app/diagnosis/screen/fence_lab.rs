@@ -1,21 +1,15 @@
 //! Each way to read the counter, side by side: does it keep its order across CPUs, and at what cost?
 
 use ratatui::buffer::Buffer;
-use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use crate::app::base::widgets::table::{Column, Table};
-use crate::app::base::widgets::{bars, lines, panel, percent, rows, wrapped};
+use crate::app::base::widgets::{bars, lines, panel, percent, wrapped};
 use crate::app::base::{show, theme};
-use crate::app::diagnosis::chart::order;
 use crate::app::run::snapshot::Snapshot;
-use crate::app::timeline;
-use crate::app::tui::state::State;
-use crate::app::tui::surface::Surface;
 
 const LONGEST_BAR: u16 = 40;
-const LEAST_CHART_HEIGHT: u16 = 6;
 
 /// The rows that its table and its words take at 80 columns.
 pub fn height(snapshot: &Snapshot) -> u16 {
@@ -61,14 +55,4 @@ pub fn draw(buffer: &mut Buffer, area: Rect, snapshot: &Snapshot) {
     if words.len() < placed.below.height.into() || reads.is_empty() {
         lines(buffer, placed.below, [Line::default()].into_iter().chain(words));
     }
-}
-
-/// With the room left over, how near to zero each kind of read comes.
-pub fn draw_large(surface: &mut Surface, area: Rect, state: &State) {
-    let chart = order::closest_gaps_by_read(&state.snapshot, state.time_scale());
-    let spare = area.height.saturating_sub(height(&state.snapshot));
-    let [top, bottom] =
-        rows(area, [Fill(1), Length(if chart.is_some() && spare >= LEAST_CHART_HEIGHT { spare } else { 0 })]);
-    draw(surface, top, &state.snapshot);
-    timeline::screen::framed(surface, bottom, state, chart, "", "");
 }

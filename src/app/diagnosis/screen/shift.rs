@@ -1,4 +1,4 @@
-//! An interval for each set of like CPUs, and for the selected CPU the evidence: over time, and read by read.
+//! An interval for each set of like CPUs, and for the selected CPU its shift over time.
 
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::Rect;
@@ -85,12 +85,9 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         }));
     }
 
-    let [left, right] = columns(bottom, [Fill(3), Fill(2)]);
     let why = format!("CPU {cpu} has not yet been measured for this.");
     let over_time = shift::over_time(&state.snapshot, shifts, cpu, state.time_scale());
-    timeline::screen::framed(surface, left, state, over_time, "Shift over time", &why);
-    let reads = shift::distributions(&state.snapshot, cpu, state.unit());
-    plot::framed_or_empty(surface, right, reads, "The reads behind the bound", &why);
+    timeline::screen::framed(surface, bottom, state, over_time, "Shift over time", &why);
 }
 
 /// `None` if there is nothing to show.
@@ -156,7 +153,7 @@ fn intervals(
             row.name.clone()
         };
         let name = match group.status {
-            CpuStatus::AtFault => Line::styled(format!("{name}!"), theme::BAD),
+            CpuStatus::Suspect | CpuStatus::AtFault => Line::styled(format!("{name}!"), theme::BAD),
             _ => Line::raw(name),
         };
         table.row([name, Line::default(), row.figure.clone().into(), row.remark.clone().into()]);

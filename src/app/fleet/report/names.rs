@@ -29,8 +29,10 @@ impl<'a> Names<'a> {
     pub fn with_label(&self, entry: &Entry) -> String {
         let file = self.of_file(&entry.file);
         match &entry.label {
-            Some(label) => format!("{file} ({})", text::shortened(label, LONGEST_CELL)),
-            None => file,
+            Some(label) if !file.contains(label) => {
+                format!("{file} ({})", text::shortened(label, LONGEST_CELL))
+            }
+            _ => file,
         }
     }
 }

@@ -354,6 +354,7 @@ mod tests {
             ),
             ("siblings = 'apart'", "line 4: siblings: 'apart' must be"),
             ("\nlatency = 50", "line 5: latency: '50' has no unit"),
+            ("clocksource = 'riscv_clocksource'", "line 4: clocksource: 'riscv_clocksource'"),
             ("step_ticks = 0", "line 4: step_ticks: '0' must be from 1"),
             ("faults = [\n\"1:stuck\",\n\"9:stuck\"]", "line 6: '9:stuck' names CPU 9"),
             ("faults = [\"1:stuk\"]", "line 4: '1:stuk' has an unknown kind"),

@@ -20,6 +20,9 @@ const MARGIN: Nanos = 60 * MICROSECOND;
 pub trait Counters {
     /// How far ahead of true time a CPU's counter is, apart from any glitch.
     fn error(&self, cpu_index: usize, time: Nanos) -> Nanos;
+
+    /// Whether that is zero at all times.
+    fn is_sound(&self, cpu_index: usize) -> bool;
 }
 
 /// The time from the start, a resume or a change of clocksource until the next.
@@ -111,14 +114,18 @@ impl Timekeeping {
     /// What a CPU works out from the clocksource, before any clamp, freeze or error of rate.
     fn kernel_time(&self, counters: &impl Counters, cpu_index: usize, time: Nanos) -> Nanos {
         let period = self.period(time);
-        let error = if period.follows_counter { counters.error(cpu_index, time) } else { 0 };
+        let error = if period.follows_counter && !counters.is_sound(cpu_index) {
+            counters.error(cpu_index, time)
+        } else {
+            0
+        };
         time.saturating_add(period.offset).saturating_add(error)
     }
 
     /// The CPU and the moment whose time a CPU is shown: its own and the present, unless it is clamped.
     fn moment_shown(&self, counters: &impl Counters, cpu_index: usize, time: Nanos) -> (usize, Nanos) {
         let period = self.period(time);
-        if !period.clamps {
+        if !period.clamps || (counters.is_sound(0) && counters.is_sound(cpu_index)) {
             return (cpu_index, time);
         }
         let notes = &self.last_notes[..self.last_notes.partition_point(|&note| note + MARGIN <= time)];

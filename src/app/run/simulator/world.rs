@@ -48,6 +48,7 @@ impl Counter {
 
 pub struct World {
     pub scenario: Scenario,
+    ticks_per_nano: f64,
     counters: Vec<Counter>,
     /// Those that concern the system clocks, with their times counted from the start of the run. A long run can have
     /// many steps of wall time and many stalls, so those are kept apart.
@@ -62,6 +63,7 @@ pub struct World {
 impl World {
     pub fn new(scenario: Scenario) -> Self {
         let mut world = Self {
+            ticks_per_nano: scenario.hz as f64 / 1e9,
             scenario,
             counters: Vec::new(),
             faults: Vec::new(),
@@ -166,7 +168,7 @@ impl World {
     }
 
     pub fn ticks_per_nano(&self) -> f64 {
-        self.scenario.hz as f64 / 1e9
+        self.ticks_per_nano
     }
 
     fn healthy(&self, time: f64) -> Ticks {
@@ -188,7 +190,8 @@ impl World {
         let (healthy, ticks_per_nano) = (self.healthy(time), self.ticks_per_nano());
         let counter = &mut self.counters[cpu_index];
         counter.busy_until = time;
-        counter.injector.apply(healthy).wrapping_sub((counter.lost * ticks_per_nano) as i64 as u64)
+        let lost = if counter.lost == 0.0 { 0 } else { (counter.lost * ticks_per_nano) as i64 };
+        counter.injector.apply(healthy).wrapping_sub(lost as u64)
     }
 
     /// When something next happens to a counter.
@@ -261,7 +264,19 @@ impl Counters for World {
     fn error(&self, cpu_index: usize, time: Nanos) -> Nanos {
         let counter = &self.counters[cpu_index];
         let healthy = elapsed(self.healthy(self.planted_at as f64), self.healthy(time as f64));
-        (counter.lasting_error.at(healthy) as f64 / self.ticks_per_nano() - counter.lost_by(time as f64))
-            as Nanos
+        let in_nanos =
+            |ticks: i64| (ticks as f64 / self.ticks_per_nano() - counter.lost_by(time as f64)) as Nanos;
+        match counter.lasting_error.at(healthy) {
+            // Rounding must not make a clock that follows it creep on.
+            error if time > counter.stuck_from => {
+                in_nanos(healthy.wrapping_add(error)) - (time - self.planted_at)
+            }
+            error => in_nanos(error),
+        }
+    }
+
+    fn is_sound(&self, cpu_index: usize) -> bool {
+        let counter = &self.counters[cpu_index];
+        counter.scaling.is_none() && counter.lasting_error.changes().next().is_none()
     }
 }

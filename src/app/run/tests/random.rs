@@ -173,9 +173,8 @@ fn a_single_fault_on_a_minority_is_named_exactly_and_with_certainty() {
         .map(|(mut scenario, mut random)| {
             let (few, at) =
                 (minority(&scenario, &mut random), if random.bool() { 0 } else { random.u32(..200_000) });
-            // The floor is about the slowest way between two CPUs, and one step of the counter.
-            let latency = if scenario.sockets > 1 { scenario.socket_latency } else { scenario.latency };
-            let least = 2.5 * (latency as f64 + scenario.step_ticks as f64 * 1e9 / scenario.hz as f64);
+            let sound = check(&scenario);
+            let least = 2.0 * sound.nanos_at_most(sound.shifts.floor.unwrap()).unwrap() + 1.0;
             let fault = match random.u32(..8) {
                 0..3 => format!("offset={}ns", size(&mut random, least, 1e10)),
                 3..5 => format!("drift={}ppm", size(&mut random, (least / 50.0).max(2.0), 1e5)),

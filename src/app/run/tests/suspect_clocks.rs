@@ -4,7 +4,7 @@ use super::*;
 use crate::app::base::words::FindingText;
 use crate::app::run::answers::Question;
 use crate::app::run::events::Happening;
-use crate::app::run::plan::WATCH_PERIOD;
+use crate::app::run::plan::{LONG_SIMULATION_PERIOD, WATCH_PERIOD};
 use crate::app::watch::news::NewsItem;
 use crate::app::watch::watcher::Watch;
 use crate::counter::units::{MINUTE, Nanos, SECOND};
@@ -224,5 +224,16 @@ fn system_clocks_that_change_their_rate_starve_no_cpu() {
     for share in ["9%", "-30%", "80%"] {
         let snapshot = check(&on("tsc", "0-3", 20 * SECOND, &format!("all:miscalibrated={share}@4s")));
         assert!(!charges(&snapshot).contains("too-little-evidence"), "{share}: {}", charges(&snapshot));
+    }
+}
+
+#[test]
+fn a_fault_of_a_second_is_one_certain_finding_wherever_the_ledger_is_cut() {
+    let plan = Plan::Watch { duration: Some(16 * SECOND), period: LONG_SIMULATION_PERIOD };
+    for from_ms in (5_000..9_000).step_by(400) {
+        let faults = format!("5:offset=20us@{from_ms}ms 5:offset=-20us@{}ms", from_ms + 1_000);
+        let snapshot = start(&machine("0-63", &faults), plan, Scope::Everything).run(|_| true).unwrap();
+        assert_eq!(charges(&snapshot).trim_end_matches("; clock-backwards"), "counter-jump 5", "{faults}");
+        assert!(text(&snapshot, FindingId::CounterJump).figures.contains_key("until_s"), "{faults}");
     }
 }

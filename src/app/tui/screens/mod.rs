@@ -25,7 +25,7 @@ pub fn draw(surface: &mut Surface, area: Rect, state: &State) {
         (Screen::Shift, false) => shift::draw(surface, area, state),
         (Screen::Shift, true) => heat_map::draw_large(surface, area, state),
         (Screen::Monotonicity, false) => monotonicity::draw(surface, area, state),
-        (Screen::Monotonicity, true) => fence_lab::draw_large(surface, area, state),
+        (Screen::Monotonicity, true) => fence_lab::draw(surface, area, &state.snapshot),
         (Screen::Calibration, _) => calibration::screen::draw(surface, area, &state.snapshot),
         (Screen::Conversion, false) => conversion::screen::draw(surface, area, state),
         (Screen::Conversion, true) => schemes::draw(surface, area, state),

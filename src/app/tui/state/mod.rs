@@ -265,8 +265,10 @@ impl State {
             ];
         }
         let has_time_chart = match self.screen {
-            Screen::Overview | Screen::Shift | Screen::Stalls | Screen::Watch => !self.in_detail,
-            screen => screen == Screen::Monotonicity,
+            Screen::Overview | Screen::Shift | Screen::Monotonicity | Screen::Stalls | Screen::Watch => {
+                !self.in_detail
+            }
+            _ => false,
         };
         let has_grave_event = matches!(self.screen, Screen::Overview | Screen::Watch)
             && self.whole_or_latest().events.iter().any(|event| event.severity > Severity::Info);

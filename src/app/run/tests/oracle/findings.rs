@@ -36,8 +36,15 @@ impl Case<'_> {
             }
             _ if found.figures.get("episodes").is_some_and(|&count| count > 1.0) => {
                 self.each_has(found, |fault| acts_on_counter(&fault.kind))
+                    || (!found.certain && self.has_reference_moved(0, self.end()))
             }
-            _ if has("step_ticks") => self.step_holds(found),
+            FindingId::CounterJump if has("step_ticks") => {
+                found.figures["step_ticks"] > 0.0 && self.step_holds(found)
+            }
+            FindingId::CounterBackwards if has("step_ticks") => {
+                found.figures["step_ticks"] <= 0.0 && self.step_holds(found)
+            }
+            FindingId::CpuDrift | FindingId::RateUnstable if has("step_ticks") => self.step_holds(found),
             FindingId::CounterJump | FindingId::CounterBackwards => self.backward_reads_hold(found),
             FindingId::CpuShift => self.shift_holds(found),
             FindingId::CpuDrift => self.drift_holds(found),
@@ -145,12 +152,20 @@ impl Case<'_> {
 
     /// The clocks jump at a change of clocksource. One that is undone before the next look cannot be known of.
     pub fn is_undone_unseen(&self, switch: &Fault) -> bool {
+        let switches = || {
+            let all =
+                self.truth.faults.iter().filter(|fault| matches!(fault.kind, FaultKind::Clocksource(_)));
+            all.filter(|fault| fault.at <= self.end())
+        };
+        let looks = self.observations.iter().filter(|seen| matches!(seen.seen, ObservationKind::Local(_)));
+        let has_no_look_until = |other: &Fault| {
+            let (first, second) = (switch.at.min(other.at), switch.at.max(other.at));
+            !looks.clone().any(|look| look.at > first && self.end_of_probe_at(look.at) < second)
+        };
         let is_told = |seen: &&Observation| matches!(seen.seen, ObservationKind::Clocksource(_));
-        let told = self.observations.iter().filter(is_told).count();
-        let has_switched =
-            |fault: &Fault| matches!(fault.kind, FaultKind::Clocksource(_)) && fault.at <= self.end();
-        let switches = self.truth.faults.iter().filter(|fault| has_switched(fault)).count();
-        has_switched(switch) && switches >= told + 2
+        switches().count() >= self.observations.iter().filter(is_told).count() + 2
+            && switches().any(|own| *own == switch)
+            && switches().any(|other| other.kind != switch.kind && has_no_look_until(other))
     }
 
     fn step_holds(&self, found: &FindingText) -> bool {

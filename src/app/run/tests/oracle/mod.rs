@@ -1,7 +1,7 @@
 //! Random machines with several faults at once. Each report is held against the raw observations and the planted truth.
 //!
 //! `CLOCKSCOPE_STRETCH=50` makes it 200,000 machines, and `CLOCKSCOPE_FIRST_SEED=N` takes other ones. With
-//! `CLOCKSCOPE_SEED=7` one machine runs alone, and its bursts and findings are printed. A machine that taught something
+//! `CLOCKSCOPE_SEED=7` one machine runs alone, and its file, bursts and findings are printed. A machine that taught something
 //! goes into tests/scenarios, where it keeps its meaning when the generator changes.
 
 mod case;
@@ -19,6 +19,7 @@ use super::random::{complaint, random_machine};
 use crate::app::run::observation::Observation;
 use crate::app::run::plan::WATCH_PERIOD;
 use crate::app::run::planned::PlannedSource;
+use crate::app::run::planting;
 use crate::app::run::settings::Provenance;
 use crate::app::run::simulator::Simulator;
 use crate::app::run::source::ObservationSource;
@@ -104,6 +105,16 @@ fn examine(scenario: &Scenario, plan: Plan, scope: Scope) -> Outcome {
     })
 }
 
+fn scenario_file(scenario: &Scenario, duration: Nanos) -> String {
+    let Scenario { cpus, hz, sockets, step_ticks, clocksource, latency, socket_latency, seed, .. } = scenario;
+    let faults = planting::labels(&scenario.faults);
+    format!(
+        "title = \"A hard case\"\ncpus = \"{cpus}\"\nhz = {hz}\nsockets = {sockets}\nstep_ticks = {step_ticks}\n\
+         clocksource = \"{clocksource}\"\nlatency = \"{latency}ns\"\nsocket_latency = \"{socket_latency}ns\"\n\
+         duration = \"{duration}ns\"\nseed = {seed}\nfaults = {faults:#?}"
+    )
+}
+
 /// `plan_for` gives the plan, and about how long it takes.
 fn assert_oracle_holds(count: u64, scope: Scope, plan_for: impl Fn(u64) -> (Plan, Nanos)) {
     let first = number_in("CLOCKSCOPE_FIRST_SEED").unwrap_or(0);
@@ -111,6 +122,9 @@ fn assert_oracle_holds(count: u64, scope: Scope, plan_for: impl Fn(u64) -> (Plan
     assert_none_wrong(seeds.filter_map(|seed| {
         let ((mut scenario, mut random), (plan, length)) = (random_machine(seed), plan_for(seed));
         scenario.faults = random_faults(&scenario, length, &mut random);
+        if number_in("CLOCKSCOPE_SEED").is_some() {
+            println!("{}", scenario_file(&scenario, length));
+        }
         examine(&scenario, plan, scope).err()
     }));
 }
