@@ -33,3 +33,33 @@ fn the_output_that_the_manual_shows_is_what_the_program_prints() {
         }
     }
 }
+
+#[test]
+fn the_manual_links_to_what_exists_and_asks_for_this_version() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let anchor_of = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+    };
+    let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for page in pages.chain([root.join("README.md"), root.join("CHANGELOG.md")]) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        for (link, _) in text.split("](").skip(1).filter_map(|rest| rest.split_once(')')) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_anchor = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+            };
+            assert!(
+                link.contains("://") || (target.exists() && (anchor.is_empty() || has_anchor())),
+                "{page:?}: {link}"
+            );
+        }
+        for asked in
+            text.split("clockscope = { version = \"").skip(1).filter_map(|rest| rest.split('"').next())
+        {
+            assert!(env!("CARGO_PKG_VERSION").starts_with(asked), "{page:?}: {asked}");
+        }
+    }
+}

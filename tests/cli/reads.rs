@@ -25,6 +25,19 @@ int main(int count, char **words) {
 }
 "#;
 
+/// Preloaded, it refuses the performance events whose type satisfies `REFUSED`.
+const REFUSER: &str = r#"
+#include <dlfcn.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+long syscall(long number, long a, long b, long c, long d, long e, long f) {
+    unsigned type = number == SYS_perf_event_open ? ((struct perf_event_attr *)a)->type : 0;
+    if (number == SYS_perf_event_open && (REFUSED)) return errno = EACCES, -1;
+    return ((long (*)(long, ...))dlsym(RTLD_NEXT, "syscall"))(number, a, b, c, d, e, f);
+}
+"#;
+
 struct Reader {
     folder: tempfile::TempDir,
 }
@@ -120,4 +133,39 @@ fn a_process_that_ends_meanwhile_gets_a_report_and_one_that_is_gone_an_error() {
     assert_eq!(Run::after(watcher).report()["reads"]["ended"], true);
     run(&format!("reads --pid {pid}")).assert_refused(64, "there is no process");
     run("reads -- /no/such/program").assert_refused(64, "cannot run");
+}
+
+#[test]
+fn what_is_refused_is_named_and_the_rest_is_still_given() {
+    if !cfg!(all(target_arch = "x86_64", target_env = "gnu")) {
+        return skip::say_skipped("it needs a preloaded library on x86-64");
+    }
+    let reader = Reader::build(&[]);
+    let running = reader.start(3, 100_000);
+    let refusing = |types: &str| {
+        let [source, library] = ["refuser.c", "refuser.so"].map(|name| reader.folder.path().join(name));
+        std::fs::write(&source, format!("#define _GNU_SOURCE\n#define REFUSED {types}{REFUSER}")).unwrap();
+        let compiled = Command::new("cc")
+            .args(["-shared", "-fPIC", "-o"])
+            .arg(&library)
+            .arg(source)
+            .arg("-ldl")
+            .status();
+        assert!(compiled.unwrap().success());
+        Run::of(
+            clockscope(&format!("reads --json --pid {} --duration 300ms", running.0.id()))
+                .env("LD_PRELOAD", library),
+        )
+    };
+    let without_events = refusing("1");
+    let reads = &without_events.report()["reads"];
+    assert!(
+        without_events.code == Some(3) && reads["refused"].is_string() && reads["threads"] == 4,
+        "{reads:#}"
+    );
+
+    let reads = &refusing("type == PERF_TYPE_BREAKPOINT").report()["reads"];
+    let is_told =
+        reads["refused"].is_string() || reads["notes"].to_string().contains("refuses hardware breakpoints");
+    assert!(is_told && items(&reads["clocks"]).iter().all(|row| row["clock"] == "unknown"), "{reads:#}");
 }
