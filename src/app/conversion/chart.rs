@@ -92,7 +92,7 @@ fn error_by_interval(title: &str) -> Chart {
 
 /// One converter's rounding error, beside the error of its frequency.
 pub fn against_interval(chosen: &Converter, calibration_ppb: Option<f64>) -> Chart {
-    let mut chart = error_by_interval("Error by the length of time converted");
+    let mut chart = error_by_interval("Error by the interval converted");
     if let Some(ppb) = calibration_ppb {
         let point = |interval| Point { x: interval as f64, y: error_over(ppb, interval as f64) };
         chart.line(Role::OtherData, ROUND_MODULI.map(point));
