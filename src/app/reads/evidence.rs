@@ -16,6 +16,9 @@ use crate::counter::units::Nanos;
 
 /// Where hits take more than this share of the time, a small error in their cost is a large one in the count.
 const MOST_TIME_IN_HITS: f64 = 0.7;
+/// A gap that is as long as this many hits ends a burst. A burst is long with more reads than the other figure.
+const HITS_IN_A_PAUSE: f64 = 20.0;
+const LONG_BURST: usize = 20;
 /// The gaps between hits that may be preemptions.
 const STRAY_GAPS: usize = 2;
 /// Samples overrule the hits if there are this many, and this many times what the high count would give.
@@ -223,16 +226,27 @@ impl ReadsEvidence {
     /// What each hit stands for at least and at most. `None` if the hits took nearly all the time.
     fn counts_by_hits(&self, slice: &Slice, hits: &[Nanos], samples_for_each: f64) -> Option<(f64, f64)> {
         let mut gaps: Vec<_> = hits.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
-        gaps.sort_by(f64::total_cmp);
         let mean = |gaps: &[f64]| gaps.iter().sum::<f64>() / gaps.len().max(1) as f64;
         let is_dense = |gaps: &[f64]| self.overhead.hit > MOST_TIME_IN_HITS * mean(gaps);
-        if is_dense(&gaps) {
+        // Where reads come in long bursts, only whole bursts, each with its pause, give their rate.
+        let is_pause = |gap: &f64| *gap > HITS_IN_A_PAUSE * self.overhead.hit;
+        let others: Vec<_> = gaps.iter().copied().filter(|gap| !is_pause(gap)).collect();
+        let has_bursts = is_dense(&others) && others.len() > LONG_BURST * (gaps.len() - others.len());
+        let (hit, wait_for_first) = match has_bursts {
+            true => {
+                gaps = gaps[gaps.iter().position(is_pause)? + 1..=gaps.iter().rposition(is_pause)?].to_vec();
+                // Within a burst, a gap is a hit and little else.
+                (mean(&others).max(self.overhead.hit), 0.0)
+            }
+            // It counts towards the low count alone: it may be a usual gap or an unusual one.
+            false => (self.overhead.hit, *hits.last()? as f64 / hits.len() as f64),
+        };
+        gaps.sort_by(f64::total_cmp);
+        if hit > MOST_TIME_IN_HITS * mean(&gaps) {
             return None;
         }
         let for_gap = |gap: f64| slice.length as f64 / gap / hits.len() as f64;
-        // The wait for the first hit counts towards the low count alone: it may be a usual gap or an unusual one.
-        let longer_gap = mean(&gaps).max(*hits.last()? as f64 / hits.len() as f64);
-        let (low, high) = (for_gap(longer_gap), for_gap(mean(&gaps) - self.overhead.hit));
+        let (low, high) = (for_gap(mean(&gaps).max(wait_for_first)), for_gap(mean(&gaps) - hit));
         let was_preempted = is_dense(&gaps[..gaps.len().saturating_sub(STRAY_GAPS)])
             && slice.samples_in_reads >= FEWEST_TO_OVERRULE
             && slice.samples_in_reads as f64 > OVERRULING_FACTOR * high * samples_for_each;

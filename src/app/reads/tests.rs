@@ -76,6 +76,24 @@ fn a_preemption_among_the_hits_does_not_make_a_busy_loop_look_slow() {
 }
 
 #[test]
+fn the_rate_is_right_for_reads_in_bursts_of_any_size() {
+    const PAUSE: f64 = 1e7;
+    for burst in [30, 200, 400, 900] {
+        let rate = 1e9 * burst as f64 / PAUSE;
+        let mut slice = slice(rate, OVERHEAD.hit + COST);
+        for (index, time) in slice.hits.iter_mut().flatten().enumerate() {
+            *time += ((index + burst / 3) / burst) as Nanos * PAUSE as Nanos;
+        }
+        // It is sampled so often that rounding to whole samples matters little.
+        (slice.disarmed_at, slice.period) = (slice.hits.iter().flatten().last().copied(), 10_000);
+        let undisturbed = (LENGTH - slice.disarmed_at.unwrap()) / slice.period;
+        slice.samples_in_reads = (rate * COST / 1e9 * undisturbed as f64).round() as u64;
+        let found = section(&slice).clocks[0].calls_per_s;
+        assert!((0.9..1.1).contains(&(found / rate)), "{burst}: {found} for {rate}");
+    }
+}
+
+#[test]
 fn the_chosen_threads_stand_for_all_and_include_the_busiest() {
     let threads =
         (0..1_000).map(|tid| Thread { pid: 1, tid, cpu_time: (Nanos::from(tid) - 500).max(0), hits: None });

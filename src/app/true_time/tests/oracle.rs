@@ -128,8 +128,9 @@ fn false_statement(snapshot: &Snapshot, models: &[WitnessModel], truth: &Truth) 
 
 #[test]
 fn no_statement_on_true_time_is_false_whatever_the_witnesses() {
-    let mut answers = [0; 3];
-    assert_none_wrong(rounds(600).filter_map(|seed| {
+    // In fewer, chance decides whether each answer gets its share.
+    let (mut answers, count) = ([0; 3], rounds(600).end.max(100));
+    assert_none_wrong((0..count).filter_map(|seed| {
         let mut random = Rng::with_seed(seed);
         let mut sometimes =
             |least, most| if random.u32(..3) == 0 { size(&mut random, least, most) } else { 0.0 };
@@ -150,5 +151,5 @@ fn no_statement_on_true_time_is_false_whatever_the_witnesses() {
         Some(format!("seed {seed}, {duration} ns, {witnesses:?}, {faults}: {what}: {}", charges(&snapshot)))
     }));
     println!("no, yes, unknown: {answers:?}");
-    assert!(answers.iter().all(|&count| count > rounds(600).end / 10), "{answers:?}");
+    assert!(answers.iter().all(|&given| given > count / 10), "{answers:?}");
 }
