@@ -135,13 +135,24 @@ impl CounterClock {
     /// The quick path.
     #[inline(always)]
     pub fn try_counter(&self, order: Order, hardware: impl Hardware) -> Option<Nanos> {
+        self.try_counter_plus(|| 0, order, hardware)
+    }
+
+    /// The quick path with an offset, which costs nothing if it is found and added before the counter is read.
+    #[inline(always)]
+    pub fn try_counter_plus(
+        &self,
+        offset: impl FnOnce() -> Nanos,
+        order: Order,
+        hardware: impl Hardware,
+    ) -> Option<Nanos> {
         self.timeline.try_counter(
             #[inline(always)]
             |start| {
                 hardware.counter_beside(
                     order,
                     #[inline(always)]
-                    |cpu| self.timeline.window_in(start, cpu),
+                    |cpu| Some(self.timeline.window_in(start, cpu)?.plus(offset())),
                 )
             },
         )

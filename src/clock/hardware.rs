@@ -33,9 +33,9 @@ pub trait Hardware: Copy {
 
     /// The counter, and what `look_up` makes of the CPU's number.
     #[inline(always)]
-    fn counter_beside<T>(self, _: Order, look_up: impl FnOnce(u32) -> T) -> Option<(Ticks, T)> {
+    fn counter_beside<T>(self, _: Order, look_up: impl FnOnce(u32) -> Option<T>) -> Option<(Ticks, T)> {
         let CpuReading { ticks, cpu } = self.counter();
-        Some((ticks, look_up(cpu)))
+        Some((ticks, look_up(cpu)?))
     }
 
     #[inline(always)]
@@ -58,7 +58,7 @@ impl Hardware for RealHardware {
     }
 
     #[inline(always)]
-    fn counter_beside<T>(self, order: Order, look_up: impl FnOnce(u32) -> T) -> Option<(Ticks, T)> {
+    fn counter_beside<T>(self, order: Order, look_up: impl FnOnce(u32) -> Option<T>) -> Option<(Ticks, T)> {
         cpu_counter::read_beside(order, look_up)
     }
 

@@ -46,6 +46,7 @@ pub use health::Health;
 use self::check_result::Error;
 use self::counter_clock::CounterClock;
 use self::hardware::{Hardware, Order, RealHardware, WithoutCounter};
+use self::wall::RecentSecond;
 use crate::counter::sys::atomic::AtomicBool;
 use crate::counter::sys::atomic::Ordering::Relaxed;
 use crate::counter::sys::{clocks, counter};
@@ -177,8 +178,9 @@ impl Clock {
     #[inline(always)]
     pub fn system_time(&self, instant: Instant) -> SystemTime {
         let shared = self.shared();
-        let wall = &shared.counter.wall;
-        match wall.known_at(instant.0).and_then(|offset| wall.recent_unix_time(instant.0, offset)) {
+        let (wall, second) = (&shared.counter.wall, shared.counter.wall.recent_second());
+        let into_second = |offset: Nanos| instant.0.wrapping_add(offset.wrapping_sub(second.start()));
+        match wall.known_at(instant.0).and_then(|offset| second.unix_time_after(into_second(offset))) {
             Some(time) => SystemTime::UNIX_EPOCH + time,
             None => shared.anchored_system_time(instant),
         }
@@ -193,11 +195,9 @@ impl Clock {
     /// [`wall_time`](Self::wall_time) in nanoseconds since the Unix epoch.
     #[inline(always)]
     pub fn wall_nanos(&self) -> i64 {
-        let shared = self.shared();
-        match shared.counter.try_counter(Order::AfterLoads, RealHardware) {
-            Some(now) => now.wrapping_add(shared.counter.wall.latest()),
-            None => shared.wall_nanos_slowly(),
-        }
+        let (shared, offset) = (self.shared(), || self.shared().counter.wall.latest());
+        let now = shared.counter.try_counter_plus(offset, Order::AfterLoads, RealHardware);
+        now.unwrap_or_else(|| shared.wall_nanos_slowly())
     }
 
     /// What turns this boot's instants into wall time, as the wall clock stands now.
@@ -289,8 +289,13 @@ impl Shared {
 
     #[inline(always)]
     fn wall_time(&self, hardware: impl Hardware) -> SystemTime {
-        let (now, wall) = (self.counter.try_counter(Order::AfterLoads, hardware), &self.counter.wall);
-        match now.and_then(|now| wall.recent_unix_time(now, wall.latest())) {
+        let (wall, mut second) = (&self.counter.wall, RecentSecond::default());
+        let offset = || {
+            second = wall.recent_second();
+            wall.latest().wrapping_sub(second.start())
+        };
+        let nanos = self.counter.try_counter_plus(offset, Order::AfterLoads, hardware);
+        match nanos.and_then(|nanos| second.unix_time_after(nanos)) {
             Some(time) => SystemTime::UNIX_EPOCH + time,
             None => self.wall_time_slowly(hardware),
         }

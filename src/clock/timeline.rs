@@ -59,6 +59,12 @@ impl Projection {
         Self { raw_start: raw.system.saturating_add(since_bracket), raw_length, ..self }
     }
 
+    /// The same line, with `offset` added to each time.
+    #[inline(always)]
+    pub fn plus(self, offset: Nanos) -> Self {
+        Self { start: self.start.wrapping_add(offset), ..self }
+    }
+
     /// One unsigned comparison refuses a counter that went back, one that leapt, and a projection that has ended.
     #[inline(always)]
     pub fn at(&self, ticks: Ticks) -> Option<Nanos> {
@@ -106,12 +112,6 @@ impl Projection {
         let by_counter = trusted.and_then(|ticks| self.at_or_soon_after(ticks));
         self.end().min(by_raw.max(by_counter.unwrap_or(0)) + FLOOR_MARGIN)
     }
-}
-
-/// A projection as one CPU finds it.
-pub struct Window {
-    projection: Projection,
-    is_open: bool,
 }
 
 /// One word holds it. The time in it only rises, so that the word is the version of a sequence lock as well.
@@ -177,19 +177,20 @@ impl<const CPUS: usize> Timeline<CPUS> {
     ///
     /// `read` is given the projection's start. It calls [`window_in`](Self::window_in), and then reads the counter.
     #[inline(always)]
-    pub fn try_counter(&self, read: impl FnOnce(Nanos) -> Option<(Ticks, Window)>) -> Option<Nanos> {
+    pub fn try_counter(&self, read: impl FnOnce(Nanos) -> Option<(Ticks, Projection)>) -> Option<Nanos> {
         let start = self.state.load(Acquire);
         if start <= 0 {
             return None;
         }
-        let (ticks, Window { projection, is_open }) = read(start)?;
+        let (ticks, projection) = read(start)?;
         let now = projection.at(ticks)?;
-        (is_open && self.is_still(start)).then_some(now)
+        self.is_still(start).then_some(now)
     }
 
+    /// The projection, if the window of this CPU is open in it.
     #[inline(always)]
-    pub fn window_in(&self, start: Nanos, cpu: u32) -> Window {
-        Window { projection: self.line_from(start), is_open: self.is_window_open(start, cpu) }
+    pub fn window_in(&self, start: Nanos, cpu: u32) -> Option<Projection> {
+        self.is_window_open(start, cpu).then(|| self.line_from(start))
     }
 
     /// The time, if the timeline is closed.

@@ -17,6 +17,23 @@ const WALL_RESOLUTION: Nanos = MICROSECOND;
 /// Enough for one measurement to escape an interrupt.
 const TRIES: usize = 3;
 
+/// A second of Unix time. A time within it is split without a division, for which the next ordered read would wait.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RecentSecond(u32);
+
+impl RecentSecond {
+    #[inline(always)]
+    pub fn start(self) -> Nanos {
+        Nanos::from(self.0) * SECOND
+    }
+
+    /// `None` unless that is still within it.
+    #[inline(always)]
+    pub fn unix_time_after(self, nanos: Nanos) -> Option<Duration> {
+        (0..SECOND).contains(&nanos).then(|| Duration::new(self.0.into(), nanos as u32))
+    }
+}
+
 /// Whoever finds the offset old looks at it again, so no thread has to keep it fresh.
 #[derive(Debug)]
 pub struct WallOffset {
@@ -40,13 +57,9 @@ impl WallOffset {
         self.offset.load(Relaxed)
     }
 
-    /// The Unix time at `instant` by `offset`, if it is within a recent second. It takes no division, for which the
-    /// caller's next ordered read would have to wait.
     #[inline(always)]
-    pub fn recent_unix_time(&self, instant: Nanos, offset: Nanos) -> Option<Duration> {
-        let second = self.second.load(Relaxed);
-        let nanos = instant.wrapping_add(offset.wrapping_sub(Nanos::from(second) * SECOND));
-        (0..SECOND).contains(&nanos).then(|| Duration::new(second.into(), nanos as u32))
+    pub fn recent_second(&self) -> RecentSecond {
+        RecentSecond(self.second.load(Relaxed))
     }
 
     /// The offset as it is now, for a caller who has `instant` to convert.

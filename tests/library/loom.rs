@@ -143,7 +143,7 @@ impl Machine {
 
     fn try_counter(&self, cpu: u32, ticks: impl Fn() -> u64) -> Option<i64> {
         self.timeline.try_counter(|start| {
-            let window = self.timeline.window_in(start, cpu);
+            let window = self.timeline.window_in(start, cpu)?;
             Some((ticks(), window))
         })
     }

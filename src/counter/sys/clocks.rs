@@ -1,7 +1,9 @@
 //! The system clocks.
 
-use crate::counter::units::{Nanos, SECOND};
+use std::mem::MaybeUninit;
+
 use crate::counter::system_clock::SystemClock;
+use crate::counter::units::{Nanos, SECOND};
 
 fn id(clock: SystemClock) -> libc::clockid_t {
     match clock {
@@ -17,27 +19,41 @@ fn id(clock: SystemClock) -> libc::clockid_t {
     }
 }
 
-/// Nanoseconds from a call that fills a `timespec`, or zero if the call fails.
+/// What a call puts in a `timespec`, unless it fails.
+///
+/// # Safety
+///
+/// `call` must fill the `timespec` if it returns zero.
 #[inline(always)]
-fn filled_by(call: impl FnOnce(*mut libc::timespec)) -> Nanos {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    call(&raw mut time);
+unsafe fn filled_by(call: impl FnOnce(*mut libc::timespec) -> i64) -> Option<libc::timespec> {
+    // Zeroing it would take a vector instruction, and the first of those after a sleep can cost two clock reads.
+    let mut time = MaybeUninit::uninit();
+    // SAFETY: the caller vouches that it has been filled.
+    (call(time.as_mut_ptr()) == 0).then(|| unsafe { time.assume_init() })
+}
+
+/// Zero for a call that failed.
+#[inline(always)]
+fn nanos(time: Option<libc::timespec>) -> Nanos {
+    let Some(time) = time else {
+        std::hint::cold_path();
+        return 0;
+    };
     time.tv_sec.wrapping_mul(SECOND).wrapping_add(time.tv_nsec)
 }
 
 /// Reads a clock as programs do: through the vDSO where there is one.
 #[inline(always)]
 pub fn now(clock: SystemClock) -> Nanos {
-    // SAFETY: `time` points to a live timespec.
-    filled_by(|time| _ = unsafe { libc::clock_gettime(id(clock), time) })
+    // SAFETY: the call fills the timespec that it is given.
+    nanos(unsafe { filled_by(|time| libc::clock_gettime(id(clock), time).into()) })
 }
 
 /// `CLOCK_REALTIME` as the kernel splits it, from 1970 on.
 #[inline(always)]
 pub fn unix_time() -> Option<std::time::Duration> {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is a live timespec.
-    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &raw mut time) };
+    // SAFETY: the call fills the timespec that it is given.
+    let time = unsafe { filled_by(|time| libc::clock_gettime(libc::CLOCK_REALTIME, time).into()) }?;
     let seconds = time.tv_sec.try_into().ok()?;
     (0..SECOND).contains(&time.tv_nsec).then(|| std::time::Duration::new(seconds, time.tv_nsec as u32))
 }
@@ -45,14 +61,14 @@ pub fn unix_time() -> Option<std::time::Duration> {
 /// Reads a clock by system call, which works even when the counter may not be read.
 #[inline(always)]
 pub fn now_by_syscall(clock: SystemClock) -> Nanos {
-    // SAFETY: `time` points to a live timespec, which has the kernel's layout on 64-bit targets.
-    filled_by(|time| _ = unsafe { libc::syscall(libc::SYS_clock_gettime, id(clock), time) })
+    // SAFETY: the call fills the timespec that it is given, which has the kernel's layout on 64-bit targets.
+    nanos(unsafe { filled_by(|time| libc::syscall(libc::SYS_clock_gettime, id(clock), time)) })
 }
 
 /// The resolution that the kernel claims, or `None` if it lacks the clock.
 pub fn resolution(clock: SystemClock) -> Option<Nanos> {
-    // SAFETY: `time` points to a live timespec.
-    let claimed = filled_by(|time| _ = unsafe { libc::clock_getres(id(clock), time) });
+    // SAFETY: the call fills the timespec that it is given.
+    let claimed = nanos(unsafe { filled_by(|time| libc::clock_getres(id(clock), time).into()) });
     (claimed > 0).then_some(claimed)
 }
 

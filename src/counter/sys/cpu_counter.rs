@@ -26,26 +26,26 @@ pub fn prepare() {
 /// After all earlier loads, as the kernel's own read for `clock_gettime` is.
 #[inline(always)]
 pub fn read() -> CpuReading {
-    match read_beside(Order::AfterLoads, |cpu| cpu) {
+    match read_beside(Order::AfterLoads, Some) {
         Some((ticks, cpu)) => CpuReading { ticks, cpu },
         None => CpuReading { ticks: counter::read_ordered(), cpu: UNKNOWN_CPU },
     }
 }
 
-/// Gives the counter, and what `look_up` makes of the CPU's number. `None` if the thread moved meanwhile.
+/// Gives the counter, and what `look_up` makes of the CPU's number. `None` if that is, or if the thread moved meanwhile.
 ///
 /// Loads in `look_up` cost nothing, since they run while the processor is busy with the counter.
 #[inline(always)]
-pub fn read_beside<T>(order: Order, look_up: impl FnOnce(CpuId) -> T) -> Option<(Ticks, T)> {
+pub fn read_beside<T>(order: Order, look_up: impl FnOnce(CpuId) -> Option<T>) -> Option<(Ticks, T)> {
     if order == Order::AfterLoads {
         counter::wait_for_earlier_loads();
     }
     let Some(area) = CpuNumber::find() else {
         let CpuReading { ticks, cpu } = read_without_cpu_number();
-        return Some((ticks, look_up(cpu)));
+        return Some((ticks, look_up(cpu)?));
     };
     let cpu = area.read();
-    let (found, ticks) = (look_up(cpu), counter::read());
+    let (found, ticks) = (look_up(cpu)?, counter::read());
     if order == Order::Relaxed {
         return Some((ticks, found));
     }
@@ -103,7 +103,7 @@ mod tests {
             for cpu in affinity::allowed().unwrap().iter() {
                 assert!(affinity::pin(cpu));
                 let is_told = CpuNumber::find().is_some() || read_without_cpu_number().cpu != UNKNOWN_CPU;
-                let told = [read().cpu, read_beside(Order::Relaxed, |cpu| cpu).unwrap().1];
+                let told = [read().cpu, read_beside(Order::Relaxed, Some).unwrap().1];
                 assert_eq!(told, [if is_told { cpu } else { UNKNOWN_CPU }; 2]);
             }
         };
