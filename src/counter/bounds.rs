@@ -128,11 +128,14 @@ fn all_paths(graph: &Graph) -> Result<Vec<i64>, Contradiction> {
     for first_via in (0..count).step_by(VIAS_AT_ONCE) {
         shorten_through(&mut all, count, std::array::from_fn(|step| (first_via + step).min(count - 1)));
     }
-    let restored = |(index, &length): (usize, &f32)| {
-        let length = if length < LARGEST_EXACT { length } else { length * ROUNDING_ALLOWANCE };
-        joined(length as i64, rough[index % count].saturating_sub(rough[index / count]))
-    };
-    Ok(all.iter().enumerate().map(restored).collect())
+    let mut restored = Vec::with_capacity(all.len());
+    for (row, &from) in all.chunks(count.max(1)).zip(&rough) {
+        restored.extend(row.iter().zip(&rough).map(|(&length, &to)| {
+            let length = if length < LARGEST_EXACT { length } else { length * ROUNDING_ALLOWANCE };
+            joined(length as i64, to.saturating_sub(from))
+        }));
+    }
+    Ok(restored)
 }
 
 /// Lets every path go through these CPUs too. One pass over the table serves them all, which saves time in memory.

@@ -22,10 +22,12 @@ impl<T> CpuMap<T> {
         &self.cpus
     }
 
+    #[inline]
     pub fn get(&self, cpu: CpuId) -> Option<&T> {
         self.values.get(self.cpus.position(cpu)?)
     }
 
+    #[inline]
     pub fn get_mut(&mut self, cpu: CpuId) -> Option<&mut T> {
         self.values.get_mut(self.cpus.position(cpu)?)
     }

@@ -26,12 +26,14 @@ pub struct Edge {
 
 impl Edge {
     /// Whether its pair has made `min_loops` round trips. A violation is a proof, and needs no repeating.
+    #[inline]
     pub fn is_established(&self, min_loops: u64) -> bool {
         self.least < 0
             || self.is_violated_back
             || u64::from(self.present_reads.min(self.present_reads_back)) >= min_loops.max(1)
     }
 
+    #[inline]
     fn add_present(&mut self, least: i64, reads: u32, least_back: i64, reads_back: u32) {
         self.least = self.least.min(least);
         self.present_reads = self.present_reads.saturating_add(reads);

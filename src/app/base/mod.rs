@@ -2,6 +2,7 @@
 
 pub mod canvas;
 pub mod chart;
+pub mod collect;
 pub mod cpu_list;
 pub mod document;
 pub mod ending;

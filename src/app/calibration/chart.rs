@@ -63,7 +63,7 @@ pub fn witnesses(snapshot: &Snapshot) -> Option<Chart> {
     let mut shown: Vec<&WitnessEstimate> =
         true_time.witnesses.iter().filter(|one| one.is_independent() && !one.history.is_empty()).collect();
     let width = |one: &WitnessEstimate| one.rate.map_or(f64::INFINITY, |rate| rate.width());
-    shown.sort_by(|a, b| width(b).total_cmp(&width(a)));
+    tiny_sort::stable::sort_by(&mut shown, |a, b| width(b).total_cmp(&width(a)));
     // The chart is centred on the true rate, unless that is ruled out.
     let narrowest = shown.last()?.rate.filter(|_| true_time.rate.error.is_some());
     let centre = narrowest.map_or(0.0, |rate| (rate.middle() / 100.0).round() * 100.0);

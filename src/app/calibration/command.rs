@@ -130,7 +130,9 @@ fn add_assumption(report: &mut Report, hz: u64) {
                 (report.verdict, report.summary) = (finding.severity.verdict(), finding.summary.clone());
             }
             report.findings.push(finding);
-            report.findings.sort_by_key(|finding| (Reverse(finding.severity), finding.id));
+            tiny_sort::stable::sort_by_key(&mut report.findings, |finding| {
+                (Reverse(finding.severity), finding.id)
+            });
         }
         None => report.summary += &format!(" {}", assumption.sentence(&calibration.reference)),
     }

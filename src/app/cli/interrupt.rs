@@ -1,14 +1,12 @@
 //! `SIGINT`, `SIGTERM` and `SIGHUP`, caught so that a command can still report what it has measured.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::low_level::emulate_default_handler;
 
-use crate::app::base::ending::IS_ENDING;
+use crate::app::base::ending;
 use crate::app::base::sys::{files, terminal};
 use crate::counter::sys::flag::{Flag, RaiseOnDrop};
 use crate::counter::sys::{clocks, counter};
@@ -25,25 +23,20 @@ const STEPS: u32 = 10;
 /// More CPU time than this in a step shows work, such as laying out a large report, and not a wait.
 const MOST_IDLE_CPU_TIME: Nanos = 2 * MILLISECOND;
 
-pub struct Interrupt {
-    /// Zero until one comes.
-    signal: Arc<AtomicUsize>,
-}
+/// Shows that the signals are being caught.
+pub struct Interrupt(());
 
 impl Interrupt {
     pub fn catch() -> std::io::Result<Self> {
-        let signal = Arc::new(AtomicUsize::new(0));
         let hangup = (!terminal::ignores_hangup()).then_some(SIGHUP);
         for number in [SIGINT, SIGTERM].into_iter().chain(hangup) {
-            signal_hook::flag::register_usize(number, signal.clone(), number as usize)?;
-            signal_hook::flag::register(number, IS_ENDING.clone())?;
+            signal_hook::flag::register_usize(number, ending::SIGNAL.clone(), number as usize)?;
         }
-        Ok(Self { signal })
+        Ok(Self(()))
     }
 
     pub fn signal(&self) -> Option<i32> {
-        let number = self.signal.load(Ordering::Relaxed) as i32;
-        (number != 0).then_some(number)
+        ending::signal()
     }
 
     /// Runs `work`, which may block for ever. If it is blocked for `grace` after a signal, that ends the process.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::observation::CostSample;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::history::push_latest;
 use crate::app::base::time_reader::TimeReader;
 use crate::counter::units::Nanos;
@@ -96,7 +97,7 @@ impl Costs {
     pub fn view(&self, hz: Option<f64>) -> Vec<ReadCost> {
         let measured = self.records.iter().filter(|(_, record)| record.batches.len() >= FEWEST_BATCHES);
         let sorted: BTreeMap<TimeReader, Vec<f32>> =
-            measured.map(|(&reader, record)| (reader, sorted(&record.batches))).collect();
+            measured.map(|(&reader, record)| (reader, sorted(&record.batches))).insert_all();
         let cost = |(&reader, batches): (&TimeReader, &Vec<f32>)| {
             let record = &self.records[&reader];
             // The lower quartile: noise only adds.
@@ -130,7 +131,7 @@ impl Costs {
             })
         };
         let mut costs: Vec<ReadCost> = sorted.iter().filter_map(cost).collect();
-        costs.sort_by(|a, b| a.median.total_cmp(&b.median));
+        tiny_sort::stable::sort_by(&mut costs, |a, b| a.median.total_cmp(&b.median));
         costs
     }
 }

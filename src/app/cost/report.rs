@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Path, ReadCost};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, billionths, flag};
 use crate::app::base::section::{null_because, or_dash, outward};
@@ -66,7 +67,11 @@ pub fn rows(snapshot: &Snapshot) -> Option<Vec<CostRow>> {
 
 /// The ways to read the time that fail here, each with its error.
 pub fn unavailable(snapshot: &Snapshot) -> BTreeMap<String, String> {
-    snapshot.unavailable_readers.iter().map(|(reader, error)| (reader.to_string(), error.clone())).collect()
+    snapshot
+        .unavailable_readers
+        .iter()
+        .map(|(reader, error)| (reader.to_string(), error.clone()))
+        .insert_all()
 }
 
 pub fn unavailable_table(clocks: &BTreeMap<String, String>) -> Block {

@@ -9,6 +9,7 @@ use super::image::{Image, InstructionSet, LONGEST_NAME};
 use super::layout::{Layout, ModuleAddress, UNKNOWN, file_name};
 use super::profile::{Block, Figures, Function, Instruction, Method, Profile, Samples, Subject, Total, hex};
 use super::samples::{Counts, ProfileInput, Time, Weight};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::show;
 use crate::input::text;
 
@@ -17,7 +18,7 @@ pub fn analyse(subject: Subject, method: Method, layout: &Layout, input: &Profil
     let attribution = Attribution::new(layout, input);
     let analysis = Analysis { layout, input, attribution: &attribution };
     let mut functions = analysis.functions();
-    functions.sort_by(|a, b| a.figures.hotter(&b.figures));
+    tiny_sort::stable::sort_by(&mut functions, |a, b| a.figures.hotter(&b.figures));
 
     // Time in code that no count covers would inflate the CPI of the rest.
     let counted =
@@ -138,7 +139,7 @@ impl Analysis<'_> {
         let layout = self.layout;
         // A recording names sampled addresses only, which would cover an arbitrary few of its runs.
         let names = layout.names.iter().filter(|_| !matches!(self.input.time, Time::BranchCycles));
-        let recorded: BTreeMap<_, _> = names.map(|(&at, name)| (layout.place(at), name)).collect();
+        let recorded: BTreeMap<_, _> = names.map(|(&at, name)| (layout.place(at), name)).insert_all();
         let mut owners: BTreeMap<Owner, Vec<CountAndTime>> = BTreeMap::new();
         for (place, &stats) in &self.attribution.at {
             let symbol = layout.image(*place).and_then(|image| image.function_at(place.address));

@@ -139,7 +139,7 @@ impl Capture {
         // Drained last, the trackers hold every mapping that the samples above can need.
         let notices = self.trackers.iter_mut().flat_map(PerfEvent::drain);
         records.extend(notices.map(|record| Arrival { role: Role::Time, record }));
-        records.sort_by_key(|arrival| arrival.record.time());
+        tiny_sort::stable::sort_by_key(&mut records, |arrival| arrival.record.time());
         records.into_iter().for_each(|arrival| self.take(arrival.role, arrival.record));
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::app::base::collect::InsertAll;
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Formatter, Instruction, IntelFormatter, Mnemonic};
 
 /// What follows an instruction. A target is known where the instruction holds it.
@@ -88,7 +89,7 @@ pub fn blocks(code: &[Decoded], is_entered: impl Fn(u64) -> bool) -> Vec<&[Decod
         Flow::Maybe(target) | Flow::Always(target) => target,
         Flow::Next | Flow::Invalid => None,
     };
-    let targets: BTreeSet<u64> = code.iter().filter_map(target).collect();
+    let targets: BTreeSet<u64> = code.iter().filter_map(target).insert_all();
     let is_leader = |address| targets.contains(&address) || is_entered(address);
     code.chunk_by(|before, after| before.flow() == Flow::Next && !is_leader(after.address())).collect()
 }

@@ -7,6 +7,7 @@ use object::{Architecture, Object, ObjectKind, ObjectSegment, ObjectSymbol, Symb
 
 use super::decode::{self, Decoded, Flow};
 use super::unwind::UnwindTables;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::time_reader::TimeReader;
 use crate::input::text;
 
@@ -169,7 +170,7 @@ fn functions(file: &object::File, unwind_tables: Option<&UnwindTables>) -> BTree
         .into_iter()
         .flat_map(UnwindTables::functions)
         .map(|at| (at.start, Symbol { end: at.end, name: None }))
-        .collect();
+        .insert_all();
     // Of several names for one function, the plainest is the one that people know.
     let obscurity = |name: &str| (name.starts_with('_'), name.len());
     for symbol in file.symbols().chain(file.dynamic_symbols()) {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::image::Image;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::sys::maps::Mapping;
 
 /// An address space. A process gets a new one when it forks or runs another program.
@@ -150,7 +151,7 @@ impl Layout {
 
     /// The mapped modules that hold any of `addresses`.
     pub fn modules_at(&self, addresses: impl Iterator<Item = VirtualAddress>) -> BTreeSet<usize> {
-        addresses.filter_map(|at| Some(self.region(at)?.module)).collect()
+        addresses.filter_map(|at| Some(self.region(at)?.module)).insert_all()
     }
 }
 

@@ -204,7 +204,7 @@ impl Profile {
             .iter()
             .flat_map(|owner| owner.blocks.iter().map(move |block| (owner, block)))
             .collect();
-        blocks.sort_by(|(_, a), (_, b)| a.figures.hotter(&b.figures));
+        tiny_sort::stable::sort_by(&mut blocks, |(_, a), (_, b)| a.figures.hotter(&b.figures));
         blocks
     }
 

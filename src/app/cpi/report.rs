@@ -213,7 +213,7 @@ pub fn instruction_name(instruction: &Instruction) -> String {
 /// The `most` hottest instructions, in the block's order.
 pub fn hottest_code(block: &cpi::Block, most: usize) -> Vec<&Instruction> {
     let mut shown: Vec<usize> = (0..block.code.len()).collect();
-    shown.sort_by(|&a, &b| block.code[a].figures.hotter(&block.code[b].figures));
+    tiny_sort::stable::sort_by(&mut shown, |&a, &b| block.code[a].figures.hotter(&block.code[b].figures));
     shown.truncate(most);
     shown.sort_unstable();
     shown.into_iter().map(|index| &block.code[index]).collect()

@@ -202,7 +202,7 @@ impl Stacks {
             sum.cycles += stats.cycles;
         }
         let mut runs: Vec<_> = merged.into_iter().collect();
-        runs.sort_by_key(|(_, stats)| std::cmp::Reverse(stats.seen));
+        tiny_sort::stable::sort_by_key(&mut runs, |(_, stats)| std::cmp::Reverse(stats.seen));
         let all = self.runs_seen() as f64;
         let listed = |((start, end), stats): (_, RunStats)| profile::FrequentRun {
             start: hex(start),

@@ -101,7 +101,7 @@ fn rows(profile: &Profile) -> Vec<(&Function, Option<&Block>)> {
     let mut rows = Vec::new();
     for function in &profile.functions {
         let mut blocks: Vec<_> = function.blocks.iter().collect();
-        blocks.sort_by(|a, b| a.figures.hotter(&b.figures));
+        tiny_sort::stable::sort_by(&mut blocks, |a, b| a.figures.hotter(&b.figures));
         rows.extend([None].into_iter().chain(blocks.into_iter().map(Some)).map(|block| (function, block)));
     }
     rows

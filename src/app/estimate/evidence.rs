@@ -6,6 +6,7 @@
 //! before, so that a CPU which has just moved does not move those behind it.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use crate::app::base::history::push_latest;
 use crate::app::run::observation::{Observation, ObservationKind};
@@ -41,7 +42,8 @@ pub struct Track {
     pub level: f64,
     /// Since it last moved.
     pub samples: VecDeque<Sample>,
-    pub trace: Trace,
+    /// Snapshots share it.
+    pub trace: Arc<Trace>,
     width: RunningMedian,
     /// Its latest sample contradicted the one before, so it may be drifting.
     has_just_moved: bool,
@@ -63,7 +65,7 @@ impl Track {
         }
         self.level += (sample.shift - self.level) * if self.samples.is_empty() { 1.0 } else { LEVEL_GAIN };
         push_latest(&mut self.samples, SAMPLES_KEPT, sample);
-        self.trace.raise(at, sample.shift);
+        Arc::make_mut(&mut self.trace).raise(at, sample.shift);
     }
 }
 
@@ -127,7 +129,7 @@ impl EstimateEvidence {
                 cpu,
                 level: 0.0,
                 samples: VecDeque::new(),
-                trace: Trace::with_room(room),
+                trace: Trace::with_room(room).into(),
                 width: RunningMedian::default(),
                 has_just_moved: false,
             })
@@ -191,7 +193,7 @@ impl EstimateEvidence {
         }
         for (place, (track, chain)) in self.tracks.iter_mut().zip(chains).enumerate() {
             match chain {
-                Some(_) if place == self.anchor => track.trace.raise(at, track.level),
+                Some(_) if place == self.anchor => Arc::make_mut(&mut track.trace).raise(at, track.level),
                 // Such a chain may lead through a CPU that drifts, and out again a moment later.
                 Some(Chain { contradictions: 2.., .. }) => {}
                 Some(chain) if place != start => track.add(at, chain.sample),

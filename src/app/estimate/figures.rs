@@ -1,5 +1,7 @@
 //! The estimated shift of each CPU and of each pair, with its error.
 
+use std::sync::Arc;
+
 use super::evidence::{EstimateEvidence, SAMPLES_KEPT, Sample, Track};
 use crate::app::base::chart::Point;
 use crate::app::timeline::trace::Trace;
@@ -68,7 +70,7 @@ struct CpuEstimate {
     cpu: CpuId,
     /// Against an origin that all CPUs share.
     present: Option<Estimate>,
-    trace: Trace,
+    trace: Arc<Trace>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

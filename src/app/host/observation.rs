@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::daemon::TimeDaemon;
 use super::topology::Topology;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::vetting::clean;
 use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -104,7 +105,7 @@ impl Coverage {
         for untested in &self.untested {
             by_reason.entry(untested.reason).or_default().push(untested.cpu);
         }
-        by_reason.into_iter().map(|(reason, cpus)| (reason, cpus.into())).collect()
+        by_reason.into_iter().map(|(reason, cpus)| (reason, cpus.into())).insert_all()
     }
 }
 

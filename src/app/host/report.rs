@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::observation::Ntp;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, flag};
 use crate::app::base::section::{null_because, or_dash, outward};
@@ -72,7 +73,7 @@ impl Host {
     pub fn of(snapshot: &Snapshot) -> Self {
         let facts = snapshot.host.facts.clone();
         let lists = |units: &BTreeMap<u32, CpuSet>| {
-            units.iter().map(|(&number, cpus)| (number, cpus.to_string())).collect()
+            units.iter().map(|(&number, cpus)| (number, cpus.to_string())).insert_all()
         };
         let frequency = |figure: FrequencyFigure| Frequency {
             source: figure.source.to_string(),

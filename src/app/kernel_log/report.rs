@@ -102,7 +102,7 @@ pub struct PasteReport<'a> {
 impl<'a> PasteReport<'a> {
     pub fn of(paste: &'a Paste) -> Self {
         let mut judged = judge(paste);
-        judged.sort_by_key(|host| Reverse(weight(host.verdict())));
+        tiny_sort::stable::sort_by_key(&mut judged, |host| Reverse(weight(host.verdict())));
         let (verdict, is_one_of_many) = (judged[0].verdict(), judged.len() > 1);
         let (mut findings, mut hosts) = (Vec::new(), Vec::new());
         for (place, host) in judged.iter().enumerate() {
@@ -128,9 +128,9 @@ impl<'a> PasteReport<'a> {
                 findings.push(text);
             }
         }
-        findings.sort_by_key(|text| Reverse(text.severity));
+        tiny_sort::stable::sort_by_key(&mut findings, |text| Reverse(text.severity));
         let summary = if is_one_of_many { headline_of_many(&hosts) } else { hosts[0].summary.clone() };
-        hosts.sort_by_key(|host| host.number);
+        tiny_sort::stable::sort_by_key(&mut hosts, |host| host.number);
         let shown = paste.unknown.iter().map(|line| LineNotUnderstood {
             line: line.line,
             text: line.text.clone(),
@@ -216,7 +216,7 @@ impl PasteSection {
 
     fn gravest_first(&self) -> Vec<&PastedHost> {
         let mut hosts: Vec<_> = self.hosts.iter().collect();
-        hosts.sort_by_key(|host| Reverse(weight(host.verdict)));
+        tiny_sort::stable::sort_by_key(&mut hosts, |host| Reverse(weight(host.verdict)));
         hosts
     }
 

@@ -32,7 +32,7 @@ impl Report {
     pub fn to_csv(&self) -> String {
         let mut rows = Vec::new();
         flatten(&serde_json::to_value(self).unwrap_or_default(), &mut Vec::new(), &mut Vec::new(), &mut rows);
-        rows.sort_by_key(|[section, ..]| !section.is_empty());
+        tiny_sort::stable::sort_by_key(&mut rows, |[section, ..]| !section.is_empty());
         let labelled = rows.into_iter().map(|row| [self.source.name().into()].into_iter().chain(row));
         render(&["source", "section", "item", "key", "value"], labelled)
     }

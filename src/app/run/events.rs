@@ -61,9 +61,9 @@ pub fn all(
         events.retain(|event| event.id != Some(FindingId::ClockBackwards));
     }
     // Where there are too many, a fail is never crowded out by something slighter.
-    events.sort_by_key(|event| (event.severity, event.at));
+    tiny_sort::stable::sort_by_key(&mut events, |event| (event.severity, event.at));
     let mut kept = events.split_off(events.len().saturating_sub(2 * EVENTS_KEPT));
-    kept.sort_by_key(|event| event.at);
+    tiny_sort::stable::sort_by_key(&mut kept, |event| event.at);
     kept
 }
 

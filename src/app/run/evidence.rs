@@ -3,6 +3,7 @@
 //! Nothing here reads a clock or a file, so a replay gives the same answer as the run did.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::attendance::Attendance;
 use super::event_log::{EVENTS_KEPT, EventKind, EventLog, Sleep};
@@ -109,12 +110,10 @@ impl Evidence {
         match &observation.seen {
             // The stall probe does not look for a jump that is undone within its window. So that window counts as watched
             // only in a run that is about stalls.
-            ObservationKind::Stalls(window) => {
-                let attendance = measurements
-                    .attendance
-                    .get_mut(window.cpu)
-                    .filter(|_| self.settings.scope == super::settings::Scope::Stalls);
-                attendance.into_iter().for_each(|attendance| attendance.add_window(at, window));
+            ObservationKind::Stalls(window) if self.settings.scope == super::settings::Scope::Stalls => {
+                if let Some(attendance) = measurements.attendance.get_mut(window.cpu) {
+                    attendance.add_window(at, window);
+                }
             }
             ObservationKind::Host(facts) => self.host = Host::new((**facts).clone()),
             ObservationKind::Coverage(coverage) => self.cover(coverage),
@@ -148,6 +147,7 @@ impl Evidence {
                 }
             }
             ObservationKind::Gaps(gaps) => {
+                let gaps = Arc::new(gaps.clone());
                 measurements.distributions.extend(gaps.cpus.both().map(|cpu| (cpu, gaps.clone())))
             }
             ObservationKind::Unanswered(cpus) => {
@@ -167,11 +167,9 @@ impl Evidence {
                     BurstReadings { opening: reads.closest.earlier, closing: reads.closest.later },
                 );
                 measurements.add_own_reads(at, *cpu, reads);
-                measurements
-                    .attendance
-                    .get_mut(*cpu)
-                    .into_iter()
-                    .for_each(|attendance| attendance.add(at, at, 0));
+                if let Some(attendance) = measurements.attendance.get_mut(*cpu) {
+                    attendance.add(at, at, 0);
+                }
             }
             ObservationKind::CrossTimestamps { method, cpu, reference, timestamps } => self.add_timestamps(
                 at,
@@ -316,11 +314,9 @@ impl Evidence {
         for (cpu, sent, received) in
             [(burst.cpus.first, there.earlier, back.later), (burst.cpus.second, back.earlier, there.later)]
         {
-            measurements
-                .attendance
-                .get_mut(cpu)
-                .into_iter()
-                .for_each(|attendance| attendance.add_pair(at, burst));
+            if let Some(attendance) = measurements.attendance.get_mut(cpu) {
+                attendance.add_pair(at, burst);
+            }
             if burst.has_reads_both_ways() {
                 measurements.follow_readings(at, cpu, BurstReadings::from_unordered(sent, received));
             }
@@ -330,11 +326,9 @@ impl Evidence {
 
     fn add_local(&mut self, at: Nanos, burst: &LocalBurst) {
         let (measurements, cpu) = (&mut self.measurements, burst.cpu);
-        measurements
-            .attendance
-            .get_mut(cpu)
-            .into_iter()
-            .for_each(|attendance| attendance.add_local(at, burst));
+        if let Some(attendance) = measurements.attendance.get_mut(cpu) {
+            attendance.add_local(at, burst);
+        }
         measurements.follow_readings(
             at,
             cpu,
@@ -370,11 +364,9 @@ impl Evidence {
         let measurements = &mut self.measurements;
         measurements.follow_readings(at, cpu, BurstReadings::from_timestamps(first, last));
         let watched = (last.nanos_since(first) as Nanos).clamp(0, timestamps.len() as Nanos * FIT_SLOT);
-        measurements
-            .attendance
-            .get_mut(cpu)
-            .into_iter()
-            .for_each(|attendance| attendance.add(at, at, watched));
+        if let Some(attendance) = measurements.attendance.get_mut(cpu) {
+            attendance.add(at, at, watched);
+        }
         // Another CPU's counter may be shifted, so its timestamps cannot continue the line.
         measurements.calibrators.retain(|_, calibrator| calibrator.cpu == cpu);
         if measurements.calibrators.is_empty() {

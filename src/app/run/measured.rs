@@ -1,6 +1,7 @@
 //! Every figure that the evidence gives, before any of it is judged.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::event_log::Sleep;
 use super::evidence::Evidence;
@@ -52,7 +53,7 @@ pub struct Measured {
     /// As [`Shifts::worst_pair`], over the whole run.
     pub worst_pair_ever: Option<i64>,
     /// The latest distributions of ordered reads that each CPU had a part in.
-    pub distributions: BTreeMap<CpuId, PairGaps>,
+    pub distributions: BTreeMap<CpuId, Arc<PairGaps>>,
     pub order: Order,
     pub worst_pairs: Vec<PairViolations>,
     /// The order of values across CPUs for other ways to read the time.

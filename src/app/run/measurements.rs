@@ -1,6 +1,7 @@
 //! What has been seen since the last reset.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::attendance::Attendance;
 use crate::app::base::time_reader::TimeReader;
@@ -27,7 +28,7 @@ pub struct Measurements {
     pub ledger: Ledger,
     pub attendance: CpuMap<Attendance>,
     /// The latest distributions that each CPU had a part in.
-    pub distributions: BTreeMap<CpuId, PairGaps>,
+    pub distributions: BTreeMap<CpuId, Arc<PairGaps>>,
     pub order: Order,
     pub reader_orders: BTreeMap<TimeReader, Order>,
     pub calibrators: BTreeMap<CalibrationKey, Calibrator>,

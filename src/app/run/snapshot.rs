@@ -99,7 +99,7 @@ impl Snapshot {
             findings.iter().map(Finding::severity).max().map_or(Verdict::Pass, Severity::verdict)
         };
         findings.extend(gaps::unrecorded(evidence, verdict_of(&findings)).map(Finding::Gap));
-        findings.sort_by_key(|finding| (Reverse(finding.severity()), finding.id()));
+        tiny_sort::stable::sort_by_key(&mut findings, |finding| (Reverse(finding.severity()), finding.id()));
         Self {
             verdict: verdict_of(&findings),
             answers: answers::all(&evidence.measurements, &measured, &findings, &true_time),

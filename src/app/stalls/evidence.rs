@@ -149,7 +149,7 @@ struct Promptness {
 }
 
 /// Workers are woken in turn, so their windows never begin or end quite together. A long stall is more than that.
-fn beyond_skew(difference: Nanos) -> Nanos {
+fn unless_only_skew(difference: Nanos) -> Nanos {
     if difference > LONG_STALL { difference } else { 0 }
 }
 
@@ -204,7 +204,7 @@ impl StallEvidence {
                 let unwatched =
                     match self.promptness.entry(window.cpu).or_default().watched_until.replace(time.end) {
                         Some(until) => time.start.saturating_sub(until),
-                        None => beyond_skew(time.start.saturating_sub(first).saturating_abs()),
+                        None => unless_only_skew(time.start.saturating_sub(first).saturating_abs()),
                     };
                 self.longest_break = self.longest_break.max(unwatched);
             }
@@ -223,7 +223,7 @@ impl StallEvidence {
     pub fn longest_break(&self) -> Nanos {
         let ends = || self.promptness.values().filter_map(|cpu| cpu.watched_until);
         let spread = ends().max().zip(ends().min()).map_or(0, |(last, first)| last.saturating_sub(first));
-        self.longest_break.max(beyond_skew(spread))
+        self.longest_break.max(unless_only_skew(spread))
     }
 
     /// The longest of the stalls that have not ended, so far.

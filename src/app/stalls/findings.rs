@@ -125,7 +125,7 @@ impl CpuStalls {
             .iter()
             .map(|(source, &count)| InterruptCount { source: source.clone(), count });
         let mut interrupts: Vec<_> = counts.collect();
-        interrupts.sort_by_key(|found| Reverse(found.count));
+        tiny_sort::stable::sort_by_key(&mut interrupts, |found| Reverse(found.count));
         Self {
             cpu,
             watched: windows.watched,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::app::base::collect::InsertAll;
 use crate::app::base::vetting::{clean, is_time};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::units::{MILLISECOND, Nanos};
@@ -52,7 +53,7 @@ impl StallWindow {
                 clean(&mut name);
                 (name, count)
             })
-            .collect();
+            .insert_all();
         let lost = self.lost;
         let times = [
             self.began_after,

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 
 use super::observation::{ContextSwitch, MOST_INTERRUPT_SOURCES, StallWindow};
-use crate::app::base::ending::IS_ENDING;
+use crate::app::base::collect::InsertAll;
+use crate::app::base::ending;
 use crate::app::base::sys::scheduling::{ContextSwitches, KernelCounts, context_switches};
 use crate::app::run::observation::ObservationKind;
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -194,7 +195,7 @@ impl Watcher {
         let mut windows = vec![self.window.clone(); (length / each + 1) as usize];
         self.began = raw_time();
         let mut last = self.go_on_from(self.began, injector.apply(counter::read()));
-        while count == 0 || (time_left > 0 && !IS_ENDING.load(Ordering::Relaxed)) {
+        while count == 0 || (time_left > 0 && ending::signal().is_none()) {
             last = self.fill_window(each.min(time_left), last, injector);
             time_left -= self.window.watched.max(each);
             std::mem::swap(&mut self.window, &mut windows[count]);
@@ -207,7 +208,7 @@ impl Watcher {
 
     /// Goes on from the read `last`, and gives its own last read.
     fn fill_window(&mut self, length: Nanos, mut last: Ticks, injector: &mut FaultInjector) -> Ticks {
-        let (threshold, is_ending) = (self.scale.ticks(self.window.threshold), &**IS_ENDING);
+        let (threshold, signal) = (self.scale.ticks(self.window.threshold), &**ending::SIGNAL);
         (self.length, self.end) = (length, last.wrapping_add(self.scale.ticks(length)));
         let mut while_stuck = Deadline::after(length);
         loop {
@@ -224,7 +225,7 @@ impl Watcher {
             self.window.reads += READS_PER_BATCH;
             let is_stuck = last == at_batch_start;
             if elapsed(self.end, last) >= 0
-                || is_ending.load(Ordering::Relaxed)
+                || signal.load(Ordering::Relaxed) != 0
                 || (is_stuck
                     && (raw_time() - self.began >= length
                         || while_stuck.has_passed_after(READS_PER_BATCH as u32 / 8)))
@@ -295,7 +296,7 @@ fn add_kernel_counts(per_cpu: &mut [Vec<StallWindow>], before: &KernelCounts, af
     let in_all: Nanos = per_cpu.iter().map(|windows| preempted_in(windows)).sum();
     let throttled_share = throttled.map(|throttled| (throttled as f64 / in_all.max(1) as f64).min(1.0));
     let earlier: BTreeMap<_, _> =
-        before.interrupts.iter().map(|source| (&source.name, &source.per_cpu)).collect();
+        before.interrupts.iter().map(|source| (&source.name, &source.per_cpu)).insert_all();
     for windows in per_cpu {
         let preempted = preempted_in(windows);
         let Some(window) = windows.last_mut() else { continue };
@@ -308,7 +309,7 @@ fn add_kernel_counts(per_cpu: &mut [Vec<StallWindow>], before: &KernelCounts, af
             (count > 0).then(|| (source.name.clone(), count))
         });
         let mut busiest: Vec<_> = grown.collect();
-        busiest.sort_by_key(|&(_, count)| Reverse(count));
+        tiny_sort::stable::sort_by_key(&mut busiest, |&(_, count)| Reverse(count));
         window.interrupts = busiest.into_iter().take(MOST_INTERRUPT_SOURCES).collect();
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::CpuStalls;
 use super::wording::percent;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::document::Block;
 use crate::app::base::gauges::{Gauges, billionths};
 use crate::app::base::section::null_because;
@@ -92,7 +93,7 @@ impl CpuStallRow {
                 other: lost.unexplained,
             },
             loop_ns: (found.loop_nanos * 100.0).round() / 100.0,
-            interrupts: found.interrupts.iter().map(|found| (found.source.clone(), found.count)).collect(),
+            interrupts: found.interrupts.iter().map(|found| (found.source.clone(), found.count)).insert_all(),
         }
     }
 
@@ -104,7 +105,7 @@ impl CpuStallRow {
 
     fn busiest_sources(&self) -> String {
         let mut sources: Vec<_> = self.interrupts.iter().collect();
-        sources.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+        tiny_sort::stable::sort_by_key(&mut sources, |&(_, count)| std::cmp::Reverse(count));
         let shown = sources
             .iter()
             .take(SOURCES_SHOWN)
@@ -162,7 +163,7 @@ impl StallSection {
     pub fn blocks(&self) -> Vec<Block> {
         let mut rows: Vec<_> = self.per_cpu.iter().collect();
         if rows.len() > MOST_ROWS {
-            rows.sort_by(|a, b| b.share_lost().total_cmp(&a.share_lost()));
+            tiny_sort::stable::sort_by(&mut rows, |a, b| b.share_lost().total_cmp(&a.share_lost()));
         }
         let left_out = rows.len().saturating_sub(MOST_ROWS);
         rows.truncate(MOST_ROWS);

@@ -6,7 +6,7 @@ use super::heartbeat;
 use super::observation::{ContextSwitch, LONG_STALL, StallWindow, Standstill};
 use super::probe::{LEAST_STEPS_IN_A_GAP, LEAST_WINDOW_FOR_KERNEL_COUNTS, PATIENCE, window_length};
 use crate::app::run::observation::ObservationKind;
-use crate::app::run::simulator::state::{HAND_OFF, SimulationState};
+use crate::app::run::simulator::state::{HAND_OFF, SimulationState, delay};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -75,7 +75,7 @@ fn window(
     let planted = window.lost.on_cpu;
     let timer_interrupts = (length - planted.min(length) + state.random.i64(0..TIMER_PERIOD)) / TIMER_PERIOD;
     for _ in 0..timer_interrupts {
-        let stall = state.delay(TIMER_NANOS) as Nanos;
+        let stall = delay(&mut state.random, TIMER_NANOS) as Nanos;
         if stall > threshold {
             window.add(0, stall, ContextSwitch::None);
         }

@@ -25,14 +25,16 @@ pub fn in_order(snapshot: &Snapshot) -> Vec<Event> {
     let mut all: Vec<Event> = others
         .chain(snapshot.timeline.long_stalls().filter(|_| snapshot.is_judged).map(events::of_stall))
         .collect();
-    all.sort_by_key(|event| event.at);
+    tiny_sort::stable::sort_by_key(&mut all, |event| event.at);
     all
 }
 
 /// The places of the events: by severity, then the stalls last and the longest of them first, and otherwise by time.
 pub fn gravest_first(events: &[Event]) -> Vec<usize> {
     let mut places: Vec<usize> = (0..events.len()).collect();
-    places.sort_by_key(|&place| (Reverse(events[place].severity), stall_length(&events[place]).map(Reverse)));
+    tiny_sort::stable::sort_by_key(&mut places, |&place| {
+        (Reverse(events[place].severity), stall_length(&events[place]).map(Reverse))
+    });
     places
 }
 

@@ -20,7 +20,7 @@ const RATE_PERIOD: Nanos = 250 * MILLISECOND;
 /// Rounds that lie further apart are never drawn as one.
 const LONGEST_MOMENT: Nanos = 220 * MILLISECOND;
 /// The rounds of one cycle lie closer together than this.
-const LONGEST_CYCLE: Nanos = 10 * MILLISECOND;
+const LONGEST_GAP_IN_CYCLE: Nanos = 10 * MILLISECOND;
 /// Beyond this many stalls, the shortest are forgotten.
 const MOST_STALLS: usize = 4_096;
 /// The latest stalls may yet turn out to be one, seen twice. Those before this many are taken as final.
@@ -79,7 +79,9 @@ pub struct TimelineEvidence {
 impl TimelineEvidence {
     /// `stalls` are those from before this observation.
     pub fn observe(&mut self, &Observation { at, ref seen }: &Observation, stalls: &LongStalls) {
-        self.settle_stalls(stalls, stalls.count.saturating_sub(UNSETTLED_STALLS));
+        if stalls.count > self.stalls_taken + UNSETTLED_STALLS {
+            self.settle_stalls(stalls, stalls.count - UNSETTLED_STALLS);
+        }
         match seen {
             ObservationKind::Pair { method: ShiftMethod::Stream, burst } => self.add_pair(at, burst),
             ObservationKind::Local(burst) => self.add_local(at, burst),
@@ -95,7 +97,7 @@ impl TimelineEvidence {
                 self.rate_from.retain(|&cpu, _| coverage.tested.contains(cpu));
             }
             ObservationKind::Faults(_) | ObservationKind::Reset => {
-                self.settle_stalls(stalls, stalls.count);
+                self.settle_stalls(stalls, stalls.count.max(self.stalls_taken));
                 self.stalls_taken = 0;
                 self.rate_from.clear();
             }
@@ -117,17 +119,13 @@ impl TimelineEvidence {
         stalls.latest.iter().take(position(count)).skip(position(self.stalls_taken))
     }
 
-    #[inline]
     fn settle_stalls(&mut self, stalls: &LongStalls, count: u64) {
-        if count <= self.stalls_taken {
-            return;
-        }
         let untaken = self.untaken(stalls, count);
         let settled = Arc::make_mut(&mut self.timeline.settled_stalls);
         let expected = settled.len() as u64 + count - self.stalls_taken;
         settled.extend(untaken.cloned());
         if settled.len() > MOST_STALLS {
-            settled.sort_by_key(|stall| Reverse(stall.length));
+            tiny_sort::stable::sort_by_key(settled, |stall| Reverse(stall.length));
             settled.truncate(MOST_STALLS * 3 / 4);
         }
         self.timeline.stalls_forgotten += expected - settled.len() as u64;
@@ -139,7 +137,7 @@ impl TimelineEvidence {
     fn moment_of(&mut self, at: Nanos) -> Nanos {
         let since_round = at - std::mem::replace(&mut self.latest_round, at);
         let could_join = self.bursts_in_moment + 1 >= self.cpu_count;
-        let is_over = (could_join && since_round > LONGEST_CYCLE) || at - self.moment > LONGEST_MOMENT;
+        let is_over = (could_join && since_round > LONGEST_GAP_IN_CYCLE) || at - self.moment > LONGEST_MOMENT;
         if self.bursts_in_moment == 0 || (since_round != 0 && is_over) {
             (self.moment, self.bursts_in_moment) = (at, 0);
         }

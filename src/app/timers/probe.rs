@@ -85,7 +85,7 @@ pub fn measure(
     }
 
     let mut windows: Vec<TimerWindow> = reports.try_iter().collect();
-    windows.sort_by_key(|window| window.cpu);
+    tiny_sort::stable::sort_by_key(&mut windows, |window| window.cpu);
     if let Some(before) = steal_before {
         let after = scheduling::steal_so_far();
         for window in &mut windows {

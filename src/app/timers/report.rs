@@ -187,7 +187,9 @@ impl TimerSection {
     pub fn blocks(&self, headline: &str) -> Vec<Block> {
         let mut cpus: Vec<_> = self.per_cpu.iter().collect();
         if cpus.len() > MOST_ROWS {
-            cpus.sort_by_key(|cpu| std::cmp::Reverse(cpu.plain().map_or(Nanos::MAX, |row| row.late_mean_ns)));
+            tiny_sort::stable::sort_by_key(&mut cpus, |cpu| {
+                std::cmp::Reverse(cpu.plain().map_or(Nanos::MAX, |row| row.late_mean_ns))
+            });
         }
         let left_out = cpus.len().saturating_sub(MOST_ROWS);
         let by_call = |cells: &dyn Fn(&SleepCallRow) -> Vec<String>| -> Vec<Vec<String>> {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{ClockDrift, is_telling};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::document::Block;
 use crate::app::base::gauges::Gauges;
 use crate::app::base::id::{FindingId, Severity};
@@ -151,7 +152,7 @@ impl Watch {
 
     pub fn gauges(&self, gauges: &mut Gauges) {
         let latest: BTreeMap<_, _> =
-            self.events.iter().map(|event| (event.id.as_str(), event.time.as_deref())).collect();
+            self.events.iter().map(|event| (event.id.as_str(), event.time.as_deref())).insert_all();
         let seconds =
             |time: Option<&str>| Some(time?.parse::<jiff::Timestamp>().ok()?.as_millisecond() as f64 / 1e3);
         gauges.family(

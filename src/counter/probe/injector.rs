@@ -117,6 +117,11 @@ impl FaultInjector {
             .map_or(reading, |clocks| reading.saturating_add(clocks.error(clock, reading)))
     }
 
+    /// `None` if the error changes during the run.
+    pub fn constant_offset(&self) -> Option<i64> {
+        (!self.active).then_some(self.constant_offset)
+    }
+
     /// The healthy value at which the next change or glitch is due.
     pub fn next_event(&self) -> Option<Ticks> {
         (self.active && self.next_event < i64::MAX).then(|| self.origin.wrapping_add_signed(self.next_event))

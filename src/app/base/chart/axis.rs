@@ -170,7 +170,7 @@ fn multiples(step: f64, low: f64, high: f64) -> Vec<f64> {
     let first = (low / step).ceil() as i64;
     let mut counts: Vec<i64> =
         (first..=(high / step).floor() as i64).take(2 * WANTED_TICKS as usize).collect();
-    counts.sort_by_key(|count| std::cmp::Reverse(count.trailing_zeros()));
+    tiny_sort::stable::sort_by_key(&mut counts, |count| std::cmp::Reverse(count.trailing_zeros()));
     counts.into_iter().map(|count| count as f64 * step).collect()
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::read_to_string;
 use std::path::Path;
 
+use crate::app::base::collect::InsertAll;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::sys::clocks;
 use crate::counter::system_clock::SystemClock;
@@ -100,7 +101,7 @@ fn steal(stat: &str, tick: Nanos) -> BTreeMap<CpuId, Nanos> {
         let cpu = words.next()?.strip_prefix("cpu")?.parse().ok()?;
         Some((cpu, words.nth(STEAL_COLUMN)?.parse::<Nanos>().ok()?.saturating_mul(tick)))
     };
-    stat.lines().filter_map(of_line).collect()
+    stat.lines().filter_map(of_line).insert_all()
 }
 
 /// A quota on any group above the process's own throttles it too. A container sees only the top of its path.

@@ -243,7 +243,7 @@ impl Drawing<'_> {
         let by_rank = |bands: &[Band]| {
             let mut order: Vec<usize> =
                 (0..bands.len()).filter(|&index| !bands[index].label.is_empty()).collect();
-            order.sort_by_key(|&index| {
+            tiny_sort::stable::sort_by_key(&mut order, |&index| {
                 (
                     index > 0 && bands[index - 1].socket == bands[index].socket,
                     std::cmp::Reverse(if bands[index].label.starts_with('c') {
@@ -263,7 +263,7 @@ impl Drawing<'_> {
         // Two bands can share a row of characters, which is then named after the one that stands out.
         let mut rows = by_rank(&self.map.rows);
         let cells_of = |row: usize| &self.map.cells[row * self.map.columns.len()..][..self.map.columns.len()];
-        rows.sort_by_key(|&row| {
+        tiny_sort::stable::sort_by_key(&mut rows, |&row| {
             2 * cells_of(row).iter().filter(|cell| cell.stands_out()).count() <= self.map.columns.len()
         });
         let beside = rows.into_iter().map(|row| {

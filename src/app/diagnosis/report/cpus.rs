@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use crate::app::base::chart::Role;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::diagnosis::findings::shifts::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::{CpuShift, Shifts};
@@ -57,7 +58,7 @@ impl CpuStatus {
 pub fn statuses(snapshot: &Snapshot) -> BTreeMap<CpuId, CpuStatus> {
     let coverage = &snapshot.coverage;
     let mut all: BTreeMap<_, _> =
-        coverage.untested.iter().map(|untested| (untested.cpu, CpuStatus::NotProbed)).collect();
+        coverage.untested.iter().map(|untested| (untested.cpu, CpuStatus::NotProbed)).insert_all();
     let is_alone = coverage.tested.len() == 1;
     all.extend(snapshot.shifts.per_cpu.iter().map(|shift| {
         let is_sound = snapshot.is_judged && (shift.interval.is_some() || is_alone);
@@ -194,6 +195,6 @@ pub fn like_cpus(snapshot: &Snapshot, shifts: &Shifts) -> Vec<LikeCpus> {
     }
     groups.retain(|group| group.members.iter().any(|shift| shift.cpu != shifts.reference));
     // Bounds change from one moment to the next, and rows that changed places with them would be hard to follow.
-    groups.sort_by_key(|group| Reverse(group.status));
+    tiny_sort::stable::sort_by_key(&mut groups, |group| Reverse(group.status));
     groups
 }

@@ -188,7 +188,9 @@ impl Shift {
             group.iter().filter_map(|bounds| bounds.interval()).reduce(RealInterval::hull)
         };
         let reach = |group: &[&CpuBounds]| hull(group).map_or(i64::MAX, |all| all.largest_size() as i64);
-        groups.sort_by_key(|group| (group[0].agrees, std::cmp::Reverse(reach(group))));
+        tiny_sort::stable::sort_by_key(&mut groups, |group| {
+            (group[0].agrees, std::cmp::Reverse(reach(group)))
+        });
         let row = |group: &Vec<&CpuBounds>| {
             let cpus: CpuSet = group.iter().map(|bounds| bounds.cpu).collect();
             let is_long = cpus.to_string().len() > LONGEST_CPU_LIST;

@@ -46,7 +46,7 @@ impl TimeAgreement {
         let furthest = |of_ahead: fn(RealInterval) -> f64, of_behind: fn(RealInterval) -> f64| {
             let first_two = |key: &dyn Fn(RealInterval) -> f64| {
                 let mut order = Vec::from_iter(0..hosts.len());
-                order.sort_by(|&a, &b| key(hosts[a].1).total_cmp(&key(hosts[b].1)));
+                tiny_sort::stable::sort_by(&mut order, |&a, &b| key(hosts[a].1).total_cmp(&key(hosts[b].1)));
                 order.truncate(2);
                 order
             };

@@ -8,6 +8,7 @@ use super::entry::Entry;
 use super::names::Names;
 use crate::app::base::chart::axis::span;
 use crate::app::base::chart::{Axis, Chart, NamedRange, Point, Range, RangeChart, Role, Scale, Shape};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::figure::Figure;
 use crate::app::base::id::Verdict;
 use crate::app::base::show;
@@ -35,7 +36,8 @@ struct Measure<'a> {
 
 /// Those that some host has the data for.
 pub fn figures(fleet: &Comparison) -> Vec<Figure> {
-    let usual_hz: BTreeMap<_, _> = fleet.groups.iter().map(|group| (group.key(), group.median_hz)).collect();
+    let usual_hz: BTreeMap<_, _> =
+        fleet.groups.iter().map(|group| (group.key(), group.median_hz)).insert_all();
     let against_group = |entry: &Entry| {
         let usual = (*usual_hz.get(&entry.group_key())?)?;
         Some(RealInterval::around((entry.hz? / usual - 1.0) * 1e6, entry.error_ppb? / 1e3))
@@ -142,7 +144,7 @@ impl Measure<'_> {
 
     fn ranked(&self, hosts: &[Entry], axis: Axis, name: impl Fn(&Entry) -> String) -> Chart {
         let mut ranked: Vec<_> = hosts.iter().filter_map(|entry| Some((entry, self.value(entry)?))).collect();
-        ranked.sort_by(|a, b| a.1.middle().total_cmp(&b.1.middle()));
+        tiny_sort::stable::sort_by(&mut ranked, |a, b| a.1.middle().total_cmp(&b.1.middle()));
         let mut ranks = Axis::linear((0.0, ranked.len() as f64), show::number).named("hosts, lowest first");
         ranks.ticks.retain(|tick| tick.value.fract() == 0.0);
         let mut chart = Chart::new(self.title, ranks, axis);
@@ -169,7 +171,7 @@ impl Measure<'_> {
         };
         let mut odd: Vec<_> =
             ranked.iter().enumerate().map(place).filter(|dot| dot.0 != Role::Data).collect();
-        odd.sort_by(|a, b| b.2.y.abs().total_cmp(&a.2.y.abs()));
+        tiny_sort::stable::sort_by(&mut odd, |a, b| b.2.y.abs().total_cmp(&a.2.y.abs()));
         odd.iter().take(MOST_DOTS).for_each(|&(role, _, at)| chart.add(role, Shape::Dot(at)));
         odd.into_iter().take(MOST_LABELS).for_each(|(role, name, at)| chart.label(role, at, name));
         chart.explain(

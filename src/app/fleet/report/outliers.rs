@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::entry::{Entry, Reason};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::show;
 use crate::app::run::settings::SourceKind;
 use crate::counter::statistics::median;
@@ -105,7 +106,7 @@ pub fn count_and_sort(groups: &mut [Group], entries: &[Entry]) {
     for group in &mut *groups {
         group.outliers = counts.get(&group.key()).copied().unwrap_or(0);
     }
-    groups.sort_by_key(|group| (group.outliers == 0, std::cmp::Reverse(group.reports)));
+    tiny_sort::stable::sort_by_key(groups, |group| (group.outliers == 0, std::cmp::Reverse(group.reports)));
 }
 
 fn mark_rare_clocksources(clocksources: &mut BTreeMap<Option<String>, Vec<&mut Entry>>) {
@@ -129,7 +130,7 @@ fn usual_start(entries: &[Entry]) -> BTreeMap<&'static str, i128> {
     let mut times: BTreeMap<_, Vec<i128>> = BTreeMap::new();
     entries.iter().for_each(|entry| times.entry(entry.origin.name()).or_default().extend(entry.start_time()));
     times.values_mut().for_each(|times| times.sort_unstable());
-    times.into_iter().filter_map(|(origin, times)| Some((origin, *times.get(times.len() / 2)?))).collect()
+    times.into_iter().filter_map(|(origin, times)| Some((origin, *times.get(times.len() / 2)?))).insert_all()
 }
 
 /// These are no side effects of a finding, so any report may have them.

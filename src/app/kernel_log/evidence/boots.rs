@@ -42,7 +42,7 @@ pub fn put_in_order<L: Line>(lines: &mut [L], order: fn(&L, &L) -> Ordering) {
     if lines.windows(2).map(|pair| order(&pair[0], &pair[1]) as i64).sum::<i64>() > 0 {
         lines.reverse();
     }
-    lines.sort_by_key(|line| Reverse(line.prefix().file_age));
+    tiny_sort::stable::sort_by_key(lines, |line| Reverse(line.prefix().file_age));
     move_older_files_first(lines);
 }
 

@@ -90,7 +90,7 @@ impl<L: Line> WithoutRepeats<L> {
     fn end_stretch(&mut self) {
         let kinds = self.stretch.drain(..);
         let mut lines: Vec<_> = kinds.flat_map(|kind| kind.ends.into_items().chain(kind.stand_in)).collect();
-        lines.sort_by_key(|&(place, _)| place);
+        tiny_sort::stable::sort_by_key(&mut lines, |&(place, _)| place);
         lines.into_iter().for_each(|(_, line)| self.keep(line));
     }
 

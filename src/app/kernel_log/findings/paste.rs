@@ -109,7 +109,7 @@ impl<'a> JudgedHost<'a> {
             host.findings
                 .extend(host.doubt(full_at).filter(|doubt| !is_in_doubt || *doubt != PasteFinding::Blank));
         }
-        host.findings.sort_by_key(|finding| Reverse(finding.severity()));
+        tiny_sort::stable::sort_by_key(&mut host.findings, |finding| Reverse(finding.severity()));
         host
     }
 

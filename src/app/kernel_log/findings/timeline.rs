@@ -33,7 +33,7 @@ impl<'a> Timeline<'a> {
             entries.extend(is_news.then_some(entry));
         }
         let mut places: Vec<usize> = (0..entries.len()).collect();
-        places.sort_by_key(|&at| {
+        tiny_sort::stable::sort_by_key(&mut places, |&at| {
             let statement = &entries[at].statement;
             Reverse((rank(statement), statement.size() as u64, at))
         });

@@ -237,7 +237,7 @@ impl<'a> Accounts<'a> {
             }
         }
         let mut steps: Vec<_> = groups.iter().filter_map(|group| self.steps_of(group)).collect();
-        steps.sort_by_key(|Steps { weight, largest, is_own, times, .. }| {
+        tiny_sort::stable::sort_by_key(&mut steps, |Steps { weight, largest, is_own, times, .. }| {
             let size = largest.nanos().map_or(0.0, f64::abs) as u64;
             std::cmp::Reverse((*weight, size, largest.is_back(), *is_own, *times))
         });

@@ -214,7 +214,7 @@ pub fn measured(snapshot: &Snapshot) -> Drawing {
             Some((shift.cpu, snapshot.nanos(interval.low)?.floor()..=snapshot.nanos(interval.high)?.ceil()))
         })
         .collect();
-    cpus.sort_by_key(|(_, interval)| interval.contains(&0.0));
+    tiny_sort::stable::sort_by_key(&mut cpus, |(_, interval)| interval.contains(&0.0));
     let widest = span(cpus.iter().flat_map(|(_, interval)| [interval.start().abs(), interval.end().abs()]));
     let shown = widest.map(|(_, widest)| {
         let rows = (cpus.iter().take(MOST_ROWS))

@@ -107,7 +107,7 @@ fn choose(stretches: &[Stretch], allowance: Allowance, now: Nanos) -> Vec<bool> 
     };
     let mut order: Vec<_> =
         stretches.iter().enumerate().filter(|(_, stretch)| stretch.dropped.is_none()).collect();
-    order.sort_by_key(|&(_, stretch)| {
+    tiny_sort::stable::sort_by_key(&mut order, |&(_, stretch)| {
         (
             Reverse(worth(stretch)),
             if stretch.worth == Worth::FirstEvent { stretch.from } else { -stretch.from },

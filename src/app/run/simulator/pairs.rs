@@ -1,6 +1,8 @@
 //! A simulated round of bursts between pairs of CPUs.
 
-use super::state::{HAND_OFF, PREEMPTED_ONE_IN, SimulatedReader, SimulationState};
+use fastrand::Rng;
+
+use super::state::{HAND_OFF, PREEMPTED_ONE_IN, SimulatedReader, SimulationState, delay};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::diagnosis::probe::gaps;
 use crate::app::run::observation::ObservationKind;
@@ -90,30 +92,39 @@ fn round(
             end = end.max((state.now + limits.patience) as f64);
             continue;
         }
-        let mut time = state.wake_time();
-        let [mut sender, mut receiver] =
-            cpus.both().map(|cpu| SimulatedReader::wake(&mut state.world, cpu, time));
-        let latency = state.world.scenario.latency_between(sender.cpu_index, receiver.cpu_index) as f64;
-        let (least, mut preemption) = (least_delay(latency), state.preemption());
-        // The reads that are simulated stand for all, so they are spread over the time that all would take.
-        let pause = (latency + OVERHEAD_PER_READ_NANOS) * f64::from(limits.probes) / reads as f64;
-        let [mut there, mut back] = [OrderStats::default(); 2];
-        for _ in 0..reads {
-            for (way, stats) in [&mut there, &mut back].into_iter().enumerate() {
-                let earlier = read(state, clock, &mut sender, time);
-                let noise = state.delay(latency.max(least)) - latency.max(least);
-                let is_downward = receiver.cpu_index < sender.cpu_index;
-                let detour = if is_downward { state.world.scenario.path_asymmetry as f64 } else { 0.0 };
-                let delay = noise + least + detour + std::mem::take(&mut preemption);
-                let later = read(state, clock, &mut receiver, time + delay);
-                stats.note(earlier, later);
-                note(cpus, way, elapsed(earlier, later));
-                time += delay.max(0.0) + pause * (0.5 + state.random.f64());
-                std::mem::swap(&mut sender, &mut receiver);
+        let start = state.wake_time();
+        let mut readers = cpus.both().map(|cpu| SimulatedReader::wake(&mut state.world, cpu, start));
+        let [first, second] = [readers[0].cpu_index, readers[1].cpu_index];
+        let latency = state.world.scenario.latency_between(first, second) as f64;
+        let detour = |is_downward| if is_downward { state.world.scenario.path_asymmetry as f64 } else { 0.0 };
+        let exchange = Exchange {
+            start,
+            reads,
+            latency,
+            least_delay: least_delay(latency),
+            detours: [detour(second < first), detour(first < second)],
+            // The reads that are simulated stand for all, so they are spread over the time that all would take.
+            pause: (latency + OVERHEAD_PER_READ_NANOS) * f64::from(limits.probes) / reads as f64,
+            preemption: state.preemption(),
+        };
+        let SimulationState { world, random, .. } = state;
+        let note = |way, difference| note(cpus, way, difference);
+        let (ways, time) = match (clock, world.constant_offset(first).zip(world.constant_offset(second))) {
+            (Some(clock), _) => {
+                let read =
+                    |side: usize, time| world.system_clock_on([first, second][side], clock, time as Nanos);
+                exchange.play(random, |side, time| read(side, time) as u64, note)
             }
-        }
+            // Most bursts of a large machine are of this kind, and need no state.
+            (None, Some((of_first, of_second))) => {
+                let read =
+                    |side: usize, time| world.healthy(time).wrapping_add_signed([of_first, of_second][side]);
+                exchange.play(random, read, note)
+            }
+            (None, None) => exchange.play(random, |side, time| readers[side].read(world, time), note),
+        };
         end = end.max(time);
-        finished.push((cpus, [there, back].into(), [sender.reads, receiver.reads]));
+        finished.push((cpus, ways.into(), [readers[0].reads, readers[1].reads]));
     }
     let took = end as Nanos + HAND_OFF - state.now;
     state.now += took;
@@ -122,15 +133,41 @@ fn round(
     round
 }
 
-#[inline]
-fn read(
-    state: &mut SimulationState,
-    clock: Option<SystemClock>,
-    reader: &mut SimulatedReader,
-    time: f64,
-) -> u64 {
-    match clock {
-        Some(clock) => state.world.system_clock_on(reader.cpu_index, clock, time as Nanos) as u64,
-        None => reader.read(&mut state.world, time),
+/// One burst, in which two CPUs send each other readings in turn. Times are in nanoseconds.
+struct Exchange {
+    start: f64,
+    /// In each direction.
+    reads: usize,
+    latency: f64,
+    least_delay: f64,
+    /// What the way there, and the way back, takes beyond that.
+    detours: [f64; 2],
+    pause: f64,
+    preemption: f64,
+}
+
+impl Exchange {
+    /// `read` is given 0 for the first CPU or 1 for the second, and the time. Gives both ways, and when it ended.
+    fn play(
+        mut self,
+        random: &mut Rng,
+        mut read: impl FnMut(usize, f64) -> u64,
+        mut note: impl FnMut(usize, i64),
+    ) -> ([OrderStats; 2], f64) {
+        let (mut ways, mut time, usual) =
+            ([OrderStats::default(); 2], self.start, self.latency.max(self.least_delay));
+        for _ in 0..self.reads {
+            for (way, stats) in ways.iter_mut().enumerate() {
+                let earlier = read(way, time);
+                let noise = delay(random, usual) - usual;
+                let delay =
+                    noise + self.least_delay + self.detours[way] + std::mem::take(&mut self.preemption);
+                let later = read(1 - way, time + delay);
+                stats.note(earlier, later);
+                note(way, elapsed(earlier, later));
+                time += delay.max(0.0) + self.pause * (0.5 + random.f64());
+            }
+        }
+        (ways, time)
     }
 }

@@ -186,7 +186,7 @@ impl Scenario {
                             .witnesses
                             .push(witness.map_err(|error| at(item.span().start, error.to_string()))?);
                     }
-                    scenario.witnesses.sort_by_key(|witness| witness.kind);
+                    tiny_sort::stable::sort_by_key(&mut scenario.witnesses, |witness| witness.kind);
                     // A machine has one RTC and one chronyd.
                     let is_single = |kind| matches!(kind, WitnessKind::Rtc | WitnessKind::Chrony);
                     scenario.witnesses.dedup_by(|a, b| a == b && is_single(a.kind));

@@ -52,16 +52,17 @@ impl SimulationState {
         self.now as f64 + self.random.f64() * HAND_OFF as f64
     }
 
-    /// Mostly just above `least`, with a long tail.
-    pub fn delay(&mut self, least: f64) -> f64 {
-        let (usual, tail) = (self.random.f64(), self.random.f64());
-        least * (1.0 + 0.5 * usual + 100.0 * (tail - USUAL_DELAY_SHARE).max(0.0))
-    }
-
     /// The time for which a burst is interrupted: nearly always none.
     pub fn preemption(&mut self) -> f64 {
         if self.random.u32(..PREEMPTED_ONE_IN) == 0 { TIME_SLICE_NANOS * self.random.f64() } else { 0.0 }
     }
+}
+
+/// Mostly just above `least`, with a long tail.
+#[inline]
+pub fn delay(random: &mut fastrand::Rng, least: f64) -> f64 {
+    let (usual, tail) = (random.f64(), random.f64());
+    least * (1.0 + 0.5 * usual + 100.0 * (tail - USUAL_DELAY_SHARE).max(0.0))
 }
 
 /// One CPU's reads in a burst, each checked against the last.

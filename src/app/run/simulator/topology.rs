@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scenario::{Scenario, Siblings};
+use crate::app::base::collect::InsertAll;
 use crate::app::host::topology::Topology;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::units::Nanos;
@@ -50,7 +51,7 @@ impl Scenario {
             for (index, cpu) in self.cpus.iter().enumerate() {
                 units.entry(number_in(self.place(index)) as u32).or_default().push(cpu);
             }
-            units.into_iter().map(|(number, cpus)| (number, cpus.into())).collect()
+            units.into_iter().map(|(number, cpus)| (number, cpus.into())).insert_all()
         };
         let sockets = units(|place| place.socket);
         Topology {

@@ -115,7 +115,7 @@ impl World {
         };
         self.counters = self.scenario.cpus.iter().map(counter).collect();
         let mut faults = faults.to_vec();
-        faults.sort_by_key(|fault| fault.at);
+        tiny_sort::stable::sort_by_key(&mut faults, |fault| fault.at);
         (self.faults, self.wall_steps, self.stalls) = Default::default();
         for mut fault in faults.into_iter().filter(|fault| fault.effect_on_counter(hz).is_none()) {
             fault.at += now;
@@ -171,11 +171,19 @@ impl World {
         self.ticks_per_nano
     }
 
-    fn healthy(&self, time: f64) -> Ticks {
+    /// What a counter without faults reads.
+    #[inline]
+    pub fn healthy(&self, time: f64) -> Ticks {
         // A float becomes a signed number in far fewer instructions than an unsigned one.
         let since_start = ((time * self.ticks_per_nano()) as i64).max(0) as u64;
         let ticks = self.scenario.hz * (UPTIME / SECOND) as u64 + since_start;
         if self.scenario.step_ticks == 1 { ticks } else { ticks - ticks % self.scenario.step_ticks }
+    }
+
+    /// By how much a counter is off, if that never changes.
+    pub fn constant_offset(&self, cpu_index: usize) -> Option<i64> {
+        let counter = &self.counters[cpu_index];
+        counter.injector.constant_offset().filter(|_| counter.scaling.is_none())
     }
 
     /// Marks a CPU busy from `time` until its last read, and idle before.

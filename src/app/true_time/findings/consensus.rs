@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::estimate::{Trust, WitnessEstimate};
+use crate::app::base::collect::InsertAll;
 use crate::counter::interval::RealInterval;
 use crate::counter::units::{MILLISECOND, Nanos};
 
@@ -101,7 +102,7 @@ impl Consensus {
         let claims =
             (0..witnesses.len()).filter_map(|witness| Some(Claim { witness, bounds: bounds(witness)? }));
         let mut claims: Vec<Claim> = claims.filter(counts).collect();
-        claims.sort_by(|a, b| a.bounds.width().total_cmp(&b.bounds.width()));
+        tiny_sort::stable::sort_by(&mut claims, |a, b| a.bounds.width().total_cmp(&b.bounds.width()));
         let panel = Panel { witnesses, claims, limit };
 
         let winners = panel.heaviest_sides();
@@ -148,7 +149,7 @@ impl Panel<'_> {
     }
 
     fn count_kinds<'a>(&self, claims: impl Iterator<Item = &'a Claim>) -> usize {
-        claims.map(|claim| self.witness(claim).id.kind).collect::<BTreeSet<_>>().len()
+        claims.map(|claim| self.witness(claim).id.kind).insert_all::<BTreeSet<_>>().len()
     }
 
     fn weight(&self, side: &[Claim]) -> Weight {
@@ -182,7 +183,7 @@ impl Panel<'_> {
     fn ruling_of(&self, side: &[Claim]) -> Consensus {
         let (mut accusers, others): (Vec<Claim>, Vec<Claim>) =
             side.iter().partition(|claim| claim.bounds.least_size() > self.limit);
-        accusers.sort_by_key(|claim| Reverse(self.witness(claim).trust));
+        tiny_sort::stable::sort_by_key(&mut accusers, |claim| Reverse(self.witness(claim).trust));
         let has_two_kinds = self.count_kinds(accusers.iter()) > 1;
         match accusers[..] {
             [claim, ref confirmed_by @ ..]

@@ -82,7 +82,7 @@ impl SntpClient {
         let has_tried_all = self.failures_in_a_row as usize >= self.addresses.len();
         if has_tried_all && self.failures_in_a_row.is_multiple_of(FAILURES_PER_LOOKUP) {
             let mut present = (self.look_up)();
-            present.sort_by_key(|&address| address == failed);
+            tiny_sort::stable::sort_by_key(&mut present, |&address| address == failed);
             if !present.is_empty() {
                 self.addresses = present;
             }

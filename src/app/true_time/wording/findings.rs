@@ -181,7 +181,7 @@ fn conflict(
     other_cause: &str,
 ) -> Words {
     let mut both = [conflict.lower, conflict.higher].map(|claim| true_time.witness_of(claim));
-    both.sort_by_key(|one| !one.is_outvoted());
+    tiny_sort::stable::sort_by_key(&mut both, |one| !one.is_outvoted());
     let [first, second] = both.map(witnesses::name);
     let each = both.map(|one| format!("By {}, {}.", witnesses::name(one), said(one).unwrap_or_default()));
     let (cause, advice) = match both.map(WitnessEstimate::is_outvoted) {

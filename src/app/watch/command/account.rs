@@ -112,7 +112,7 @@ impl Account {
                 (answer.yes, answer.detail) = (None, "a fault came and went during the run.".into());
             }
         }
-        report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+        tiny_sort::stable::sort_by_key(&mut report.findings, |finding| std::cmp::Reverse(finding.severity));
         report
     }
 }

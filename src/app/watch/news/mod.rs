@@ -31,7 +31,7 @@ impl News {
         self.add_unlisted_stalls(&mut items, snapshot.stalls.long.count);
         items.extend(self.counters.new_in(snapshot, is_last));
         items.extend(self.findings.new_in(snapshot, is_last));
-        items.sort_by_key(|item| item.event.at);
+        tiny_sort::stable::sort_by_key(&mut items, |item| item.event.at);
         self.storms.pass(items, (!is_last).then_some(snapshot.now))
     }
 

@@ -41,7 +41,7 @@ fn hybrid_cores_in(devices: &Path) -> Vec<CoreKind> {
         Some(CoreKind { pmu, cpus: read("cpus")?.trim().parse().ok()? })
     };
     let mut kinds: Vec<_> = fs::read_dir(devices).into_iter().flatten().flatten().filter_map(kind).collect();
-    kinds.sort_by_key(|kind| kind.pmu.type_id());
+    tiny_sort::stable::sort_by_key(&mut kinds, |kind| kind.pmu.type_id());
     if kinds.len() > 1 { kinds } else { Vec::new() }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cells::{cell, offset_bounds, section, verdict, verdict_name};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::document::Block;
 use crate::app::base::section::or_dash;
 use crate::app::base::show;
@@ -119,11 +120,11 @@ fn outliers(fleet: &Comparison, names: &Names) -> Vec<(String, String)> {
 fn hosts_by_reason(fleet: &Comparison) -> Block {
     let mut counts: BTreeMap<&str, u64> = BTreeMap::new();
     for entry in &fleet.reports {
-        let ids: BTreeSet<_> = entry.reasons.iter().map(|reason| reason.id.as_str()).collect();
+        let ids: BTreeSet<_> = entry.reasons.iter().map(|reason| reason.id.as_str()).insert_all();
         ids.into_iter().for_each(|id| *counts.entry(id).or_default() += 1);
     }
     let mut counts = Vec::from_iter(counts);
-    counts.sort_by_key(|&(_, count)| Reverse(count));
+    tiny_sort::stable::sort_by_key(&mut counts, |&(_, count)| Reverse(count));
     Block::table(
         &["Reason", ">Hosts"],
         counts.into_iter().map(|(id, count)| vec![id.into(), show::grouped(count)]),
@@ -139,7 +140,7 @@ fn tables(fleet: &Comparison, names: &Names) -> Vec<Block> {
     let title = if hosts.len() > MOST_HOSTS {
         hosts.retain(|entry| entry.offset().is_some());
         let size = |entry: &Entry| entry.offset().map_or(0.0, |offset| offset.middle().abs());
-        hosts.sort_by(|a, b| size(b).total_cmp(&size(a)));
+        tiny_sort::stable::sort_by(&mut hosts, |a, b| size(b).total_cmp(&size(a)));
         hosts.truncate(MOST_HOSTS);
         "The hosts furthest from UTC"
     } else {

@@ -210,7 +210,7 @@ impl Hosts {
         if self.all.is_empty() {
             self.all.push(Lines { first_line: 1, ..Lines::default() });
         }
-        self.all.sort_by_key(|lines| lines.first_line);
+        tiny_sort::stable::sort_by_key(&mut self.all, |lines| lines.first_line);
         let log = |lines: Lines| {
             let kernel_lines = excerpt::of_lines(lines.kernel);
             HostLog {

@@ -77,7 +77,7 @@ pub fn conclude(peers: &[Peer]) -> impl Iterator<Item = Statement> + use<> {
         None => Synchronisation::Unsynchronised,
     };
     let mut answering: Vec<_> = peers.iter().filter(|peer| peer.is_reachable && !peer.is_own_clock).collect();
-    answering.sort_by(|a, b| a.offset_ns.total_cmp(&b.offset_ns));
+    tiny_sort::stable::sort_by(&mut answering, |a, b| a.offset_ns.total_cmp(&b.offset_ns));
     let witness = match state {
         Synchronisation::Synchronised => chosen,
         Synchronisation::SourcesDisagree => None,
