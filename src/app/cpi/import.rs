@@ -11,6 +11,7 @@ use super::layout::{Layout, UNKNOWN, VirtualAddress, file_name};
 use super::profile::{Method, Profile, Subject, Total};
 use super::samples::{Counts, ProfileInput, Stacks, Time};
 use super::script::{ADVISED_COMMAND, RawC4, Script, SkippedLine};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::show;
 use crate::app::base::sys::maps::Mapping;
 use crate::input::text;
@@ -29,7 +30,7 @@ const NO_PERIODS: &str =
 /// Puts a program or library where the recording had it, or says why it is not the one recorded.
 pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), String> {
     let is_named = |module: &usize| script.layout.modules[*module].name() == file_name(path);
-    let mut modules: BTreeSet<usize> = (0..script.layout.modules.len()).filter(is_named).collect();
+    let mut modules: BTreeSet<usize> = (0..script.layout.modules.len()).filter(is_named).insert_all();
     if modules.is_empty() {
         let bias = if image.is_relocatable { load_bias(&script.stacks, &image) } else { Some(0) };
         let bias = bias.ok_or_else(|| {
@@ -38,7 +39,7 @@ pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), Strin
                  if it is the recorded program, print the recording with `{ADVISED_COMMAND}`"
             )
         })?;
-        let spaces: BTreeSet<_> = addresses(script).map(|at| at.space).collect();
+        let spaces: BTreeSet<_> = addresses(script).map(|at| at.space).insert_all();
         for segment in &image.segments {
             let (start, length) = (segment.address.wrapping_add(bias), segment.code.len() as u64);
             let mapping = Mapping { start, length, file_offset: segment.file_offset, path: path.to_owned() };
@@ -67,10 +68,10 @@ pub fn attach(script: &mut Script, path: &str, image: Image) -> Result<(), Strin
     let sampled =
         script.series.values().flat_map(|series| series.hits.at.keys()).filter(|&&at| is_inside(at));
     let (within, all) =
-        count_within_instructions(&image, &sampled.map(|&at| layout.place(at).address).collect());
+        count_within_instructions(&image, &sampled.map(|&at| layout.place(at).address).insert_all());
     if within >= FEWEST_IMPOSSIBLE_ADDRESSES && within as f64 > MOST_IMPOSSIBLE_SHARE * all as f64 {
         return Err(format!(
-            "it is not the build that was recorded: {within} of {all} sampled addresses lie within its instructions"
+            "it is not the build that was recorded: {within} of {all} sampled addresses point into the middle of an instruction"
         ));
     }
     Ok(())
@@ -82,7 +83,7 @@ fn count_within_instructions(image: &Image, addresses: &BTreeSet<u64>) -> (usize
         .iter()
         .filter_map(|&address| image.function_at(address))
         .map(|code| (code.start, code.end))
-        .collect();
+        .insert_all();
     let (mut within, mut all) = (0, 0);
     for instruction in functions.into_iter().flat_map(|(start, end)| image.decode(start..end)) {
         for &address in

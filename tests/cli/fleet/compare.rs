@@ -35,6 +35,17 @@ pub fn with(report: &Value, pointer: &str, value: Value) -> Value {
 }
 
 #[test]
+fn a_label_is_shown_unless_it_is_the_name_of_its_file() {
+    let (folder, report) = (Folder::new(), run(&format!("{FAULTY} --label 1 --json")).expect(2).json());
+    ["host-1", "1"].into_iter().for_each(|name| folder.save(name, &report));
+    let text = folder.run("compare host-1.json 1.json").expect(2).out;
+    assert!(
+        text.contains("host-1.json (1)") && text.matches("(1)").count() == text.matches("host-1").count(),
+        "{text}"
+    );
+}
+
+#[test]
 fn a_stored_schema_1_report_still_opens() {
     let entry = &run("compare tests/samples/report-schema-1.json --json").expect(2).json()["reports"][0];
     assert_eq!(column(&entry["reasons"], "id"), ["cpu-shift"]);

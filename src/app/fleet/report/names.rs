@@ -26,10 +26,11 @@ impl<'a> Names<'a> {
         Path::new(file).strip_prefix(self.shared).map_or(file.into(), |rest| rest.display().to_string())
     }
 
+    /// A label that only repeats the name of its file is left out.
     pub fn with_label(&self, entry: &Entry) -> String {
         let file = self.of_file(&entry.file);
         match &entry.label {
-            Some(label) if !file.contains(label) => {
+            Some(label) if Path::new(&file).file_stem().is_none_or(|stem| stem != label.as_str()) => {
                 format!("{file} ({})", text::shortened(label, LONGEST_CELL))
             }
             _ => file,
