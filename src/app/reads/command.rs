@@ -9,6 +9,7 @@ use super::evidence::Costs;
 use super::probe::{Probe, Target};
 use super::report::ReadsSection;
 use super::screen::LiveScreen;
+use crate::app::base::collect::InsertAll;
 use crate::app::base::id::Verdict;
 use crate::app::base::sys::{process, spawned};
 use crate::app::cli::args::Common;
@@ -24,7 +25,8 @@ use crate::app::run::snapshot::Snapshot;
 use crate::counter::sys::affinity;
 use crate::counter::units::{Nanos, SECOND};
 
-const USUAL_DURATION: Nanos = 3 * SECOND;
+/// A running process is watched for the first time, and on to the second while there are too few samples.
+const USUAL_DURATIONS: (Nanos, Nanos) = (3 * SECOND, 10 * SECOND);
 /// Batches of each clock: enough for a median.
 const COST_TURNS: u32 = 64;
 
@@ -36,7 +38,7 @@ pub struct Args {
     /// Watch this running process of yours, with all its threads
     #[arg(long, value_name = "N", value_parser = values::count_within(1, i32::MAX as u32))]
     pid: Option<u32>,
-    /// How long to watch; the program runs on afterwards [default: 3s with --pid, or until the command ends]
+    /// How long to watch; the program runs on afterwards [default: with --pid, 3s to 10s, until the rates are precise; otherwise until the command ends]
     #[arg(long, value_name = "D", value_parser = values::run_time)]
     duration: Option<Nanos>,
     /// Show the reads on a screen as they come, until you quit
@@ -58,7 +60,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     let mut command = args.pid.is_none().then(|| cpi::command::to_run(&args.command, common)).transpose()?;
     let here = measure_costs()?;
     let mut probe =
-        Probe::new(Costs(here.costs.iter().map(|cost| (cost.reader, (cost.median, cost.path))).collect()));
+        Probe::new(Costs(here.costs.iter().map(|cost| (cost.reader, (cost.median, cost.path))).insert_all()));
     let interrupt = Interrupt::catch()?;
     let pid = match &mut command {
         Some(command) => cpi::launch::spawn(command).map_err(cpi::command::for_user)?,
@@ -68,7 +70,8 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
 
     let mut program = process::name(pid).unwrap_or_default();
     let target = Target { pid, with_children: command.is_some() };
-    let duration = args.duration.or((args.pid.is_some() && !args.live).then_some(USUAL_DURATION));
+    let ends_when_precise = args.duration.is_none() && args.pid.is_some() && !args.live;
+    let duration = args.duration.or(ends_when_precise.then_some(USUAL_DURATIONS.1));
     let mut screen = args.live.then(|| LiveScreen::open(common.output.look())).transpose()?;
     let mut has_exited = false;
     let watched = probe.watch(target, duration, &mut |probe| {
@@ -78,7 +81,9 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         let section = || ReadsSection::of(pid, &program, false, &probe.evidence, &probe.shortfalls);
         let is_wanted =
             screen.as_mut().is_none_or(|screen| screen.tend(probe.evidence.rounds, section).unwrap_or(false));
-        is_wanted && !has_exited && interrupt.signal().is_none()
+        let is_done =
+            ends_when_precise && probe.evidence.duration >= USUAL_DURATIONS.0 && probe.evidence.is_precise();
+        is_wanted && !is_done && !has_exited && interrupt.signal().is_none()
     });
     drop(screen);
     let has_ended = match watched {

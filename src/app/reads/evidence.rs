@@ -6,6 +6,9 @@
 //!
 //! Where reads follow so closely that the hits take nearly all the time, there is no high count. The hits then give only
 //! the mix of clocks and callers, and the count is the sampled time in reads over the cost of one.
+//!
+//! Samples overstate the reads of a thread that mostly sleeps, since it wakes with cold caches. There the hits give the
+//! reads for each time that it wakes, and the scheduler counts those times.
 
 use std::collections::BTreeMap;
 
@@ -16,9 +19,16 @@ use crate::counter::units::Nanos;
 
 /// Where hits take more than this share of the time, a small error in their cost is a large one in the count.
 const MOST_TIME_IN_HITS: f64 = 0.7;
-/// A gap that is as long as this many hits ends a burst. A burst is long with more reads than the other figure.
+/// A gap that is as long as this many hits ends a burst.
 const HITS_IN_A_PAUSE: f64 = 20.0;
+/// The same for a thread that mostly sleeps. With the usual timer slack, no sleep is shorter.
+const HITS_IN_A_SLEEP: f64 = 6.0;
+/// A gap under this share of its mean sleep is an interrupt within a burst.
+const SHORTEST_SLEEP_SHARE: f64 = 0.05;
+/// A burst is long if it has more reads than this.
 const LONG_BURST: usize = 20;
+/// One burst is taken to differ from the usual one by this share.
+const BURST_VARIATION: f64 = 0.25;
 /// The gaps between hits that may be preemptions.
 const STRAY_GAPS: usize = 2;
 /// Samples overrule the hits if there are this many, and this many times what the high count would give.
@@ -28,6 +38,8 @@ const OVERRULING_FACTOR: f64 = 3.0;
 const COST_ERROR: f64 = 0.2;
 /// The same for a bare read of the counter, which other instructions can overlap.
 const RAW_COST_ERROR: f64 = 1.0;
+/// A count is precise if chance moves it by about this share.
+const PRECISE: f64 = 0.06;
 /// Where the truth may lie, from the low count to the high one.
 const PLACES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 /// How likely each is before any sample: for a thread that never waits, one that spins on the counter, and any other.
@@ -59,7 +71,7 @@ pub struct Reads {
     pub low: f64,
     pub high: f64,
     pub sampled: f64,
-    /// Of `sampled`, from the number of samples alone.
+    /// From the number of samples, or of bursts, alone.
     variance: f64,
     /// How far `sampled` may be off for the cost of a read.
     bias: f64,
@@ -194,6 +206,11 @@ impl ReadsEvidence {
             }
             (_, disarmed_at) => (length - disarmed_at.unwrap_or(0) as f64).max(1.0),
         };
+        if let Some(reads) =
+            slice.hits.as_ref().and_then(|hits| self.count_by_wakings(slice, hits, switching))
+        {
+            return reads;
+        }
         let samples_for_each = cost * undisturbed / length / slice.period.max(1) as f64;
         if let Some(hits) = &slice.hits
             && let Some((low, high)) = self.counts_by_hits(slice, hits, samples_for_each)
@@ -221,6 +238,25 @@ impl ReadsEvidence {
             variance: samples.max(1.0) * for_each_sample.powi(2),
             ..Reads::default()
         }
+    }
+
+    /// What each hit stands for. `None` unless the hits hold a whole burst, and the thread sleeps once after each.
+    fn count_by_wakings(&self, slice: &Slice, hits: &[Nanos], switching: f64) -> Option<Reads> {
+        let pause_before =
+            |index: usize| (hits[index] - index.checked_sub(1).map_or(0, |last| hits[last])) as f64;
+        let wakings = slice.context_switches as f64;
+        let mean_sleep = (slice.length - slice.cpu_time) as f64 / wakings.max(1.0);
+        let shortest_sleep = (HITS_IN_A_SLEEP * self.overhead.hit).max(SHORTEST_SLEEP_SHARE * mean_sleep);
+        let starts: Vec<_> = (0..hits.len()).filter(|&index| pause_before(index) > shortest_sleep).collect();
+        let [first, .., last] = starts[..] else { return None };
+        let (bursts, length) = ((starts.len() - 1) as f64, slice.length as f64);
+        // There are the fewest if it keeps a schedule, and the most if every hit delays it.
+        let fewest = bursts * length / (hits[last] - hits[first]) as f64;
+        let most = bursts * length / starts[1..].iter().map(|&index| pause_before(index)).sum::<f64>();
+        let low = wakings * (last - first) as f64 / bursts / hits.len() as f64;
+        let variance = (BURST_VARIATION * low).powi(2) / bursts;
+        (2 * slice.cpu_time < slice.length && (0.75 * fewest..1.25 * most).contains(&wakings))
+            .then_some(Reads { low, high: low / (1.0 - switching), variance, ..Reads::default() })
     }
 
     /// What each hit stands for at least and at most. `None` if the hits took nearly all the time.
@@ -264,6 +300,19 @@ impl ReadsEvidence {
         let weight = |index: usize| self.prior[index] * (log_likelihoods[index] - best).exp();
         let all = || 0..PLACES.len();
         all().map(|index| PLACES[index] * weight(index)).sum::<f64>() / all().map(weight).sum::<f64>()
+    }
+
+    /// Whether more time would hardly narrow the rate of any clock that has a tenth of the reads.
+    pub fn is_precise(&self) -> bool {
+        let mut by_clock = BTreeMap::<ClockRead, Reads>::new();
+        for (site, &reads) in &self.sites {
+            let sum = by_clock.entry(site.clock).or_default();
+            *sum = sum.and(reads);
+        }
+        let count = |reads: &Reads| reads.low + reads.sampled;
+        let all: f64 = by_clock.values().map(count).sum();
+        let mut main = by_clock.values().filter(|reads| 10.0 * count(reads) >= all);
+        main.all(|reads| reads.variance.sqrt() <= PRECISE * count(reads))
     }
 
     /// The CPUs that the program has kept busy, or one if that is less.

@@ -9,20 +9,23 @@ use super::evidence::{Costs, ReadsEvidence};
 use super::observation::{Overhead, Round};
 use super::program::Entry;
 use super::selection::{self, Choice, FEWEST_HITS, MOST_THREADS, Thread};
+use crate::app::base::collect::InsertAll;
 use crate::app::base::sys::perf::{self, PerfEvent, PerfEventKind, PerfRecord, THIS_THREAD, thread_state};
 use crate::app::base::sys::{process, scheduling, sleep};
 use crate::app::cpi::capability;
 use crate::counter::units::{MILLISECOND, Nanos};
 
-/// The shares of the program's time that hits and samples may take, and all costs together.
-const SHARE_FOR_HITS: f64 = 0.005;
+/// The shares of the program's time that hits and samples may take together, samples alone, and all costs.
+const SHARE_FOR_EVENTS: f64 = 0.014;
 const SHARE_FOR_SAMPLES: f64 = 0.009;
 const SHARE_IN_ALL: f64 = 0.016;
-/// Rounds begin short, in case the program is costly to watch or soon over, and double from there.
+/// Rounds begin short, in case the program is costly to watch or soon over, and grow from there.
 const SHORTEST_ROUND: Nanos = 30 * MILLISECOND;
 const LONGEST_ROUND: Nanos = 500 * MILLISECOND;
+/// For a few threads that mostly sleep. It earns the hits to see a long burst whole.
+const LONGEST_IDLE_ROUND: Nanos = 1_000 * MILLISECOND;
 /// The hits that a round allows however short it is, and however cheap they are.
-const HITS_IN_A_ROUND: (f64, f64) = (64.0, 1_600.0);
+const HITS_IN_A_ROUND: (f64, f64) = (64.0, 3_200.0);
 /// A thread that seldom runs is sampled more often, until samples take this share of the time for which it does.
 const MOST_TIME_IN_SAMPLES: f64 = 0.05;
 /// The longest wait between two looks at the rings.
@@ -110,6 +113,12 @@ impl Probe {
         go_on: &mut dyn FnMut(&Self) -> bool,
     ) -> io::Result<bool> {
         let (mut length, mut last_end, mut rested) = (SHORTEST_ROUND, None, 0);
+        // A process that is already running shows how busy it is before it is watched.
+        if let Some(before) = process::cpu_time(target.pid).filter(|_| !target.with_children) {
+            _ = sleep::relative(TURN);
+            let used = process::cpu_time(target.pid).map_or(TURN, |after| after - before);
+            (self.watched_cpus, length) = ((used as f64 / TURN as f64).min(1.0), 4 * length);
+        }
         loop {
             let census = match self.census(target) {
                 Ok(census) if census.threads.is_empty() => return Ok(true),
@@ -136,7 +145,10 @@ impl Probe {
                 _ if is_over => return Ok(false),
                 RoundEnd::NewProgram => SHORTEST_ROUND,
                 RoundEnd::OnTime if debt > 2 * length => (length / 2).max(SHORTEST_ROUND),
-                RoundEnd::OnTime => (2 * length).min(LONGEST_ROUND),
+                RoundEnd::OnTime if self.watched_cpus < 0.5 && evidence.most_threads <= MOST_THREADS => {
+                    (4 * length).min(LONGEST_IDLE_ROUND)
+                }
+                RoundEnd::OnTime => (4 * length).min(LONGEST_ROUND),
             };
             rested = 0;
             while rested + TURN <= debt {
@@ -186,9 +198,9 @@ impl Probe {
         go_on: &mut dyn FnMut(&Self) -> bool,
     ) -> (Round, RoundEnd, Nanos) {
         let (overhead, cpus) = (self.evidence.overhead, self.evidence.busy_cpus());
-        let hits = (SHARE_FOR_HITS * cpus * length as f64 / overhead.hit)
-            .clamp(HITS_IN_A_ROUND.0, HITS_IN_A_ROUND.1);
         let share = (SHARE_FOR_SAMPLES * cpus / self.watched_cpus.max(1e-3)).min(MOST_TIME_IN_SAMPLES);
+        let hits = ((SHARE_FOR_EVENTS * cpus - share * self.watched_cpus) * length as f64 / overhead.hit)
+            .clamp(HITS_IN_A_ROUND.0, HITS_IN_A_ROUND.1);
         // It differs from round to round, so that it cannot keep step with the program.
         let period = (overhead.sample() / share * (0.9 + 0.2 * self.random.f64())) as Nanos;
         let (thread_count, mut attachments) = (threads.len(), Vec::new());
@@ -270,7 +282,7 @@ impl Probe {
             attachments.iter().zip(&slices).filter(|(_, slice)| slice.disarmed_at.is_none());
         self.hits = within_allowance
             .map(|(attachment, slice)| (attachment.choice.tid, slice.hits_paid_for as u32))
-            .collect();
+            .insert_all();
         self.wasted_hits += attachments.iter().map(Attachment::wasted_hits).sum::<usize>();
         self.watched_cpus =
             slices.iter().map(|slice| slice.cpu_time as f64).sum::<f64>() / round.length as f64;

@@ -99,7 +99,7 @@ fn row(seen: &ReadsEvidence, clock: ClockRead, sites: &[(&str, Reads)]) -> Clock
         share: rounded(reads.estimate(place) / count.max(f64::MIN_POSITIVE)),
     };
     let mut callers: Vec<_> = sites.iter().map(caller).collect();
-    callers.sort_by(|a, b| b.share.total_cmp(&a.share));
+    tiny_sort::stable::sort_by(&mut callers, |a, b| b.share.total_cmp(&a.share));
     callers.truncate(MOST_CALLERS);
     ClockReadsRow {
         clock: match clock {
@@ -155,7 +155,9 @@ impl ReadsSection {
                 .then_some(1.0)
         });
         let mut clocks: Vec<_> = rows.into_iter().map(|(_, row)| row).collect();
-        clocks.sort_by(|a, b| b.cpu_share.unwrap_or(0.0).total_cmp(&a.cpu_share.unwrap_or(0.0)));
+        tiny_sort::stable::sort_by(&mut clocks, |a, b| {
+            b.cpu_share.unwrap_or(0.0).total_cmp(&a.cpu_share.unwrap_or(0.0))
+        });
         let cpu_share =
             clocks.iter().filter_map(|row| row.cpu_share).fold(0.0, |sum, part| sum + part).min(1.0);
         Self {

@@ -34,7 +34,7 @@ pub struct Choice {
 
 /// Busiest first. `hits` is the allowance for all of them.
 pub fn choose(mut threads: Vec<Thread>, hits: u32, random: &mut fastrand::Rng) -> Vec<Choice> {
-    threads.sort_by_key(|thread| Reverse(thread.cpu_time));
+    tiny_sort::stable::sort_by_key(&mut threads, |thread| Reverse(thread.cpu_time));
     let rest = threads.split_off(if threads.len() > MOST_THREADS { BUSIEST } else { threads.len() });
     let mut chosen: Vec<_> = threads.into_iter().map(|thread| (thread, 1.0)).collect();
     let (active, idle) = rest.into_iter().partition::<Vec<_>, _>(|thread| thread.cpu_time > 0);
@@ -46,8 +46,8 @@ pub fn choose(mut threads: Vec<Thread>, hits: u32, random: &mut fastrand::Rng) -
     let wanting = chosen.iter().filter(|(thread, _)| thread.hits.is_none()).count().max(1) as u32;
     let least = (hits / chosen.len().max(1) as u32).max(FEWEST_HITS);
     let choice = |&(Thread { pid, tid, hits: last, .. }, weight): &(Thread, f64)| {
-        // The next round may be twice as long.
-        let wanted = last.map_or(hits / wanting, |last| (3 * last).min(hits));
+        // The next round may be four times as long.
+        let wanted = last.map_or(hits / wanting, |last| (5 * last).min(hits));
         Choice { pid, tid, weight, allowed_hits: wanted.max(least) }
     };
     chosen.iter().map(choice).collect()

@@ -94,6 +94,39 @@ fn the_rate_is_right_for_reads_in_bursts_of_any_size() {
 }
 
 #[test]
+fn a_thread_that_mostly_sleeps_is_counted_by_its_wakings_and_not_by_its_samples() {
+    for (burst, sleep) in [(30, 100e3), (300, 1e6), (300, 1e7), (500, 2e5)] {
+        for keeps_schedule in [false, true] {
+            let in_hits = burst as f64 * OVERHEAD.hit;
+            let period = if keeps_schedule { sleep + in_hits } else { sleep };
+            let rate = 1e9 * burst as f64 / period;
+            let mut slice = slice(rate, OVERHEAD.hit + COST);
+            for (index, time) in slice.hits.iter_mut().flatten().enumerate() {
+                let in_interrupts = if sleep > 1e6 { (index / 100) as f64 * 50e3 } else { 0.0 };
+                *time += ((index / burst + 1) as f64 * sleep + in_interrupts) as Nanos;
+            }
+            slice.disarmed_at = slice.hits.iter().flatten().last().copied();
+            (slice.cpu_time, slice.context_switches) = (LENGTH / 5, (LENGTH as f64 / period) as u64);
+            slice.samples_in_reads *= 5;
+            let found = section(&slice).clocks[0].calls_per_s;
+            assert!((0.9..1.11).contains(&(found / rate)), "{burst} in {period} ns: {found} for {rate}");
+        }
+    }
+}
+
+#[test]
+fn a_rate_that_rests_on_few_samples_is_not_yet_precise() {
+    let after = |rounds| {
+        let mut seen = ReadsEvidence::new(Costs([(REALTIME, (COST, Path::Vdso))].into()), OVERHEAD);
+        let slices = vec![slice(1e6, OVERHEAD.hit + 1e3)];
+        let round = Round { length: LENGTH, pause: 0, cpu_time: LENGTH, threads: 1, slices };
+        (0..rounds).for_each(|_| seen.add(&round));
+        seen.is_precise()
+    };
+    assert_eq!([6, 30].map(after), [false, true]);
+}
+
+#[test]
 fn the_chosen_threads_stand_for_all_and_include_the_busiest() {
     let threads =
         (0..1_000).map(|tid| Thread { pid: 1, tid, cpu_time: (Nanos::from(tid) - 500).max(0), hits: None });
