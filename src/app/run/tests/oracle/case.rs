@@ -34,6 +34,12 @@ impl Case<'_> {
         next.map_or(time + LONGEST_PROBE, |next| next.at)
     }
 
+    /// The end of the meetings that began at a time. The next probe may be much later, if it waited for a CPU.
+    pub fn end_of_meetings_at(&self, time: Nanos) -> Nanos {
+        let ends = self.pair_bursts().filter(|&(at, _)| at == time).map(|(at, burst)| at + burst.took);
+        ends.max().unwrap_or_else(|| self.end_of_probe_at(time))
+    }
+
     pub fn end(&self) -> Nanos {
         self.end_of_probe_at(self.snapshot.now)
     }

@@ -36,7 +36,7 @@ impl Case<'_> {
             }
             _ if found.figures.get("episodes").is_some_and(|&count| count > 1.0) => {
                 self.each_has(found, |fault| acts_on_counter(&fault.kind))
-                    || (!found.certain && self.has_reference_moved(0, self.end()))
+                    || (!found.certain && self.largest_is_the_references(found))
             }
             FindingId::CounterJump if has("step_ticks") => {
                 found.figures["step_ticks"] > 0.0 && self.step_holds(found)
@@ -68,8 +68,15 @@ impl Case<'_> {
                     matches!(fault.kind, FaultKind::Suspend(_))
                         && (0..SECOND).contains(&(self.snapshot.now - fault.at))
                 };
+                // A sleep hardly ends by a clock that halts while its CPU is idle.
+                let has_waited_for_most_of_the_run = truth.has(|kind| matches!(kind, FaultKind::Scaling(_)))
+                    && self
+                        .observations
+                        .windows(2)
+                        .any(|two| 2 * (two[1].at - two[0].at) > self.snapshot.now);
                 (found.evidence.contains("No chain of pairs") && truth.faults.iter().any(has_just_resumed))
                     || truth.has(|kind| matches!(kind, Starved | Stall { .. }))
+                    || has_waited_for_most_of_the_run
                     || !found.summary.contains("gave too little")
             }
             _ => true,
@@ -88,6 +95,11 @@ impl Case<'_> {
     /// The time by which the fault is said to have begun.
     fn by(&self, found: &FindingText) -> Nanos {
         self.end_of_probe_at(moment(found, "at_s").unwrap_or(self.snapshot.now))
+    }
+
+    /// A finding that sums up several faults gives the time of the largest.
+    fn largest_is_the_references(&self, found: &FindingText) -> bool {
+        moment(found, "after_s").is_some_and(|after| self.has_reference_moved(after, self.by(found)))
     }
 
     fn each_has(&self, found: &FindingText, test: impl Fn(&Fault) -> bool) -> bool {
@@ -238,7 +250,7 @@ impl Case<'_> {
                 && (moment(found, "after_s").unwrap_or(0)..=self.by(found)).contains(&fault.at)
         };
         let holds = |cpu, frame, sign: f64| {
-            let to = self.end_of_probe_at(to);
+            let to = self.end_of_meetings_at(to);
             let unit = truth.apparent_rates(
                 if let Frame::Cpu(other) = frame { other } else { self.snapshot.shifts.reference },
                 self.end(),
