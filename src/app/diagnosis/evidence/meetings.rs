@@ -62,6 +62,14 @@ pub fn tightest<'a>(samples: impl IntoIterator<Item = &'a ShiftSample>) -> Optio
     samples.into_iter().min_by_key(|sample| sample.shift.width())
 }
 
+/// Bounds on a constant shift that hold even if one partner, or one burst, was off.
+pub fn confirmed_shift(samples: &[ShiftSample]) -> Option<Interval> {
+    let best = tightest(samples)?;
+    let others = samples.iter().filter(|sample| sample.at != best.at);
+    let second = others.min_by_key(|sample| (sample.partner == best.partner, sample.shift.width()));
+    Some(best.shift.hull(second.unwrap_or(best).shift))
+}
+
 /// One CPU's meetings.
 #[derive(Clone, Debug, Default)]
 pub struct Track {
@@ -83,7 +91,7 @@ impl Track {
         let end = self.recent.front().map_or(Nanos::MAX, |sample| sample.at);
         let all = self.thinned.items().iter().chain(&self.edges).chain(&self.first_violations);
         let mut older: Vec<_> = all.filter(|sample| sample.at < end).copied().collect();
-        older.sort_by_key(|sample| sample.at);
+        tiny_sort::stable::sort_by_key(&mut older, |sample| sample.at);
         older.dedup_by_key(|sample| sample.at);
         older
     }

@@ -184,7 +184,12 @@ impl SystemClocks {
         let monotonic_back = count_backward(&mut self.backward_on_one_cpu, at, TimeReader::MONOTONIC, &order);
         let after_exchange =
             order_of(self.last_exchanged.take().filter(|_| monotonic_back.is_none()), reading);
-        count_backward(&mut self.backward_between_cpus, at, TimeReader::MONOTONIC, &after_exchange);
+        let monotonic_back = monotonic_back.or(count_backward(
+            &mut self.backward_between_cpus,
+            at,
+            TimeReader::MONOTONIC,
+            &after_exchange,
+        ));
 
         let mut start = *self.window_start.get_or_insert(sample);
         let since = |earlier: Nanos, later: Nanos| later.wrapping_sub(earlier) as f64;

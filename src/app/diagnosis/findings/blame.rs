@@ -2,13 +2,17 @@
 //!
 //! They are blamed with certainty if their own counters show the change too, or if any other explanation would need
 //! more CPUs to have moved. Otherwise both sides are named.
+//!
+//! A member of the majority can have been out of place unnoticed, if it met only CPUs that were out of place too. So a
+//! partner counts only together with the members that it agreed with at that very time: its *supporters*.
+
+use std::collections::BTreeSet;
 
 use super::comparison::Comparison;
 use super::fault::{Alternative, CounterFinding, Trouble, group_alike};
 use super::shift_changes::ShiftChange;
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::CONFIRMATIONS;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::RealInterval;
 
@@ -21,6 +25,7 @@ pub fn blame<'a>(
     by_itself: impl Fn(&CounterFinding) -> Option<(Trouble, Window)>,
 ) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
+    let changes = changes.into_iter().filter_map(|change| with_proved_time(change, comparison)).collect();
     let alike = group_alike(changes, |change| &change.fault);
     let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
     for (all, members) in alike {
@@ -34,11 +39,11 @@ pub fn blame<'a>(
             .iter()
             .filter(is_explained_too)
             .fold(all.movers.clone(), |so_far, other| so_far.union(&other.movers));
-        let (mut certain, mut doubtful): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(|change| has_reliable_partners(change, &all.movers, comparison));
-        if !(0..2).all(|side| is_outvoted(&all, movers.len(), &certain, side, comparison)) {
-            doubtful.append(&mut certain);
-        }
+        // Between equal sides, a difference that was there from the start is simply stated of one against the other.
+        let to_beat = movers.len() - usize::from(all.is_only_between_cpus());
+        let (mut certain, mut doubtful): (Vec<_>, Vec<_>) = members.into_iter().partition(|change| {
+            Side::both(change).into_iter().flatten().all(|side| side.outvotes(to_beat, comparison))
+        });
         // Its own counter shows that it moved. Its partners may have moved too, so it must suit both accounts.
         for mut change in doubtful.extract_if(.., |change| by_itself(&change.fault).is_some()) {
             match (by_itself(&change.fault), &mut change.fault.kind) {
@@ -54,9 +59,17 @@ pub fn blame<'a>(
             }
             certain.push(change);
         }
-        groups.extend([joined(certain), in_doubt(doubtful, comparison)].into_iter().flatten());
+        for change in &mut doubtful {
+            let apart = change.sides.into_iter().flatten().filter(|sample| sample.went_back());
+            let edges = change.edges.iter().filter(|_| matches!(all.kind, Trouble::Step { .. }));
+            let partners = apart.chain(edges).map(|sample| sample.partner);
+            change.fault.alternative = Some(Alternative::Partners(partners.collect()));
+        }
+        groups.extend([certain, doubtful].into_iter().filter_map(joined));
     }
-    groups.sort_by_key(|(all, members)| (members.iter().map(|change| change.edges[1].at).min(), all.when.by));
+    tiny_sort::stable::sort_by_key(&mut groups, |(all, members)| {
+        (members.iter().map(|change| change.edges[1].at).min(), all.when.by)
+    });
     groups
 }
 
@@ -66,90 +79,87 @@ fn joined(members: Vec<ShiftChange>) -> Option<Group> {
     Some((all, members))
 }
 
-/// A partner that has met no other member for a while can be off unnoticed, and make a CPU seem to step. So each side
-/// of a step needs several partners, or else ones that nobody but the movers disagreed with around that time.
-fn has_reliable_partners(change: &ShiftChange, movers: &CpuSet, comparison: &Comparison) -> bool {
-    let is_undisputed = |sample: &ShiftSample| {
-        let recent = &comparison.meetings.tracks[sample.partner].recent;
-        let first = recent.partition_point(|own| own.at < sample.at).saturating_sub(2 * CONFIRMATIONS);
-        recent
-            .range(first..)
-            .take(4 * CONFIRMATIONS + 1)
-            .all(|own| !own.went_back() || movers.contains(own.partner))
-    };
-    let is_reliable = |side: &&[ShiftSample]| {
-        let partners: CpuSet = side.iter().map(|sample| sample.partner).collect();
-        partners.len() >= CONFIRMATIONS.min(comparison.majority.len()) || side.iter().all(is_undisputed)
-    };
-    !matches!(change.fault.kind, Trouble::Step { .. }) || change.sides.iter().all(is_reliable)
+/// The partners that a CPU was seen against on one side of a change.
+struct Side {
+    partners: CpuSet,
+    during: Window,
+    /// Members agree only if they are proved to be closer than this.
+    size: i64,
 }
 
-/// Whether, on one side of a change, the movers were seen apart from more CPUs than they are, and from most members.
-fn is_outvoted(
-    all: &CounterFinding,
-    movers: usize,
-    members: &[ShiftChange],
-    side: usize,
-    comparison: &Comparison,
-) -> bool {
-    let apart = || members.iter().flat_map(|change| change.sides[side]).filter(|sample| sample.went_back());
-    let Some(during) = apart().map(ShiftSample::window).reduce(Window::hull) else { return true };
-    let sure = || apart().filter(|sample| sample.violations == Violations::Many);
-    let tracks = &comparison.meetings.tracks;
-    let present = comparison
-        .majority
-        .filter(|cpu| tracks.get(cpu).is_some_and(|track| track.during(during).next().is_some()));
-    // Between equal sides, a difference that was there from the start is simply stated of one against the other.
-    let wins_tie = usize::from(all.is_only_between_cpus());
-    let is_enough = |count: usize| count + wins_tie > movers && 2 * count > present.len();
-
-    // A partner stands for all the members that agreed with it meanwhile, more closely than the movers did.
-    let apart_by = sure().map(|sample| sample.shift.middle().saturating_abs()).min().unwrap_or(0);
-    let mut waiting = sure().map(|sample| sample.partner).collect::<CpuSet>().as_slice().to_vec();
-    let mut supporters: std::collections::BTreeSet<CpuId> = waiting.iter().copied().collect();
-    while !is_enough(supporters.len()) {
-        let Some(cpu) = waiting.pop() else { return false };
-        let agreeing = tracks[cpu]
-            .during(during)
-            .filter(|sample| !sample.went_back() && sample.shift.width() < apart_by);
-        waiting.extend(
-            agreeing
-                .map(|sample| sample.partner)
-                .filter(|&other| comparison.majority.contains(other) && supporters.insert(other)),
-        );
+impl Side {
+    /// There is none before the change if the CPU was in its place then, as most are.
+    fn both(change: &ShiftChange) -> [Option<Self>; 2] {
+        let size = match change.fault.kind {
+            Trouble::Step { size, .. } | Trouble::Shift { size } => size.typical().saturating_abs(),
+            Trouble::Drift(drift) => {
+                (drift.best.largest_size() * drift.measured.length() as f64 / 2.0) as i64
+            }
+            _ => i64::MAX,
+        };
+        [0, 1].map(|side| {
+            let (apart, together): (Vec<&ShiftSample>, Vec<_>) =
+                change.sides[side].iter().partition(|sample| sample.went_back());
+            let seen = if apart.is_empty() && side == 1 { &together } else { &apart };
+            let shows_it = |sample: &&&ShiftSample| {
+                sample.violations != Violations::Isolated && sample.shift.width() / 2 < size
+            };
+            Some(Self {
+                partners: seen.iter().filter(shows_it).map(|sample| sample.partner).collect(),
+                during: seen.iter().map(|sample| sample.window()).reduce(Window::hull)?,
+                size: apart.iter().map(|sample| sample.shift.middle().saturating_abs()).fold(size, i64::min),
+            })
+        })
     }
-    true
-}
 
-/// Names the partners too. A step must then suit their own meetings.
-fn in_doubt<'a>(members: Vec<ShiftChange<'a>>, comparison: &Comparison) -> Option<Group<'a>> {
-    let allowing_for_partners = |mut change: ShiftChange<'a>| {
-        let mut partners = change.sides.map(|side| {
-            side.iter().filter(|sample| sample.went_back()).map(|sample| sample.partner).collect::<CpuSet>()
-        });
-        if let Trouble::Step { .. } = change.fault.kind {
-            change.fault.when = when_a_partner_moved(&change, comparison)?;
-            partners[0] = partners[0].union(&change.edges.iter().map(|edge| edge.partner).collect());
+    /// Gathers the partners' supporters during a time, until there are enough or no more.
+    fn has_support(
+        &self,
+        during: Window,
+        comparison: &Comparison,
+        is_enough: impl Fn(&BTreeSet<CpuId>) -> bool,
+    ) -> bool {
+        let (mut supporters, mut waiting) = (BTreeSet::new(), self.partners.as_slice().to_vec());
+        supporters.extend(self.partners.iter());
+        while !is_enough(&supporters) {
+            let Some(cpu) = waiting.pop() else { return false };
+            let agreeing = comparison.meetings.tracks[cpu]
+                .during(during)
+                .filter(|sample| !sample.went_back() && sample.shift.largest_size() < self.size);
+            waiting.extend(
+                agreeing
+                    .map(|sample| sample.partner)
+                    .filter(|&other| comparison.majority.contains(other) && supporters.insert(other)),
+            );
         }
-        change.fault.alternative = Some(Alternative::Partners(partners[0].union(&partners[1])));
-        Some(change)
-    };
-    joined(members.into_iter().filter_map(allowing_for_partners).collect())
+        true
+    }
+
+    /// Whether the supporters are more than `count`, and most of the members that were present.
+    fn outvotes(&self, count: usize, comparison: &Comparison) -> bool {
+        let tracks = &comparison.meetings.tracks;
+        let is_present = |&cpu: &CpuId| tracks[cpu].during(self.during).next().is_some();
+        let present = comparison.majority.iter().filter(is_present).count();
+        self.has_support(self.during, comparison, |supporters| supporters.len() > count.max(present / 2))
+    }
 }
 
-/// A partner is known to have been in its place only when it met another member. `None` if the one before the step
-/// has met none since: it may have been off all along, so that nothing moved at this time.
-fn when_a_partner_moved(change: &ShiftChange, comparison: &Comparison) -> Option<Window> {
-    let ([old, new], when) = (change.edges, change.fault.when);
-    if old.partner == new.partner {
-        return Some(when);
+/// A meeting next to a step may have been with a partner that had moved too. So the step's time reaches out to meetings
+/// whose partners support those on the other side. `None` if there are none: the CPU may just have met two groups.
+fn with_proved_time<'a>(mut change: ShiftChange<'a>, comparison: &Comparison) -> Option<ShiftChange<'a>> {
+    let ([before, after], [old, new]) = (change.sides, Side::both(&change));
+    let outwards: [(_, &mut dyn Iterator<Item = &ShiftSample>); 2] = [
+        (new, &mut before.iter().rev()),
+        (old, &mut after.iter().skip_while(|sample| sample.at < change.edges[1].at)),
+    ];
+    for (side, mut others) in outwards {
+        if let (Some(side), Trouble::Step { .. }) = (side, change.fault.kind) {
+            let is_joined = |other: &&ShiftSample| {
+                let during = side.during.hull(other.window());
+                side.has_support(during, comparison, |supporters| supporters.contains(&other.partner))
+            };
+            change.fault.when = change.fault.when.hull(Iterator::find(&mut others, is_joined)?.window());
+        }
     }
-    let in_place = |cpu: CpuId| {
-        let recent = comparison.meetings.tracks[cpu].recent.iter();
-        recent.filter(|sample| comparison.majority.contains(sample.partner)).map(ShiftSample::window)
-    };
-    let after = in_place(new.partner).rfind(|seen| seen.after <= when.after).map_or(0, |seen| seen.after);
-    let in_place_again = in_place(old.partner).find(|seen| seen.after > old.at).map(|seen| seen.by);
-    let by = in_place_again.or((!old.went_back()).then_some(when.by))?;
-    Some(when.hull(Window { after, by }))
+    Some(change)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::fault::{CounterFinding, Trouble};
 use super::majority::majority_despite;
 use super::pieces::{Piece, pieces};
 use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violations};
@@ -14,14 +15,14 @@ use crate::counter::units::Nanos;
 /// What is known of some CPUs before they are compared. It bears on which are measured against, and proves nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// Their counters do not count time.
+    /// Their counters do not count time. They are not compared.
     pub unfit: CpuSet,
     /// They have gone back, or have moved against a system clock that another CPU kept with. They do not vote.
     pub suspects: CpuSet,
     /// They have gone back, so an isolated violation with one of them may be its glitch.
     pub went_back: CpuSet,
-    /// They do so again and again, and any reading may be wrong by so many ticks.
-    pub glitch_sizes: BTreeMap<CpuId, i64>,
+    /// If all do so again and again, the ticks by which any reading may be wrong. If only some do, they are unfit.
+    pub glitch_size: i64,
     /// They run far from the nominal frequency, and so lose a tie.
     pub off_nominal: CpuSet,
     /// Nobody knows where their counters are now, so none is the reference.
@@ -38,6 +39,16 @@ pub struct Course {
 impl Course {
     pub fn samples_of(&self, piece: &Piece) -> &[ShiftSample] {
         &self.samples[piece.samples.clone()]
+    }
+
+    /// False for a step against the system clock that did not move the shift by about as much.
+    pub fn bears_out(&self, fault: &CounterFinding) -> bool {
+        let before = self.samples.iter().rfind(|sample| sample.at < fault.when.after);
+        let after = self.samples.iter().find(|sample| sample.at >= fault.when.by);
+        let [old, new] =
+            [before, after].map(|sample| sample.map_or(0.0, |sample| sample.shift.middle() as f64));
+        !matches!(fault.kind, Trouble::Step { .. })
+            || (0.5..2.0).contains(&((new - old) / fault.kind.amount()))
     }
 }
 
@@ -61,13 +72,9 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn of(meetings: &'a Meetings, tested: &CpuSet, hints: &Hints, threshold: EvidenceThreshold) -> Self {
         let (table, measured) = (&meetings.table, meetings.table.cpus());
-        let majority = majority_despite(
-            &hints.suspects,
-            &hints.off_nominal,
-            table,
-            &measured.without(&hints.unfit),
-            threshold.min_loops,
-        );
+        let fit = measured.without(&hints.unfit);
+        let majority =
+            majority_despite(&hints.suspects, &hints.off_nominal, table, &fit, threshold.min_loops);
         let rank = |&cpu: &CpuId| (hints.silent.contains(cpu), hints.suspects.contains(cpu));
         let reference = majority
             .iter()
@@ -83,7 +90,7 @@ impl<'a> Comparison<'a> {
         let mut comparison = Self {
             meetings,
             threshold,
-            has_glitches: !hints.glitch_sizes.is_empty(),
+            has_glitches: hints.glitch_size > 0,
             majority,
             reference,
             bounds,
@@ -91,20 +98,17 @@ impl<'a> Comparison<'a> {
             lost: CpuSet::default(),
             places,
         };
-        for cpu in measured.without(&comparison.majority).without(&hints.unfit).iter() {
+        for cpu in fit.without(&comparison.majority).iter() {
             let may_be_glitch = |sample: &ShiftSample| {
                 sample.violations == Violations::Isolated
                     && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu))
             };
             let (mut samples, since) = (comparison.history(cpu), meetings.since(cpu));
             samples.retain(|sample| sample.at >= since && !may_be_glitch(sample));
-            for sample in &mut samples {
-                let doubt = [cpu, sample.partner]
-                    .iter()
-                    .filter_map(|cpu| hints.glitch_sizes.get(cpu))
-                    .fold(0, |sum: i64, &size| sum.saturating_add(size));
+            for sample in samples.iter_mut().filter(|_| comparison.has_glitches) {
+                let doubt = hints.glitch_size.saturating_mul(2);
                 sample.shift = sample.shift.plus(Interval { low: -doubt, high: doubt });
-                if doubt > 0 && sample.shift.contains(0) {
+                if sample.shift.contains(0) {
                     sample.violations = Violations::None;
                 }
             }

@@ -8,6 +8,7 @@ use super::fault::{Alternative, CounterFinding, Size, StepShape, Trouble, group_
 use super::fault_list::FaultList;
 use super::own_course::{OwnChange, OwnCourse};
 use super::{pauses, shift_changes};
+use crate::app::base::collect::InsertAll;
 use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample};
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::diagnosis::evidence::window::Window;
@@ -63,11 +64,9 @@ fn cpu_of(fault: &CounterFinding) -> CpuId {
 }
 
 /// Whether another CPU kept with the system clock while this change was made.
-fn is_alone_in(change: &OwnChange, own: &BTreeMap<CpuId, OwnCourse>) -> bool {
-    let is_quiet = |course: &&OwnCourse| {
-        !course.changes.iter().any(|theirs| theirs.fault.when.overlaps(change.fault.when))
-    };
-    own.values().filter(is_quiet).any(|course| course.was_steady_during(change))
+fn is_alone_in(change: &OwnChange, own: &BTreeMap<CpuId, OwnCourse>, ledger: &Ledger) -> bool {
+    own.iter()
+        .any(|(&cpu, course)| course.was_steady_during(change, &ledger.counters[cpu].timed) == Some(true))
 }
 
 fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>) -> Hints {
@@ -76,18 +75,19 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
     };
     let filed = &ledger.filed.faults;
     let unfit = cpus_where(&|course| course.changes.iter().any(|change| change.fault.kind.is_unfit()));
-    let went_back: CpuSet = ledger
-        .counters
-        .iter()
-        .filter(|(_, counter)| !counter.backward.is_empty())
-        .map(|(cpu, _)| cpu)
-        .collect();
-    let went_back =
-        went_back.union(&filed.cpus_where(|fault| matches!(fault.kind, Trouble::WentBack { .. })));
+    let size_of_glitches = |cpu| ledger.counters[cpu].glitch_size();
+    let glitching = ledger.counters.cpus().filter(|cpu| size_of_glitches(cpu) > 0);
+    let (unfit, glitch_size) = match run.tested.without(&glitching).is_empty() {
+        true => (unfit, glitching.iter().map(size_of_glitches).max().unwrap_or(0)),
+        false => (unfit.union(&glitching), 0),
+    };
+    let went_back = cpus_where(&|course| course.has_gone_back)
+        .union(&filed.cpus_where(|fault| matches!(fault.kind, Trouble::WentBack { .. })));
     let displaced = filed.cpus_where(|fault| {
         fault.ended.is_none() && fault.alternative.is_none() && fault.movers.len() < run.tested.len()
     });
-    let moved_alone = cpus_where(&|course| course.changes.iter().any(|change| is_alone_in(change, own)));
+    let moved_alone =
+        cpus_where(&|course| course.changes.iter().any(|change| is_alone_in(change, own, ledger)));
     // No time daemon corrects more than half of what a hypervisor's clock is allowed.
     let is_off_nominal = |course: &OwnCourse| {
         let rates = course.rate.zip(run.nominal_hz);
@@ -102,12 +102,7 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
         unfit: unfit.union(&filed.cpus_where(|fault| fault.kind.is_unfit() && fault.alternative.is_none())),
         suspects: went_back.union(&displaced).union(&moved_alone),
         went_back,
-        glitch_sizes: ledger
-            .counters
-            .iter()
-            .map(|(cpu, counter)| (cpu, counter.glitch_size()))
-            .filter(|&(_, size)| size > 0)
-            .collect(),
+        glitch_size,
         off_nominal: cpus_where(&is_off_nominal),
         silent: run.silent.clone(),
     }
@@ -116,7 +111,8 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
 impl<'a> Diagnosis<'a> {
     pub fn of(ledger: &'a Ledger, run: &'a Circumstances) -> Self {
         static NO_MEETINGS: std::sync::LazyLock<Meetings> = std::sync::LazyLock::new(Meetings::default);
-        let own = ledger.counters.iter().map(|(cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).collect();
+        let own =
+            ledger.counters.iter().map(|(cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).insert_all();
         let hints = hints(ledger, run, &own);
         let threshold =
             EvidenceThreshold { step: ledger.counter_step().unwrap_or(1), min_loops: run.min_loops };
@@ -134,7 +130,9 @@ impl<'a> Diagnosis<'a> {
         diagnosis.longest_pause = all_pauses.max_by(|a, b| a.least_nanos.total_cmp(&b.least_nanos));
         // Comparing CPUs is the more exact, so its account of a fault comes first. A shift is what no move explains.
         diagnosis.found = diagnosis.between_cpus().into_iter().chain(by_themselves).collect();
-        diagnosis.found.sort_by_key(|found| matches!(found.fault.kind, Trouble::Shift { .. }));
+        tiny_sort::stable::sort_by_key(&mut diagnosis.found, |found| {
+            matches!(found.fault.kind, Trouble::Shift { .. })
+        });
         let open: Vec<_> = diagnosis
             .found
             .iter()
@@ -159,7 +157,9 @@ impl<'a> Diagnosis<'a> {
         let (cpu, size) = (cpu_of(fault), fault.kind.amount());
         let mut reads = self.backward_reads_of(cpu).map(|(worst, _)| worst);
         reads.find(|read| {
-            fault.when.overlaps(Window::at(read.at)) && (0.5..2.0).contains(&(-read.size() as f64 / size))
+            // It went back since the read before, which lies within the step's time only if that began earlier.
+            let is_timely = (fault.when.after < read.at || fault.when.after == 0) && read.at <= fault.when.by;
+            is_timely && (0.5..1.1).contains(&(-read.size() as f64 / size))
         })
     }
 
@@ -197,13 +197,14 @@ impl<'a> Diagnosis<'a> {
             }
             // Too early in a run for the old rate to be confirmed, a new one shows as a gradual step.
             (Trouble::Drift(_), Trouble::Step { shape: StepShape::Gradual, .. }) => {
-                fault.when.overlaps(own.when) && own.kind.amount() * fault.kind.amount() < 0.0
+                let at_most = -2.0 * fault.kind.amount() * own.when.by as f64;
+                fault.when.overlaps(own.when) && (0.0..1.0).contains(&(own.kind.amount() / at_most))
             }
             _ => false,
         };
         let mut changes = self.own.get(&cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
         let against_clock =
-            changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own));
+            changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own, self.ledger));
         against_clock
             .map(|change| (change.fault.kind, change.fault.when))
             .or_else(|| Some((self.step_behind(&self.backward_read_in(fault)?, fault)?, fault.when)))
@@ -224,14 +225,27 @@ impl<'a> Diagnosis<'a> {
     fn between_cpus(&self) -> Vec<Found> {
         let mut changes =
             shift_changes::of_all(self.comparison.outsiders.iter().map(|(&cpu, course)| (cpu, course)));
+        // Among readings that may all be wrong, a rate that follows the load would pass for a drift.
+        changes.retain(|change| {
+            !(self.comparison.has_glitches && matches!(change.fault.kind, Trouble::Drift(_)))
+        });
         changes.iter_mut().for_each(|change| change.fault = self.with_shape(change.fault.clone()));
-        let found = |(fault, members): super::blame::Group| Found {
-            fault,
-            moves: members.iter().map(|change| Some((cpu_of(&change.fault), change.goes_on_from?))).collect(),
-            edges: members
+        let found = |(fault, members): super::blame::Group| {
+            // If it is in doubt, the partner may later be the one outside the majority.
+            let ends = |cpu, edge: &ShiftSample| [cpu, edge.partner].map(|cpu| (cpu, edge.at));
+            let edges = members
                 .iter()
-                .flat_map(|change| change.edges.map(|edge| (cpu_of(&change.fault), edge.at)))
-                .collect(),
+                .flat_map(|change| change.edges.iter().map(|edge| ends(cpu_of(&change.fault), edge)));
+            Found {
+                moves: members
+                    .iter()
+                    .map(|change| Some((cpu_of(&change.fault), change.goes_on_from?)))
+                    .collect(),
+                edges: edges
+                    .flat_map(|ends| ends.into_iter().take(1 + usize::from(fault.alternative.is_some())))
+                    .collect(),
+                fault,
+            }
         };
         blame(changes, &self.comparison, |fault| self.by_itself(fault)).into_iter().map(found).collect()
     }
@@ -245,20 +259,21 @@ impl<'a> Diagnosis<'a> {
         let changes: Vec<_> = self.own.values().flat_map(|course| &course.changes).filter(is_news).collect();
         let (mut found, mut pauses) = (Vec::new(), Vec::new());
         for (mut fault, members) in group_alike(changes, |change| &change.fault) {
-            // If it still agrees with the others, it may be the system clock on its CPU that moved.
+            // Unless its shift against the others shows the step too, it may be the system clock that moved.
             let has_parted = |change: &&OwnChange| {
-                self.comparison.outsiders.contains_key(&cpu_of(&change.fault))
-                    && is_alone_in(change, &self.own)
+                let course = self.comparison.outsiders.get(&cpu_of(&change.fault));
+                is_alone_in(change, &self.own, self.ledger)
+                    && course.is_some_and(|course| course.bears_out(&change.fault))
             };
-            let went_back = members.iter().find_map(|change| {
-                Some((&change.fault, self.step_behind(&self.backward_read_in(&change.fault)?, &fault)?))
-            });
-            if let (Some((first, Trouble::Step { size: by_read, .. })), Trouble::Step { size, shape }) =
+            let by_read =
+                |change: &&OwnChange| self.step_behind(&self.backward_read_in(&change.fault)?, &fault);
+            let went_back = members.iter().map(by_read).reduce(Option::and).flatten();
+            if let (Some(Trouble::Step { size: by_read, .. }), Trouble::Step { size, shape }) =
                 (went_back, &mut fault.kind)
             {
                 // That it went back is certain. How far is by a clock that may have paused meanwhile.
                 size.bounds = size.bounds.hull(by_read.bounds);
-                if let Trouble::Step { shape: by_read, .. } = self.with_shape(first.clone()).kind {
+                if let Trouble::Step { shape: by_read, .. } = self.with_shape(members[0].fault.clone()).kind {
                     *shape = by_read;
                 }
             } else if !fault.kind.is_unfit() && !members.iter().all(has_parted) {

@@ -292,7 +292,7 @@ pub fn group_alike<T>(
         Trouble::Drift(drift) => drift.best.width(),
         _ => 0.0,
     };
-    items.sort_by(|a, b| width(a).total_cmp(&width(b)));
+    tiny_sort::stable::sort_by(&mut items, |a, b| width(a).total_cmp(&width(b)));
     let mut groups: Vec<(CounterFinding, Vec<T>)> = Vec::new();
     for item in items {
         let fault = fault_of(&item);
@@ -307,6 +307,6 @@ pub fn group_alike<T>(
             None => groups.push((fault.clone(), vec![item])),
         }
     }
-    groups.sort_by_key(|(all, _)| all.when.by);
+    tiny_sort::stable::sort_by_key(&mut groups, |(all, _)| all.when.by);
     groups
 }

@@ -175,7 +175,7 @@ impl FaultList {
     pub fn findings(&self) -> Vec<CounterFinding> {
         let mut all: Vec<_> = self.iter().cloned().collect();
         let rank = |fault: &CounterFinding| (fault.id(), fault.is_accepted, fault.episodes > 1);
-        all.sort_by(|a, b| {
+        tiny_sort::stable::sort_by(&mut all, |a, b| {
             rank(a).cmp(&rank(b)).then(b.kind.amount().abs().total_cmp(&a.kind.amount().abs()))
         });
         let condensed = |alike: &[CounterFinding]| {

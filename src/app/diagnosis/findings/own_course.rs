@@ -22,7 +22,6 @@ struct Span {
     ends: [CrossTimestamp; 2],
     is_busy: bool,
     error: ReadingError,
-    line: u32,
     /// In ticks per nanosecond.
     rates: RealInterval,
     /// The confirmed rate of that time, or all between two of them.
@@ -32,12 +31,12 @@ struct Span {
 impl Span {
     /// Any reading may be off by `glitch` ticks.
     fn new(earlier: &TimedBurst, later: &TimedBurst, is_busy: bool, glitch: f64) -> Option<Self> {
-        let ends = if is_busy { [later.start, later.end] } else { [earlier.end, later.start] };
+        let ends = if is_busy { [earlier.start, later.end] } else { [earlier.end, later.start] };
         let error = ReadingError { counter_step: later.error.counter_step + glitch, ..later.error };
         let rate = error.rate(&ends[0], &ends[1])?;
         let (probes, rates) =
             (Window { after: earlier.at, by: later.at }, rate.bounds().widened(WANDER * rate.value.abs()));
-        Some(Self { probes, ends, is_busy, error, line: later.line, rates, expected: None })
+        Some(Self { probes, ends, is_busy, error, rates, expected: None })
     }
 
     fn nanos(&self) -> f64 {
@@ -79,12 +78,12 @@ pub struct OwnChange {
 
 #[derive(Clone, Debug, Default)]
 pub struct OwnCourse {
-    spans: Vec<Span>,
     pub changes: Vec<OwnChange>,
+    pub has_gone_back: bool,
     /// The latest rate, and the ends of the longest stretch at it that has no step.
     pub rate: Option<(TickRate, [CrossTimestamp; 2])>,
-    /// A step can hide in that stretch, and put its rate off by this many ticks per nanosecond.
-    pub hidden_rate_error: f64,
+    /// Firm bounds on that rate. They are wider than its error, since a step can hide in that stretch.
+    pub rates: Option<RealInterval>,
 }
 
 /// Spans that keep one rate, apart from steps.
@@ -93,21 +92,16 @@ struct Era {
     rates: RealInterval,
 }
 
-/// The rates that suit the first few spans, as far as they agree. `None` if the very first holds a step.
-fn common_rates<'a>(spans: impl Iterator<Item = &'a Span>) -> Option<RealInterval> {
-    let mut spans = spans.take(CONFIRMATIONS);
-    let mut common = spans.next().filter(|first| first.step_direction() == 0)?.rates;
-    spans.map_while(|span| common.intersect(span.rates).map(|both| common = both)).for_each(drop);
-    Some(common)
+/// How many of the first spans agree, and the rates that suit them all.
+fn agreement<'a>(spans: impl Iterator<Item = &'a Span>) -> (usize, RealInterval) {
+    let mut common = RealInterval::UNBOUNDED;
+    (spans.map_while(|span| common.intersect(span.rates).map(|both| common = both)).count(), common)
 }
 
 fn eras(spans: &[Span]) -> Vec<Era> {
     let (mut eras, mut start) = (Vec::<Era>::new(), 0);
     while start < spans.len() {
-        let mut common = RealInterval::UNBOUNDED;
-        let agreeing =
-            spans[start..].iter().map_while(|span| common.intersect(span.rates).map(|both| common = both));
-        let run = start..start + agreeing.count().max(1);
+        let run = start..start + agreement(spans[start..].iter()).0.max(1);
         start = run.end;
         if run.len() < CONFIRMATIONS {
             continue;
@@ -132,7 +126,7 @@ fn eras(spans: &[Span]) -> Vec<Era> {
 
 impl OwnCourse {
     pub fn of(cpu: CpuId, counter: &OwnCounter) -> Self {
-        let mut course = Self::default();
+        let mut course = Self { has_gone_back: !counter.backward.is_empty(), ..Self::default() };
         if let Some((when, value)) = counter.stuck {
             course.note(CounterFinding::new(cpu, Trouble::Stuck { value }, when), true, (when, 0.0));
             return course;
@@ -148,9 +142,10 @@ impl OwnCourse {
             }
             if !course.find_load_dependence(cpu, &spans) {
                 course.find_rates(cpu, &mut spans);
-                course.find_steps(cpu, &spans);
-                spans.splice(..0, course.spans);
-                course.spans = spans;
+                // Among readings that may all be wrong, a rate that follows the load would pass for steps.
+                if glitch == 0.0 {
+                    course.find_steps(cpu, &spans);
+                }
             }
         }
         course
@@ -229,9 +224,12 @@ impl OwnCourse {
             self.note(fault, is_significant, (first.probes.hull(last.probes), least_gain));
         }
         let Some(last) = eras.last() else { return };
-        self.hidden_rate_error = last.rates.width() / 2.0;
-        let stretches = spans[last.spans.clone()]
-            .split(|span| span.step_direction() != 0 || span.expected != Some(last.rates));
+        self.rates = Some(last.rates);
+        // Where the system clock went back, a span is missing.
+        let unbroken = spans[last.spans.clone()].chunk_by(|a, b| a.ends[1] == b.ends[0]);
+        let stretches = unbroken.flat_map(|part| {
+            part.split(|span| span.step_direction() != 0 || span.expected != Some(last.rates))
+        });
         let ends = stretches.filter_map(|stretch| Some([stretch.first()?.ends[0], stretch.last()?.ends[1]]));
         let longest = ends.max_by(|a, b| a[1].nanos_since(&a[0]).total_cmp(&b[1].nanos_since(&b[0])));
         self.rate =
@@ -239,11 +237,22 @@ impl OwnCourse {
     }
 
     fn find_steps(&mut self, cpu: CpuId, spans: &[Span]) {
-        let step = |ticks: RealInterval, shape, when| {
-            let size = Size::of(Interval { low: ticks.low.floor() as i64, high: ticks.high.ceil() as i64 });
-            CounterFinding::new(cpu, Trouble::Step { size, shape }, when)
+        let step = |[likely, bounds]: [RealInterval; 2], shape, when| {
+            let [likely, bounds] = [likely, bounds]
+                .map(|ticks| Interval { low: ticks.low.floor() as i64, high: ticks.high.ceil() as i64 });
+            CounterFinding::new(
+                cpu,
+                Trouble::Step { size: Size { bounds, common: Some(likely) }, shape },
+                when,
+            )
         };
-        let odd: Vec<_> = (0..spans.len()).filter(|&index| spans[index].step_direction() != 0).collect();
+        // One timestamp that is out of line with both its neighbours was misread.
+        let direction = |index: usize| spans.get(index).map_or(0, Span::step_direction);
+        let is_odd = |&index: &usize| {
+            direction(index) != 0
+                && [index.wrapping_sub(1), index + 1].iter().all(|&next| direction(next) != -direction(index))
+        };
+        let odd: Vec<_> = (0..spans.len()).filter(is_odd).collect();
         // A burst between two idle spans may be too short to show that the move went on in it.
         let is_one_move =
             |&a: &usize, &b: &usize| b - a <= 2 && spans[a].step_direction() == spans[b].step_direction();
@@ -251,8 +260,8 @@ impl OwnCourse {
             let (first, last) = (&spans[indices[0]], &spans[indices[indices.len() - 1]]);
             let Some(expected) = first.expected.zip(last.expected).map(|(a, b)| a.hull(b)) else { continue };
             let (gain, reference) = (first.gain_until(last, expected), first.error.reference);
-            let tolerance = expected.largest_size()
-                * (reference.rate * last.ends[1].nanos_since(&first.ends[0]) + reference.jump);
+            let by_rate = expected.largest_size() * reference.rate * last.ends[1].nanos_since(&first.ends[0]);
+            let tolerance = by_rate + expected.largest_size() * reference.jump;
             let shape = if indices.len() > 1 { StepShape::Gradual } else { StepShape::Sudden };
             if gain.least_size() > 0.0 {
                 // With no span before it to say otherwise, the counter may have begun at another rate, and left it later.
@@ -261,15 +270,14 @@ impl OwnCourse {
                     Some(_) => last,
                     None => spans[indices[indices.len() - 1]..].iter().find(differs).unwrap_or(last),
                 };
-                // A small change of rate may have gone unconfirmed, so the size must suit the rates on both sides.
-                let beside = [
-                    common_rates(spans[..indices[0]].iter().rev()),
-                    common_rates(spans[indices[indices.len() - 1] + 1..].iter()),
-                ];
-                let size =
-                    first.gain_until(last, beside.into_iter().flatten().fold(expected, RealInterval::hull));
-                let size = if size.least_size() > 0.0 { size } else { gain };
-                let fault = step(size, shape, first.window().hull(until.window()));
+                // A change of rate may have gone unconfirmed, so the size must suit the rates on both sides.
+                let before = agreement(spans[..indices[0]].iter().rev().take(CONFIRMATIONS));
+                let after = agreement(spans[indices[indices.len() - 1] + 1..].iter().take(CONFIRMATIONS));
+                let beside =
+                    [before, after].into_iter().filter(|&(count, _)| count > 0).map(|(_, rates)| rates);
+                let bounds =
+                    first.gain_until(last, beside.fold(expected, RealInterval::hull)).widened(by_rate);
+                let fault = step([gain, bounds], shape, first.window().hull(until.window()));
                 self.note(
                     fault,
                     gain.least_size() > tolerance,
@@ -296,7 +304,7 @@ impl OwnCourse {
                             + SETTLING_TIME as f64
                 });
                 self.note(
-                    step(ticks, StepShape::Sudden, span.window()),
+                    step([ticks; 2], StepShape::Sudden, span.window()),
                     is_lasting,
                     (span.probes, ticks.low),
                 );
@@ -305,20 +313,17 @@ impl OwnCourse {
     }
 
     /// Whether this counter kept with the system clock while another made a change. That clears the clock.
-    pub fn was_steady_during(&self, change: &OwnChange) -> bool {
+    pub fn was_steady_during(&self, change: &OwnChange, bursts: &[TimedBurst]) -> Option<bool> {
         let (probes, least_gain) = change.effect;
         // The bursts of one probe are not quite simultaneous, so one more on each side is taken where there is one.
-        let first = self.spans.iter().rposition(|span| span.is_busy && span.probes.after < probes.after);
-        let last = self.spans.iter().position(|span| span.is_busy && span.probes.by > probes.by);
-        let (first, last) =
-            (self.spans.get(first.unwrap_or(0)), last.map_or(self.spans.last(), |last| self.spans.get(last)));
-        first.zip(last).is_some_and(|(first, last)| {
-            let covers =
-                first.line == last.line && first.probes.after <= probes.after && last.probes.by >= probes.by;
-            covers
-                && first
-                    .expected
-                    .is_some_and(|rates| 2.0 * first.gain_until(last, rates).largest_size() < least_gain)
-        })
+        let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
+        let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;
+        let covers = first.line == last.line && first.at <= probes.after && last.at >= probes.by;
+        let span = Span::new(first, last, true, 0.0)?;
+        let is_quiet = !self.changes.iter().any(|own| own.fault.when.overlaps(change.fault.when));
+        let gain = span.gain_until(&span, self.rates?).largest_size();
+        // A significant change is reported on this evidence alone, and a step of this counter may have cancelled most of it.
+        let margin = if change.is_significant { 10.0 } else { 3.0 };
+        Some(covers && is_quiet && !self.has_gone_back && margin * gain < least_gain)
     }
 }

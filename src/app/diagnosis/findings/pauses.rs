@@ -17,7 +17,7 @@ pub fn seen_by_bursts(ledger: &Ledger) -> Option<ClockPause> {
 /// The pause that explains a seeming jump, if bursts or wall time show one. `course` is that of one of its CPUs.
 pub fn behind(jump: &CounterFinding, course: &OwnCourse, ledger: &Ledger) -> Option<ClockPause> {
     let (Trouble::Step { size, .. }, Some(_)) = (jump.kind, &jump.alternative) else { return None };
-    let (rate, _) = course.rate.filter(|_| size.bounds.low > 0)?;
+    let (rate, _) = course.rate.filter(|_| size.narrowest().low > 0)?;
     let by_wall: f64 =
         ledger.wall_steps.iter().filter(|(when, _)| when.overlaps(jump.when)).map(|(_, nanos)| nanos).sum();
     let seen = seen_by_bursts(ledger).filter(|pause| pause.began.overlaps(jump.when));
@@ -27,7 +27,7 @@ pub fn behind(jump: &CounterFinding, course: &OwnCourse, ledger: &Ledger) -> Opt
     Some(ClockPause {
         began: seen.map_or(jump.when, |seen| seen.began),
         ended_by: Some(jump.when.by),
-        least_nanos: by_wall.min(size.bounds.low as f64 / (rate.value + rate.error)),
+        least_nanos: by_wall.min(size.narrowest().low as f64 / (rate.value + rate.error)),
         is_confirmed_by_wall_time: true,
     })
 }

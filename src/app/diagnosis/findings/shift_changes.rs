@@ -3,7 +3,7 @@
 use super::comparison::Course;
 use super::fault::{CounterFinding, Drift, Size, StepShape, Trouble};
 use super::pieces::{Piece, Shape, mean_slope};
-use crate::app::diagnosis::evidence::meetings::{ShiftSample, tightest};
+use crate::app::diagnosis::evidence::meetings::{ShiftSample, confirmed_shift, tightest};
 use crate::app::diagnosis::evidence::window::Window;
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, SETTLING_TIME};
 use crate::counter::cpu_set::CpuId;
@@ -117,7 +117,7 @@ fn first_shift<'a>(cpu: CpuId, course: &'a Course, pieces: &[&Piece]) -> Option<
     }
     let violating = || samples.iter().filter(|sample| sample.went_back());
     let (first, best) = (*violating().next()?, *tightest(violating())?);
-    let size = Size { bounds: best.shift, common: Some(level) };
+    let size = Size { bounds: best.shift.hull(confirmed_shift(samples)?), common: Some(level) };
     let mut fault = CounterFinding::new(cpu, Trouble::Shift { size }, Window { after: 0, by: first.at });
     let next = pieces.get(1).map(|next| course.samples[next.samples.start]);
     let is_back = pieces.last()?.level().is_some_and(|last| last.distance(level) == 0);
@@ -136,12 +136,8 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
         .fold(RealInterval::around(0.0, 0.0), RealInterval::hull);
     let is_step = |old: &ShiftSample, new: &ShiftSample| {
         let time = 2.0 * old.window().hull(new.window()).length() as f64;
-        // Members can move this much among themselves unnoticed, and a CPU that is apart from them then seems to.
-        let unnoticed =
-            if old.went_back() && new.went_back() { old.shift.width().min(new.shift.width()) } else { 0 };
-        old.gain_to(new)
-            .distance(Interval { low: (slopes.low * time) as i64, high: (slopes.high * time) as i64 })
-            > unnoticed
+        let by_drift = Interval { low: (slopes.low * time) as i64, high: (slopes.high * time) as i64 };
+        old.gain_to(new).distance(by_drift) > 0
     };
     // The last sample of a piece is one that the next piece contradicts.
     let last_old = sides[0].last()?;
@@ -162,12 +158,20 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
     ];
     let tight = [unless_wide(last_old, near[0]), unless_wide(&sides[1][first_new], near[1])];
     let edges = if is_step(&tight[0], &tight[1]) { tight } else { [*last_old, sides[1][first_new]] };
-    let bounds = edges[0].gain_to(&edges[1]);
+    let place = |piece: &Piece, side: usize| {
+        let edge = edges[side].shift;
+        piece.level().and(confirmed_shift(near[side])).map_or(edge, |confirmed| confirmed.hull(edge))
+    };
+    let (gain, bounds) = (edges[0].gain_to(&edges[1]), place(after, 1).plus(place(before, 0).reversed()));
+    // Members can move a little among themselves unnoticed, and a CPU that is apart from them then seems to.
+    if edges.iter().all(ShiftSample::went_back) && bounds.contains(0) {
+        return None;
+    }
     let by_levels =
-        after.level().zip(before.level()).and_then(|(new, old)| new.plus(old.reversed()).intersect(bounds));
+        after.level().zip(before.level()).and_then(|(new, old)| new.plus(old.reversed()).intersect(gain));
     let passages = after.samples.start - before.samples.end;
     let shape = if passages > 1 { StepShape::Gradual } else { StepShape::Sudden };
-    let kind = Trouble::Step { size: Size { bounds, common: by_levels.or(Some(bounds)) }, shape };
+    let kind = Trouble::Step { size: Size { bounds, common: by_levels.or(Some(gain)) }, shape };
     let fault = CounterFinding {
         is_settled: is_confirmed(sides[1]),
         ..CounterFinding::new(cpu, kind, edges[0].window().hull(edges[1].window()))
@@ -194,25 +198,31 @@ fn drift<'a>(
         .or(samples.iter().position(ShiftSample::went_back))?;
     let last = samples.iter().rposition(|sample| is_off(sample, after)).unwrap_or(first).max(first);
     let (slopes, ends) = mean_slope(&samples[first..=last]).or_else(|| mean_slope(samples))?;
+    // One of those two partners may have been a little off, so the bounds suit two others as well.
+    let mut others = samples[first..=last].to_vec();
+    others.retain(|sample| ends.iter().all(|end| end.partner != sample.partner));
+    let (other_slopes, other_ends) = mean_slope(&others).unwrap_or((slopes, ends));
     let onset = before.map(|before| course.samples[before.samples.end - 1]);
     let level_before =
         before.filter(|before| before.level().is_some()).map(|before| course.samples_of(before));
     let drift = Drift {
-        slopes,
+        slopes: slopes.hull(other_slopes),
         best: slopes,
-        measured: Window { after: ends[0].at, by: ends[1].at },
+        measured: Window { after: ends[0].at.min(other_ends[0].at), by: ends[1].at.max(other_ends[1].at) },
         has_onset: level_before.is_some_and(|level| is_confirmed(level) || !went_back(level)),
         may_be_step: levels < CONFIRMATIONS,
     };
-    // A drift may begin gently, while the samples still suit the level.
+    // A drift may begin gently, and goes unseen until it has outgrown the bounds of the level.
     let earliest_onset = |level: &[ShiftSample]| {
-        level[level.len().saturating_sub(2 * CONFIRMATIONS)]
-            .at
-            .max(level[level.len() - 1].at - LEDGER_TIME / 4)
+        let end = level[level.len() - 1].at;
+        let unseen_for = (2.0 * samples[first].shift.width() as f64 / slopes.least_size()) as Nanos;
+        let gentle_from = level[level.len().saturating_sub(2 * CONFIRMATIONS)].at.max(end - LEDGER_TIME / 4);
+        Some(gentle_from.min(end - unseen_for)).filter(|&time| time >= level[0].at)
     };
     let when = Window {
-        after: level_before.filter(|level| is_confirmed(level)).map_or(0, earliest_onset),
-        by: samples[first].window().by,
+        after: level_before.filter(|level| is_confirmed(level)).and_then(earliest_onset).unwrap_or(0),
+        // An earlier and slower drift may have brought it to the first point of this line.
+        by: samples[last.min(first + usize::from(before.is_some()))].window().by,
     };
     let mut fault = CounterFinding::new(cpu, Trouble::Drift(drift), when);
     let rest = after.filter(|after| after.level().is_some()).map(|after| course.samples_of(after));

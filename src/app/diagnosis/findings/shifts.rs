@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::comparison::{Comparison, Course};
 use super::pair_map::{AllPairs, PairEnd, PairMap};
 use super::pieces::Shape;
-use crate::app::diagnosis::evidence::meetings::{ShiftSample, tightest};
+use crate::app::diagnosis::evidence::meetings::{ShiftSample, confirmed_shift, tightest};
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION};
 use crate::counter::bounds::Bounds;
 use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::interval::{Interval, RealInterval};
+use crate::counter::interval::Interval;
 use crate::counter::methods::ShiftMethod;
 use crate::counter::pair_table::{Edge, PairTable};
 
@@ -97,7 +97,7 @@ impl PairViolations {
             reads: edge.reads,
         };
         let mut pairs: Vec<_> = table.edges().filter(|(_, edge)| edge.violations > 0).map(pair).collect();
-        pairs.sort_by_key(|pair| pair.worst);
+        tiny_sort::stable::sort_by_key(&mut pairs, |pair| pair.worst);
         pairs.truncate(WORST_PAIRS);
         pairs
     }
@@ -106,7 +106,7 @@ impl PairViolations {
 impl Shifts {
     /// For `tested`, and any CPU that was measured earlier.
     pub fn of(comparison: &Comparison, method: ShiftMethod, tested: &CpuSet, named: &CpuSet) -> Self {
-        // Where all shifts are constant, each CPU gains from all its pairs at once.
+        // Where all shifts are constant, the pairs outside the majority get bounds from their own meetings too.
         let is_steady = |course: &Course| {
             matches!(&course.pieces[..], [only] if only.level().is_some())
                 && 2 * course.samples.iter().filter(|sample| sample.went_back()).count()
@@ -132,10 +132,7 @@ impl Shifts {
                 }
                 Some(course) => {
                     let (trend, interval) = present(cpu, course, comparison).unzip();
-                    (
-                        trend.unwrap_or(ShiftTrend::Steady),
-                        joint.as_ref().and_then(|joint| joint.interval(cpu)).or(interval),
-                    )
+                    (trend.unwrap_or(ShiftTrend::Steady), interval)
                 }
             };
             let is_lost = [cpu, comparison.reference].iter().any(|&end| comparison.lost.contains(end));
@@ -209,30 +206,31 @@ fn drift_limit(samples: &[ShiftSample]) -> Option<f64> {
 fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(ShiftTrend, Interval)> {
     let (piece, last) = (course.pieces.last()?, course.samples.last()?);
     let (samples, recent) = (course.samples_of(piece), &comparison.meetings.tracks[cpu].recent);
+    let since = || recent.iter().rev().take_while(|met| met.at > last.at);
+    let may_have_moved = samples.len() < CONFIRMATIONS || since().any(ShiftSample::went_back);
     match piece.shape {
-        // It was on the move, and has met only other outsiders since.
-        Shape::Level(_)
-            if course.pieces.len() > 1
-                && samples.len() < CONFIRMATIONS
-                && recent.iter().rev().nth(CONFIRMATIONS - 1).is_some_and(|met| met.at > last.at) =>
-        {
-            None
-        }
+        // It has met only other outsiders since.
+        Shape::Level(_) if may_have_moved && since().count() > CONFIRMATIONS => None,
         Shape::Level(_) => {
-            let latest = &samples[samples.len().saturating_sub(CONFIRMATIONS)..];
-            // A move that only one partner has seen may be that partner's.
-            let is_sure = samples
-                .iter()
-                .any(|sample| sample.partner != last.partner || sample.partner == comparison.reference);
-            let before = course.samples[..piece.samples.start].last().filter(|_| !is_sure);
+            // Another partner than the reference may have moved a little unnoticed.
+            let direct = samples.iter().rev().filter(|sample| sample.partner == comparison.reference);
+            let by_reference = confirmed_shift(&direct.take(CONFIRMATIONS).copied().collect::<Vec<_>>());
+            let by_others = confirmed_shift(&samples[samples.len().saturating_sub(CONFIRMATIONS)..])?;
+            // A move that only one of them has seen may be its own.
+            let is_confirmed = samples.iter().any(|sample| sample.partner != last.partner);
+            let before = course.samples[..piece.samples.start].last().filter(|_| !is_confirmed);
             let trend = if course.pieces.len() == 1 { ShiftTrend::Steady } else { ShiftTrend::Stepped };
-            Some((trend, before.iter().fold(tightest(latest)?.shift, |all, sample| all.hull(sample.shift))))
+            let latest = before.map_or(by_others, |old| old.shift.hull(by_others));
+            // Those meetings may be older, so they stand alone only if the latest bear them out.
+            let with_latest =
+                |direct| if latest.hull(direct) == latest { direct } else { latest.hull(direct) };
+            Some((trend, by_reference.map_or(latest, with_latest)))
         }
         Shape::Line { slopes, levels } => {
             // Small steps may hide in a line, or make up all of a short one.
             let slopes = slopes.widened(slopes.width() / 2.0 + DRIFT_VARIATION * slopes.largest_size());
             let slopes =
-                if levels > 2 * CONFIRMATIONS { slopes } else { slopes.hull(RealInterval::around(0.0, 0.0)) };
+                if levels > 2 * CONFIRMATIONS { slopes } else { slopes.widened(slopes.least_size()) };
             let heard_at = recent.back().map_or(last.at, |latest| latest.at);
             let [low, high] =
                 [slopes.low, slopes.high].map(|slope| (slope * (heard_at - last.at) as f64) as i64);

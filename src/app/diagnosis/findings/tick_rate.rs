@@ -54,7 +54,9 @@ pub fn rate(
     // No line confirms a rate where the system clock is unfit to give one. Then the nominal rate may be the right one.
     let nominal =
         diagnosis.run.nominal_hz.filter(|_| by_line.is_none()).map(|hz| (hz / 1e9 - rate.value).abs());
-    let hidden = cpu.map_or(nominal.unwrap_or(0.0), |cpu| diagnosis.own[&cpu].hidden_rate_error);
+    let hidden = cpu.map_or(nominal.unwrap_or(0.0), |cpu| {
+        diagnosis.own[&cpu].rates.map_or(0.0, |rates| rates.width() / 2.0)
+    });
     // Ticks may have been counted at the rate before a change, or after it.
     let spread =
         faults.iter().filter(|fault| cpu.is_some_and(|cpu| fault.movers.contains(cpu))).map(|fault| {

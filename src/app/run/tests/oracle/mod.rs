@@ -176,5 +176,9 @@ fn the_hard_machines_get_no_false_statement() {
     let checks = files("check")
         .map(|scenario| examine(&scenario, Plan::Check { duration: scenario.duration }, Scope::Everything));
     let shifts = files("shift").map(|scenario| examine(&scenario, SHIFT, Scope::Shift));
-    assert_none_wrong(checks.chain(shifts).filter_map(Result::err));
+    let watches = files("watch").map(|scenario| {
+        let plan = Plan::Watch { duration: Some(scenario.duration), period: WATCH_PERIOD };
+        examine(&scenario, plan, Scope::Everything)
+    });
+    assert_none_wrong(checks.chain(shifts).chain(watches).filter_map(Result::err));
 }
