@@ -132,6 +132,9 @@ fn a_process_that_ends_meanwhile_gets_a_report_and_one_that_is_gone_an_error() {
     drop(running);
     assert_eq!(Run::after(watcher).report()["reads"]["ended"], true);
     run(&format!("reads --pid {pid}")).assert_refused(64, "there is no process");
+    if emulator::words_to_start("").len() > 1 {
+        return skip::say_skipped("under qemu-user, `posix_spawn` cannot report that a program is missing");
+    }
     run("reads -- /no/such/program").assert_refused(64, "cannot run");
 }
 
