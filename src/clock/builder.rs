@@ -35,7 +35,8 @@ impl Builder {
     /// The time to spend. More gives a truer rate, and a better chance on a busy machine.
     ///
     /// The default is 25 ms, and 0.25 ms more for each CPU above 64. Where other work keeps the checking threads
-    /// from running, waiting for them can add some tens of milliseconds.
+    /// from running, waiting for them can add some tens of milliseconds. On a slow clocksource such as `hpet`, a default
+    /// budget that gives too little evidence is followed by a second try of 500 ms.
     pub fn time_budget(self, budget: Duration) -> Self {
         Self(ClockOptions { budget: Some(saturating_nanos(budget)), ..self.0 })
     }

@@ -9,12 +9,13 @@ use super::options::{CheckOptions, ClockOptions, Examined};
 use super::show;
 use crate::counter::calibration::{self, Estimate, FIT_SAMPLES, FIT_SLOT};
 use crate::counter::check::{CounterCheck, Deadlines, Failure, PairPlan, ShiftBound};
+use crate::counter::clocksource::Clocksource;
 use crate::counter::cpu_set::{CpuId, CpuSet, MAX_CPUS};
 use crate::counter::methods::{DEFAULT_MIN_LOOPS, ShiftMethod};
 use crate::counter::observation::CrossTimestamp;
 use crate::counter::probe::cpus::{ProbedCpus, RealCpus};
 use crate::counter::proof::Inconsistency;
-use crate::counter::sys::{affinity, counter};
+use crate::counter::sys::{affinity, clocksource, counter};
 use crate::counter::units::{MICROSECOND, MILLISECOND, Nanos, SECOND, Ticks};
 
 /// A quarter of the usual number of probes gives nearly the same bound.
@@ -27,6 +28,8 @@ const HURRY_AFTER_PERCENT: Nanos = 20;
 const GIVE_UP_AFTER_PERCENT: Nanos = 70;
 const CLOSING_AFTER_PERCENT: Nanos = 85;
 const CLOSING_PERCENT: Nanos = 40;
+/// For a second try, after the usual budget has given too little evidence.
+const SECOND_BUDGET: Nanos = 500 * MILLISECOND;
 
 /// How long to wait for the one worker to check its counter. A CPU quota stalls a process for up to 100 ms.
 const PATIENCE: Nanos = 120 * MILLISECOND;
@@ -58,7 +61,26 @@ pub fn real_cpus(cpus: Option<CpuSet>) -> Result<RealCpus, Error> {
 
 /// Checks and calibrates the counter for a new clock.
 pub fn examine(options: &ClockOptions) -> Result<Examined, Error> {
-    examine_on(options, real_cpus(options.cpus.clone())?)
+    with_second_try(options, clocksource::current, |options| {
+        examine_on(options, real_cpus(options.cpus.clone())?)
+    })
+}
+
+/// Falling back costs most where the kernel does not use the counter, and a slow system clock also slows the check.
+fn with_second_try<T>(
+    options: &ClockOptions,
+    clocksource: impl FnOnce() -> Option<Clocksource>,
+    examine: impl Fn(&ClockOptions) -> Result<T, Error>,
+) -> Result<T, Error> {
+    match examine(options) {
+        Err(Error::TooLittleEvidence { .. })
+            if options.budget.is_none()
+                && clocksource().is_some_and(|source| !source.is_made_from_counter()) =>
+        {
+            examine(&ClockOptions { budget: Some(SECOND_BUDGET), ..options.clone() })
+        }
+        first => first,
+    }
 }
 
 pub fn examine_on(options: &ClockOptions, cpus: impl ProbedCpus) -> Result<Examined, Error> {
@@ -195,5 +217,26 @@ fn what_was_seen(found: &Inconsistency) -> String {
         Inconsistency::WentBack(cpus) => format!("on {} it went back", cpus.phrase()),
         Inconsistency::Unsteady(cpus) => format!("on {} it jumped, or changed its rate", cpus.phrase()),
         Inconsistency::ShiftsMoved => "the shift between CPUs is not constant".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_lack_of_evidence_on_a_slow_clocksource_gets_more_time_than_usual() {
+        let is_mended = |source: Clocksource, budget, error: Error| {
+            let examine = |options: &ClockOptions| {
+                if options.budget_for(2) >= SECOND_BUDGET { Ok(()) } else { Err(error.clone()) }
+            };
+            with_second_try(&ClockOptions { budget, ..ClockOptions::default() }, || Some(source), examine)
+                .is_ok()
+        };
+        let lacking = || Error::lacking(String::new());
+        assert!(is_mended(Clocksource::Hpet, None, lacking()));
+        assert!(!is_mended(Clocksource::Tsc, None, lacking()));
+        assert!(!is_mended(Clocksource::Hpet, Some(MILLISECOND), lacking()));
+        assert!(!is_mended(Clocksource::Hpet, None, Error::Inconsistent { why: String::new() }));
     }
 }
