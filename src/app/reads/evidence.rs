@@ -283,6 +283,13 @@ impl ReadsEvidence {
         }
         let for_gap = |gap: f64| slice.length as f64 / gap / hits.len() as f64;
         let (low, high) = (for_gap(mean(&gaps).max(wait_for_first)), for_gap(mean(&gaps) - hit));
+        // It reads only while it runs, so the hits can stand for no more than each waking and all its CPU time.
+        let most = match slice.context_switches {
+            // It never left its CPU, or the kernel keeps no count.
+            0 => high,
+            wakings => wakings as f64 + high * slice.cpu_time as f64 / slice.length as f64,
+        };
+        let (low, high) = (low.min(most), high.min(most));
         let was_preempted = is_dense(&gaps[..gaps.len().saturating_sub(STRAY_GAPS)])
             && slice.samples_in_reads >= FEWEST_TO_OVERRULE
             && slice.samples_in_reads as f64 > OVERRULING_FACTOR * high * samples_for_each;

@@ -12,6 +12,8 @@ const DRAWN_FROM_IDLE: usize = 4;
 pub const MOST_THREADS: usize = BUSIEST + DRAWN_FROM_ACTIVE + DRAWN_FROM_IDLE;
 /// Enough gaps between hits to tell how close they are.
 pub const FEWEST_HITS: u32 = 16;
+/// A thread that has been quiet will hardly use its allowance, but may wake once to read many times, as a compiler's does.
+const HITS_FOR_A_RARE_BURST: u32 = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Thread {
@@ -47,7 +49,7 @@ pub fn choose(mut threads: Vec<Thread>, hits: u32, random: &mut fastrand::Rng) -
     let least = (hits / chosen.len().max(1) as u32).max(FEWEST_HITS);
     let choice = |&(Thread { pid, tid, hits: last, .. }, weight): &(Thread, f64)| {
         // The next round may be four times as long.
-        let wanted = last.map_or(hits / wanting, |last| (5 * last).min(hits));
+        let wanted = last.map_or(hits / wanting, |last| (5 * last).max(HITS_FOR_A_RARE_BURST).min(hits));
         Choice { pid, tid, weight, allowed_hits: wanted.max(least) }
     };
     chosen.iter().map(choice).collect()

@@ -115,6 +115,15 @@ fn a_thread_that_mostly_sleeps_is_counted_by_its_wakings_and_not_by_its_samples(
 }
 
 #[test]
+fn one_waking_that_uses_up_the_hits_is_not_taken_for_a_steady_rate() {
+    let mut slice = slice(1e4, 1e5);
+    let (hits, last) = (slice.hits.iter().flatten().count(), slice.disarmed_at.unwrap());
+    (slice.cpu_time, slice.context_switches, slice.samples_in_reads) = (last, 1, 0);
+    let found = section(&slice).clocks[0].calls_per_s * LENGTH as f64 / 1e9;
+    assert!((1.0..2.2).contains(&(found / hits as f64)), "{found} for {hits}");
+}
+
+#[test]
 fn a_rate_that_rests_on_few_samples_is_not_yet_precise() {
     let after = |rounds| {
         let mut seen = ReadsEvidence::new(Costs([(REALTIME, (COST, Path::Vdso))].into()), OVERHEAD);
