@@ -322,8 +322,9 @@ impl OwnCourse {
         let span = Span::new(first, last, true, 0.0)?;
         let is_quiet = !self.changes.iter().any(|own| own.fault.when.overlaps(change.fault.when));
         let gain = span.gain_until(&span, self.rates?).largest_size();
-        // A significant change is reported on this evidence alone, and a step of this counter may have cancelled most of it.
-        let margin = if change.is_significant { 10.0 } else { 3.0 };
+        // A significant step is reported on this evidence alone, and a step of this counter may have cancelled most of it.
+        let is_step = matches!(change.fault.kind, Trouble::Step { .. });
+        let margin = if change.is_significant && is_step { 10.0 } else { 3.0 };
         Some(covers && is_quiet && !self.has_gone_back && margin * gain < least_gain)
     }
 }
