@@ -25,8 +25,9 @@ use crate::app::run::snapshot::Snapshot;
 use crate::counter::sys::affinity;
 use crate::counter::units::{Nanos, SECOND};
 
-/// A running process is watched for the first time, and on to the second while there are too few samples.
-const USUAL_DURATIONS: (Nanos, Nanos) = (3 * SECOND, 10 * SECOND);
+/// By default a running process is watched for this long, and then until its rates are precise.
+const SHORTEST_DEFAULT_DURATION: Nanos = 3 * SECOND;
+const LONGEST_DEFAULT_DURATION: Nanos = 10 * SECOND;
 /// Batches of each clock: enough for a median.
 const COST_TURNS: u32 = 64;
 
@@ -71,7 +72,7 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
     let mut program = process::name(pid).unwrap_or_default();
     let target = Target { pid, with_children: command.is_some() };
     let ends_when_precise = args.duration.is_none() && args.pid.is_some() && !args.live;
-    let duration = args.duration.or(ends_when_precise.then_some(USUAL_DURATIONS.1));
+    let duration = args.duration.or(ends_when_precise.then_some(LONGEST_DEFAULT_DURATION));
     let mut screen = args.live.then(|| LiveScreen::open(common.output.look())).transpose()?;
     let mut has_exited = false;
     let watched = probe.watch(target, duration, &mut |probe| {
@@ -81,8 +82,9 @@ pub fn run(args: &Args, common: &Common) -> anyhow::Result<Verdict> {
         let section = || ReadsSection::of(pid, &program, false, &probe.evidence, &probe.shortfalls);
         let is_wanted =
             screen.as_mut().is_none_or(|screen| screen.tend(probe.evidence.rounds, section).unwrap_or(false));
-        let is_done =
-            ends_when_precise && probe.evidence.duration >= USUAL_DURATIONS.0 && probe.evidence.is_precise();
+        let is_done = ends_when_precise
+            && probe.evidence.duration >= SHORTEST_DEFAULT_DURATION
+            && probe.evidence.is_precise();
         is_wanted && !is_done && !has_exited && interrupt.signal().is_none()
     });
     drop(screen);

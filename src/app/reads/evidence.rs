@@ -23,7 +23,7 @@ const MOST_TIME_IN_HITS: f64 = 0.7;
 const HITS_IN_A_PAUSE: f64 = 20.0;
 /// The same for a thread that mostly sleeps. With the usual timer slack, no sleep is shorter.
 const HITS_IN_A_SLEEP: f64 = 6.0;
-/// A gap under this share of its mean sleep is an interrupt within a burst.
+/// A gap under this share of a thread's mean sleep is taken for an interrupt, and ends no burst.
 const SHORTEST_SLEEP_SHARE: f64 = 0.05;
 /// A burst is long if it has more reads than this.
 const LONG_BURST: usize = 20;
@@ -38,8 +38,8 @@ const OVERRULING_FACTOR: f64 = 3.0;
 const COST_ERROR: f64 = 0.2;
 /// The same for a bare read of the counter, which other instructions can overlap.
 const RAW_COST_ERROR: f64 = 1.0;
-/// A count is precise if chance moves it by about this share.
-const PRECISE: f64 = 0.06;
+/// A count is precise if its standard error is at most this share of it.
+const LARGEST_PRECISE_ERROR: f64 = 0.06;
 /// Where the truth may lie, from the low count to the high one.
 const PLACES: [f64; 5] = [0.0, 0.25, 0.5, 0.75, 1.0];
 /// How likely each is before any sample: for a thread that never waits, one that spins on the counter, and any other.
@@ -319,7 +319,7 @@ impl ReadsEvidence {
         let count = |reads: &Reads| reads.low + reads.sampled;
         let all: f64 = by_clock.values().map(count).sum();
         let mut main = by_clock.values().filter(|reads| 10.0 * count(reads) >= all);
-        main.all(|reads| reads.variance.sqrt() <= PRECISE * count(reads))
+        main.all(|reads| reads.variance.sqrt() <= LARGEST_PRECISE_ERROR * count(reads))
     }
 
     /// The CPUs that the program has kept busy, or one if that is less.

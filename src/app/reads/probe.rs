@@ -22,7 +22,7 @@ const SHARE_IN_ALL: f64 = 0.016;
 /// Rounds begin short, in case the program is costly to watch or soon over, and grow from there.
 const SHORTEST_ROUND: Nanos = 30 * MILLISECOND;
 const LONGEST_ROUND: Nanos = 500 * MILLISECOND;
-/// For a few threads that mostly sleep. It earns the hits to see a long burst whole.
+/// For a few threads that mostly sleep. A longer round allows more hits, so that a long burst is seen whole.
 const LONGEST_IDLE_ROUND: Nanos = 1_000 * MILLISECOND;
 /// The hits that a round allows however short it is, and however cheap they are.
 const HITS_IN_A_ROUND: (f64, f64) = (64.0, 3_200.0);

@@ -12,7 +12,7 @@ const DRAWN_FROM_IDLE: usize = 4;
 pub const MOST_THREADS: usize = BUSIEST + DRAWN_FROM_ACTIVE + DRAWN_FROM_IDLE;
 /// Enough gaps between hits to tell how close they are.
 pub const FEWEST_HITS: u32 = 16;
-/// A thread that has been quiet will hardly use its allowance, but may wake once to read many times, as a compiler's does.
+/// Allowed to a thread that has been quiet. It may wake once and read many times, as a JIT compiler's thread does.
 const HITS_FOR_A_RARE_BURST: u32 = 256;
 
 #[derive(Clone, Copy, Debug)]

@@ -32,7 +32,7 @@ pub fn read() -> CpuReading {
     }
 }
 
-/// Gives the counter, and what `look_up` makes of the CPU's number. `None` if that is, or if the thread moved meanwhile.
+/// Gives the counter, and what `look_up` makes of the CPU's number. `None` if `look_up` gives none, or the thread moved.
 ///
 /// Loads in `look_up` cost nothing, since they run while the processor is busy with the counter.
 #[inline(always)]

@@ -15,13 +15,13 @@ use crate::counter::units::Nanos;
 /// What is known of some CPUs before they are compared. It bears on which are measured against, and proves nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
-    /// Their counters do not count time. They are not compared.
+    /// Their counters do not count time, or keep glitching while others do not. They are not compared.
     pub unfit: CpuSet,
     /// They have gone back, or have moved against a system clock that another CPU kept with. They do not vote.
     pub suspects: CpuSet,
     /// They have gone back, so an isolated violation with one of them may be its glitch.
     pub went_back: CpuSet,
-    /// If all do so again and again, the ticks by which any reading may be wrong. If only some do, they are unfit.
+    /// If all CPUs keep glitching, the ticks by which any reading may be wrong. Otherwise zero.
     pub glitch_size: i64,
     /// They run far from the nominal frequency, and so lose a tie.
     pub off_nominal: CpuSet,
