@@ -52,7 +52,7 @@ fn main() {
 }
 
 fn print_ratio(title: &str, rounds: &[Vec<f64>], ours: usize, theirs: usize) {
-    println!("  {title}: {:.2}", median(rounds.iter().map(|round| round[ours] / round[theirs])));
+    println!("  {title}: {:.3}", median(rounds.iter().map(|round| round[ours] / round[theirs])));
 }
 
 fn own_clocks() {
@@ -103,7 +103,8 @@ fn global_clocks(threads: usize) {
 fn reads_at_rates() {
     /// A read that takes longer was interrupted. It counts towards the percentile, but not the mean.
     const INTERRUPTED_NANOS: f64 = 10_000.0;
-    const ROUNDS: usize = 40;
+    /// Each reader reads at least five times in its turn. With fewer turns, the slowest rate gives mostly noise.
+    const TURNS: usize = 200;
     let Some(hz) = Clock::new().calibration().map(|calibration| calibration.hz()) else { return };
     let readers: [fn(); 6] = [
         || (),
@@ -130,14 +131,16 @@ One read at a time. Over std's: the middle half, and the mean. Then p99.9 in ns,
     let sleeps = [100, 1_000, 10_000].map(|rate| ("sleep", &thread::sleep as &dyn Fn(Duration), rate));
     for (name, idle, rate) in spins.into_iter().chain(sleeps) {
         let (pause, mut times) = (Duration::from_secs(1) / rate, [(); 6].map(|()| Vec::new()));
-        for _ in 0..ROUNDS {
+        for _ in 0..TURNS {
             for (read, times) in readers.iter().zip(&mut times) {
-                times.extend((0..(rate / 200).clamp(5, 20_000)).map(|_| {
+                let turn = (0..=(rate / 1000).clamp(5, 4_000)).map(|_| {
                     idle(pause);
                     let (read, start) = (black_box(*read), counter::read_ordered());
                     read();
                     (counter::read_ordered() - start) as f64 / hz * 1e9
-                }));
+                });
+                // The first comes after the others' turns, and so not at this rate.
+                times.extend(turn.skip(1));
             }
         }
         let figures = times.map(|mut times| {

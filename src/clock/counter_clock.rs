@@ -135,14 +135,14 @@ impl CounterClock {
     /// The quick path.
     #[inline(always)]
     pub fn try_counter(&self, order: Order, hardware: impl Hardware) -> Option<Nanos> {
-        self.try_counter_plus(|| 0, order, hardware)
+        self.try_counter_on_scale(Some, order, hardware)
     }
 
-    /// The quick path with an offset, which costs nothing if it is found and added before the counter is read.
+    /// The quick path on another scale. `convert` is given the projection's start, which it has before the counter is read.
     #[inline(always)]
-    pub fn try_counter_plus(
+    pub fn try_counter_on_scale(
         &self,
-        offset: impl FnOnce() -> Nanos,
+        convert: impl FnOnce(Nanos) -> Option<Nanos>,
         order: Order,
         hardware: impl Hardware,
     ) -> Option<Nanos> {
@@ -152,7 +152,9 @@ impl CounterClock {
                 hardware.counter_beside(
                     order,
                     #[inline(always)]
-                    |cpu| Some(self.timeline.window_in(start, cpu)?.plus(offset())),
+                    |cpu| Some(self.timeline.window_in(start, cpu)?.starting_at(convert(start)?)),
+                    #[inline(always)]
+                    |projection, ticks| projection.at(ticks),
                 )
             },
         )

@@ -31,11 +31,16 @@ pub trait Hardware: Copy {
         self.system(SystemClock::Realtime).try_into().ok().map(Duration::from_nanos)
     }
 
-    /// The counter, and what `look_up` makes of the CPU's number.
+    /// What `convert` makes of the counter, with what `look_up` found for its CPU.
     #[inline(always)]
-    fn counter_beside<T>(self, _: Order, look_up: impl FnOnce(u32) -> Option<T>) -> Option<(Ticks, T)> {
+    fn counter_beside<T>(
+        self,
+        _: Order,
+        look_up: impl FnOnce(u32) -> Option<T>,
+        convert: impl FnOnce(T, Ticks) -> Option<Nanos>,
+    ) -> Option<Nanos> {
         let CpuReading { ticks, cpu } = self.counter();
-        Some((ticks, look_up(cpu)?))
+        convert(look_up(cpu)?, ticks)
     }
 
     #[inline(always)]
@@ -58,8 +63,13 @@ impl Hardware for RealHardware {
     }
 
     #[inline(always)]
-    fn counter_beside<T>(self, order: Order, look_up: impl FnOnce(u32) -> Option<T>) -> Option<(Ticks, T)> {
-        cpu_counter::read_beside(order, look_up)
+    fn counter_beside<T>(
+        self,
+        order: Order,
+        look_up: impl FnOnce(u32) -> Option<T>,
+        convert: impl FnOnce(T, Ticks) -> Option<Nanos>,
+    ) -> Option<Nanos> {
+        cpu_counter::read_beside(order, look_up, convert)
     }
 
     #[inline(always)]

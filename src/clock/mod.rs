@@ -46,11 +46,12 @@ pub use health::Health;
 use self::check_result::Error;
 use self::counter_clock::CounterClock;
 use self::hardware::{Hardware, Order, RealHardware, WithoutCounter};
+use self::timeline::BEYOND_ANY_READING;
 use self::wall::RecentSecond;
 use crate::counter::sys::atomic::AtomicBool;
 use crate::counter::sys::atomic::Ordering::Relaxed;
 use crate::counter::sys::{clocks, counter};
-use crate::counter::units::Nanos;
+use crate::counter::units::{Nanos, SECOND};
 
 /// `CLOCK_MONOTONIC`, read from the processor's counter wherever that is safe and cheaper.
 ///
@@ -195,8 +196,9 @@ impl Clock {
     /// [`wall_time`](Self::wall_time) in nanoseconds since the Unix epoch.
     #[inline(always)]
     pub fn wall_nanos(&self) -> i64 {
-        let (shared, offset) = (self.shared(), || self.shared().counter.wall.latest());
-        let now = shared.counter.try_counter_plus(offset, Order::AfterLoads, RealHardware);
+        let shared = self.shared();
+        let to_unix_time = |start: Nanos| Some(start.wrapping_add(shared.counter.wall.latest()));
+        let now = shared.counter.try_counter_on_scale(to_unix_time, Order::AfterLoads, RealHardware);
         now.unwrap_or_else(|| shared.wall_nanos_slowly())
     }
 
@@ -290,18 +292,22 @@ impl Shared {
     #[inline(always)]
     fn wall_time(&self, hardware: impl Hardware) -> SystemTime {
         let (wall, mut second) = (&self.counter.wall, RecentSecond::default());
-        let offset = || {
+        let into_second = |start: Nanos| {
             second = wall.recent_second();
-            wall.latest().wrapping_sub(second.start())
+            let nanos = start.wrapping_add(wall.latest()).wrapping_sub(second.start());
+            // Decided before the counter is read, so that the next ordered read does not wait for it.
+            (0..SECOND - BEYOND_ANY_READING).contains(&nanos).then_some(nanos)
         };
-        let nanos = self.counter.try_counter_plus(offset, Order::AfterLoads, hardware);
+        let nanos = self.counter.try_counter_on_scale(into_second, Order::AfterLoads, hardware);
         match nanos.and_then(|nanos| second.unix_time_after(nanos)) {
             Some(time) => SystemTime::UNIX_EPOCH + time,
             None => self.wall_time_slowly(hardware),
         }
     }
 
-    #[inline(always)]
+    /// Inlined, it would share its call into std with the quick path, which would have to jump there.
+    #[cold]
+    #[inline(never)]
     fn wall_time_slowly(&self, hardware: impl Hardware) -> SystemTime {
         match self.system_unix_time(hardware) {
             Some(time) => SystemTime::UNIX_EPOCH + time,
@@ -325,7 +331,7 @@ impl Shared {
     #[cold]
     #[inline(never)]
     fn by_anchor<T>(&self, convert: fn(&Anchor, Instant) -> T, hardware: impl Hardware) -> T {
-        let now = Instant(self.now_slowly(hardware));
+        let now = self.now_by(Order::AfterLoads, hardware);
         convert(&self.anchor_at(now, hardware), now)
     }
 

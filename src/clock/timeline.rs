@@ -16,13 +16,15 @@
 use super::bracket::{CpuBracket, TickLength};
 use crate::counter::sys::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::counter::sys::atomic::{AtomicI64, AtomicU64, fence};
-use crate::counter::sys::cpu_reading::CpuReading;
+use crate::counter::sys::cpu_reading::{CpuReading, as_written};
 use crate::counter::units::{MILLISECOND, Nanos, Ticks, elapsed};
 
 /// The longest that a projection lasts. It bounds what a fault can do unnoticed.
 pub const WINDOW: Nanos = MILLISECOND;
 /// The fraction bits of a projection's rate: as many as leave a whole window's product within 64 bits.
 const SHIFT: u32 = 43;
+/// More than any product can add to a projection's start. Where the compiler sees that, it leaves out later checks.
+pub const BEYOND_ANY_READING: Nanos = 1 << (u64::BITS - SHIFT);
 /// Other CPUs' readings may have been this far ahead of what the CPU that closes the timeline measures.
 const FLOOR_MARGIN: Nanos = 200;
 /// The state has room for times up to here, which is 146 years after boot.
@@ -59,23 +61,24 @@ impl Projection {
         Self { raw_start: raw.system.saturating_add(since_bracket), raw_length, ..self }
     }
 
-    /// The same line, with `offset` added to each time.
+    /// The same line, on a scale on which it begins at `start`.
     #[inline(always)]
-    pub fn plus(self, offset: Nanos) -> Self {
-        Self { start: self.start.wrapping_add(offset), ..self }
+    pub fn starting_at(self, start: Nanos) -> Self {
+        Self { start, ..self }
     }
 
     /// One unsigned comparison refuses a counter that went back, one that leapt, and a projection that has ended.
     #[inline(always)]
     pub fn at(&self, ticks: Ticks) -> Option<Nanos> {
         // x86 gives the count in two halves, and the time need not wait for them to be joined.
-        let passed = (ticks as u32).wrapping_sub(self.first_tick as u32);
-        (ticks.wrapping_sub(self.first_tick) < self.length_ticks).then(|| self.after(passed.into()))
+        let low_half = as_written(ticks & u64::from(u32::MAX)) as u32;
+        let time = self.after(low_half.wrapping_sub(self.first_tick as u32).into());
+        (ticks.wrapping_sub(self.first_tick) < self.length_ticks).then_some(time)
     }
 
     #[inline(always)]
     fn after(&self, ticks: u64) -> Nanos {
-        self.start.wrapping_add((ticks.wrapping_mul(self.mult) >> SHIFT) as Nanos)
+        self.start.wrapping_add((as_written(ticks.wrapping_mul(self.mult)) >> SHIFT) as Nanos)
     }
 
     /// As [`at`](Self::at), and as far again past the end, where readers may have used the projection just now.
@@ -175,15 +178,14 @@ pub struct Timeline<const CPUS: usize> {
 impl<const CPUS: usize> Timeline<CPUS> {
     /// The time, if the counter is within its CPU's window. A timeline that is not open reads no counter.
     ///
-    /// `read` is given the projection's start. It calls [`window_in`](Self::window_in), and then reads the counter.
+    /// `read` is given the projection's start. It calls [`window_in`](Self::window_in), and then converts the counter.
     #[inline(always)]
-    pub fn try_counter(&self, read: impl FnOnce(Nanos) -> Option<(Ticks, Projection)>) -> Option<Nanos> {
+    pub fn try_counter(&self, read: impl FnOnce(Nanos) -> Option<Nanos>) -> Option<Nanos> {
         let start = self.state.load(Acquire);
         if start <= 0 {
             return None;
         }
-        let (ticks, projection) = read(start)?;
-        let now = projection.at(ticks)?;
+        let now = read(start)?;
         self.is_still(start).then_some(now)
     }
 

@@ -72,8 +72,9 @@ impl WallOffset {
             offset =
                 self.offset.compare_exchange(offset, measured, Relaxed, Relaxed).err().unwrap_or(measured);
         }
-        self.second.store((tick.wrapping_add(offset) / SECOND) as u32, Relaxed);
-        self.good_until.store(instant.clamp(tick, tick + LONGEST_AGE) + LONGEST_AGE, Release);
+        let now = instant.clamp(tick, tick + LONGEST_AGE);
+        self.second.store((now.wrapping_add(offset) / SECOND) as u32, Relaxed);
+        self.good_until.store(now + LONGEST_AGE, Release);
         offset
     }
 }

@@ -142,10 +142,7 @@ impl Machine {
     }
 
     fn try_counter(&self, cpu: u32, ticks: impl Fn() -> u64) -> Option<i64> {
-        self.timeline.try_counter(|start| {
-            let window = self.timeline.window_in(start, cpu)?;
-            Some((ticks(), window))
-        })
+        self.timeline.try_counter(|start| self.timeline.window_in(start, cpu)?.at(ticks()))
     }
 
     fn now(&self, cpu: u32) -> i64 {

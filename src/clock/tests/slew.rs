@@ -100,6 +100,22 @@ fn wall_time_goes_back_only_when_the_clock_is_set() {
 }
 
 #[test]
+fn wall_time_from_the_counter_is_the_systems_across_the_end_of_a_second() {
+    for mut run in Run::both() {
+        let wall_now = |run: &Run| run.machine.time() + run.machine.wall_offset.get();
+        run.machine.sleep(2 * SECOND - wall_now(&run) % SECOND - 10 * MILLISECOND);
+        run.read_busily(5 * MILLISECOND);
+        let first_second = wall_now(&run) / SECOND;
+        run.busily(10 * MILLISECOND, &mut |run: &mut Run| {
+            let (before, walls, after) = (wall_now(run), wall_times(run), wall_now(run));
+            assert!(walls.iter().all(|wall| (before - 50..=after + 50).contains(wall)), "{before} {walls:?}");
+        });
+        run.assert_on_counter();
+        assert_eq!(wall_now(&run) / SECOND, first_second + 1);
+    }
+}
+
+#[test]
 fn a_stamp_has_the_same_wall_time_however_late_it_is_converted() {
     for mut run in Run::both() {
         run.machine.slew(100.0);

@@ -26,34 +26,37 @@ pub fn prepare() {
 /// After all earlier loads, as the kernel's own read for `clock_gettime` is.
 #[inline(always)]
 pub fn read() -> CpuReading {
-    match read_beside(Order::AfterLoads, Some) {
-        Some((ticks, cpu)) => CpuReading { ticks, cpu },
-        None => CpuReading { ticks: counter::read_ordered(), cpu: UNKNOWN_CPU },
-    }
+    read_beside(Order::AfterLoads, Some, |cpu, ticks| Some(CpuReading { ticks, cpu }))
+        .unwrap_or_else(|| CpuReading { ticks: counter::read_ordered(), cpu: UNKNOWN_CPU })
 }
 
-/// Gives the counter, and what `look_up` makes of the CPU's number. `None` if `look_up` gives none, or the thread moved.
+/// What `convert` makes of the counter, with what `look_up` found for its CPU. `None` also if the thread moved.
 ///
-/// Loads in `look_up` cost nothing, since they run while the processor is busy with the counter.
+/// Loads in `look_up` cost nothing, since they run while the processor is busy with the counter. The next ordered read
+/// waits for `convert`, so that starts before any check.
 #[inline(always)]
-pub fn read_beside<T>(order: Order, look_up: impl FnOnce(CpuId) -> Option<T>) -> Option<(Ticks, T)> {
+pub fn read_beside<T, R>(
+    order: Order,
+    look_up: impl FnOnce(CpuId) -> Option<T>,
+    convert: impl FnOnce(T, Ticks) -> Option<R>,
+) -> Option<R> {
     if order == Order::AfterLoads {
         counter::wait_for_earlier_loads();
     }
     let Some(area) = CpuNumber::find() else {
         let CpuReading { ticks, cpu } = read_without_cpu_number();
-        return Some((ticks, look_up(cpu)?));
+        return convert(look_up(cpu)?, ticks);
     };
     let cpu = area.read();
-    let (found, ticks) = (look_up(cpu)?, counter::read());
+    let result = convert(look_up(cpu)?, counter::read())?;
     if order == Order::Relaxed {
-        return Some((ticks, found));
+        return Some(result);
     }
     // On x86, a later load that runs ahead of the read is done again if its cache line changes meanwhile.
     if !cfg!(target_arch = "x86_64") {
         counter::wait_for_earlier_instructions();
     }
-    (area.read() == cpu).then_some((ticks, found))
+    (area.read() == cpu).then_some(result)
 }
 
 /// On x86, `rdtscp` gives the number by itself.
@@ -103,7 +106,7 @@ mod tests {
             for cpu in affinity::allowed().unwrap().iter() {
                 assert!(affinity::pin(cpu));
                 let is_told = CpuNumber::find().is_some() || read_without_cpu_number().cpu != UNKNOWN_CPU;
-                let told = [read().cpu, read_beside(Order::Relaxed, Some).unwrap().1];
+                let told = [read().cpu, read_beside(Order::Relaxed, Some, |cpu, _| Some(cpu)).unwrap()];
                 assert_eq!(told, [if is_told { cpu } else { UNKNOWN_CPU }; 2]);
             }
         };

@@ -17,3 +17,15 @@ pub enum Order {
     /// The processor may take the reading early or late.
     Relaxed,
 }
+
+/// Has the compiler work out `value` here and as written. Unlike `black_box`, it costs no instruction.
+#[inline(always)]
+#[allow(unsafe_code, unused_mut)]
+pub fn as_written(mut value: u64) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it holds no instruction.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) value, options(nomem, nostack, preserves_flags));
+    }
+    value
+}

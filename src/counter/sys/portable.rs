@@ -56,7 +56,7 @@ pub mod cpu_counter {
         unreachable!("no clock compares a counter that is not readable")
     }
 
-    pub fn read_beside<T>(_: Order, _: impl FnOnce(u32) -> Option<T>) -> Option<(u64, T)> {
+    pub fn read_beside<T, R>(_: Order, _: impl FnOnce(u32) -> Option<T>, _: impl FnOnce(T, u64) -> Option<R>) -> Option<R> {
         None
     }
 }
