@@ -1,5 +1,7 @@
 //! The tightest bounds that the evidence proves: shortest paths over the measured pairs.
 
+use std::cell::OnceCell;
+
 use super::cpu_set::{CpuId, CpuSet};
 use super::interval::Interval;
 use super::pair_table::PairTable;
@@ -24,17 +26,13 @@ pub struct EvidenceThreshold {
 #[derive(Clone, Debug)]
 pub struct Bounds {
     cpus: CpuSet,
-    paths: Paths,
+    graph: Graph,
+    /// Shifts that suit every edge.
+    rough: Vec<i64>,
+    /// Every shortest path, row by row. That takes cubic time, so it waits until a row is asked for.
+    all_paths: OnceCell<Vec<i64>>,
     from_reference: Vec<i64>,
     to_reference: Vec<i64>,
-}
-
-#[derive(Clone, Debug)]
-enum Paths {
-    /// Every shortest path, row by row.
-    All(Vec<i64>),
-    /// The measured pairs alone, since all paths would take cubic time and square memory.
-    Measured(Graph),
 }
 
 /// How many CPUs [`shorten_through`] takes at a time.
@@ -59,15 +57,19 @@ impl Bounds {
         };
         let graph: Graph = cpus.iter().map(edges_from).collect();
         let reference = cpus.position(reference).unwrap_or(0);
-        let count = cpus.len();
-        let (from_reference, to_reference, paths) = if count <= ALL_PAIRS_LIMIT {
-            let all = all_paths(&graph)?;
-            let to_reference = all.iter().skip(reference).step_by(count.max(1)).copied().collect();
-            (all[reference * count..][..count].to_vec(), to_reference, Paths::All(all))
-        } else {
-            (paths_at(&graph, reference, true)?, paths_at(&graph, reference, false)?, Paths::Measured(graph))
-        };
-        Ok(Self { cpus: cpus.clone(), paths, from_reference, to_reference })
+        // Any two CPUs are two pairs apart, so paths that still shorten after this many passes run in a circle.
+        const MOST_PASSES: usize = 64;
+        let rough = relaxed(&graph, vec![0; cpus.len()], true, MOST_PASSES)?;
+        let (from_reference, to_reference) =
+            (paths_at(&graph, reference, true)?, paths_at(&graph, reference, false)?);
+        Ok(Self {
+            cpus: cpus.clone(),
+            graph,
+            rough,
+            all_paths: OnceCell::new(),
+            from_reference,
+            to_reference,
+        })
     }
 
     pub fn cpus(&self) -> &CpuSet {
@@ -84,20 +86,21 @@ impl Bounds {
 
     /// The most that each CPU can be ahead of the one at position `from`, or [`UNBOUNDED`].
     pub fn row(&self, from: usize) -> Vec<i64> {
-        match &self.paths {
-            Paths::All(all) => all[from * self.cpus.len()..][..self.cpus.len()].to_vec(),
-            Paths::Measured(graph) => {
-                let mut row: Vec<_> =
-                    self.from_reference.iter().map(|&on| joined(self.to_reference[from], on)).collect();
-                for &(via, first) in graph[from].iter().chain(&[(from as u32, 0)]) {
-                    for &(to, second) in &graph[via as usize] {
-                        row[to as usize] = row[to as usize].min(joined(first, second));
-                    }
-                }
-                row[from] = 0;
-                row
+        let count = self.cpus.len();
+        if count <= ALL_PAIRS_LIMIT {
+            let all = self.all_paths.get_or_init(|| all_paths(&self.graph, &self.rough));
+            return all[from * count..][..count].to_vec();
+        }
+        // All paths would take too much time and memory, so these go through the reference, or take two edges at most.
+        let mut row: Vec<_> =
+            self.from_reference.iter().map(|&on| joined(self.to_reference[from], on)).collect();
+        for &(via, first) in self.graph[from].iter().chain(&[(from as u32, 0)]) {
+            for &(to, second) in &self.graph[via as usize] {
+                row[to as usize] = row[to as usize].min(joined(first, second));
             }
         }
+        row[from] = 0;
+        row
     }
 }
 
@@ -110,13 +113,12 @@ fn joined(first: i64, second: i64) -> i64 {
 ///
 /// Shifts can be any 64-bit number, and the processor works through `f32` many times faster than `i64`. So each CPU's
 /// rough shift is first taken out of its edges, as in Johnson's algorithm. What is left is the size of a latency.
-fn all_paths(graph: &Graph) -> Result<Vec<i64>, Contradiction> {
+fn all_paths(graph: &Graph, rough: &[i64]) -> Vec<i64> {
     /// Whole numbers up to here are exact in an `f32`.
     const LARGEST_EXACT: f32 = (1 << f32::MANTISSA_DIGITS) as f32;
     /// More than the rounding of a sum of [`ALL_PAIRS_LIMIT`] larger ones, so that a bound stays a bound.
     const ROUNDING_ALLOWANCE: f32 = 1.0001;
     let count = graph.len();
-    let rough = relaxed(graph, vec![0; count], true)?;
     let mut all = vec![f32::INFINITY; count * count];
     for (from, edges) in graph.iter().enumerate() {
         for &(to, bound) in edges {
@@ -129,13 +131,13 @@ fn all_paths(graph: &Graph) -> Result<Vec<i64>, Contradiction> {
         shorten_through(&mut all, count, std::array::from_fn(|step| (first_via + step).min(count - 1)));
     }
     let mut restored = Vec::with_capacity(all.len());
-    for (row, &from) in all.chunks(count.max(1)).zip(&rough) {
-        restored.extend(row.iter().zip(&rough).map(|(&length, &to)| {
+    for (row, &from) in all.chunks(count.max(1)).zip(rough) {
+        restored.extend(row.iter().zip(rough).map(|(&length, &to)| {
             let length = if length < LARGEST_EXACT { length } else { length * ROUNDING_ALLOWANCE };
             joined(length as i64, to.saturating_sub(from))
         }));
     }
-    Ok(restored)
+    restored
 }
 
 /// Lets every path go through these CPUs too. One pass over the table serves them all, which saves time in memory.
@@ -167,16 +169,18 @@ fn shorten_through(all: &mut [f32], count: usize, vias: [usize; VIAS_AT_ONCE]) {
 
 /// Shortest paths out of `hub`, or into it.
 fn paths_at(graph: &Graph, hub: usize, outward: bool) -> Result<Vec<i64>, Contradiction> {
-    let mut bounds = vec![UNBOUNDED; graph.len()];
-    bounds[hub] = 0;
-    relaxed(graph, bounds, outward)
+    let bounds = (0..graph.len()).map(|cpu| if cpu == hub { 0 } else { UNBOUNDED }).collect();
+    relaxed(graph, bounds, outward, graph.len() + 1)
 }
 
 /// Lowers each CPU's bound until no edge lowers it further, by Bellman and Ford's algorithm.
-fn relaxed(graph: &Graph, mut bounds: Vec<i64>, outward: bool) -> Result<Vec<i64>, Contradiction> {
-    // Any two CPUs are two pairs apart, so paths that still shorten after this many passes run in a circle.
-    const MOST_PASSES: usize = 64;
-    for _ in 0..MOST_PASSES {
+fn relaxed(
+    graph: &Graph,
+    mut bounds: Vec<i64>,
+    outward: bool,
+    most_passes: usize,
+) -> Result<Vec<i64>, Contradiction> {
+    for _ in 0..most_passes {
         let mut shortened = false;
         for (from, edges) in graph.iter().enumerate() {
             for &(to, bound) in edges {
@@ -239,7 +243,8 @@ mod tests {
             let mut edge = |to| (random.u32(..4) == 0).then(|| (to, random.i64(1..1_000)));
             let graph: Graph = (0..count).map(|_| (0..count).filter_map(&mut edge).collect()).collect();
             let one_by_one = (0..graph.len()).flat_map(|from| paths_at(&graph, from, true).unwrap());
-            assert_eq!(all_paths(&graph).unwrap(), one_by_one.collect::<Vec<_>>());
+            let rough = relaxed(&graph, vec![0; graph.len()], true, graph.len() + 1).unwrap();
+            assert_eq!(all_paths(&graph, &rough), one_by_one.collect::<Vec<_>>());
         }
     }
 

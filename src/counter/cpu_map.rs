@@ -61,13 +61,17 @@ impl<T> CpuMap<T> {
         self.values.iter_mut()
     }
 
+    pub fn from_fn(cpus: CpuSet, value_of: impl FnMut(CpuId) -> T) -> Self {
+        Self { values: cpus.iter().map(value_of).collect(), cpus }
+    }
+
     /// Holds just `cpus` from now on. Those that it lacked get the value of `new`.
     pub fn set_cpus(&mut self, cpus: &CpuSet, new: impl Fn() -> T) {
         let earlier = std::mem::take(self);
         let mut kept =
             earlier.cpus.iter().zip(earlier.values).filter(|(cpu, _)| cpus.contains(*cpu)).peekable();
         let value = |cpu| kept.next_if(|(own, _)| *own == cpu).map_or_else(&new, |(_, value)| value);
-        *self = Self { values: cpus.iter().map(value).collect(), cpus: cpus.clone() };
+        *self = Self::from_fn(cpus.clone(), value);
     }
 }
 

@@ -60,11 +60,6 @@ impl Row {
         let entry = self.partners.binary_search_by_key(&to, |&(partner, _)| partner)?;
         Ok(self.partners[entry].1 as usize)
     }
-
-    /// Sorted by `to`.
-    fn iter(&self) -> impl Iterator<Item = &Edge> {
-        self.partners.iter().map(|&(_, place)| &self.edges[place as usize])
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -153,8 +148,9 @@ impl PairTable {
         self.rows.cpus().clone()
     }
 
-    pub fn row(&self, from: CpuId) -> impl Iterator<Item = &Edge> {
-        self.rows.get(from).into_iter().flat_map(Row::iter)
+    /// The edges that leave a CPU, in no fixed order.
+    pub fn row(&self, from: CpuId) -> std::slice::Iter<'_, Edge> {
+        self.rows.get(from).map(|row| row.edges.iter()).unwrap_or_default()
     }
 
     pub fn edge(&self, from: CpuId, to: CpuId) -> Option<&Edge> {
@@ -169,7 +165,7 @@ impl PairTable {
 
     /// Every edge, with the CPU that it leaves.
     pub fn edges(&self) -> impl Iterator<Item = (CpuId, &Edge)> {
-        self.rows.iter().flat_map(|(from, row)| row.iter().map(move |edge| (from, edge)))
+        self.rows.iter().flat_map(|(from, row)| row.edges.iter().map(move |edge| (from, edge)))
     }
 }
 
