@@ -91,7 +91,6 @@ fn a_counter_that_the_system_clock_follows_is_found_as_it_was_planted() {
 
 #[test]
 fn a_lost_timer_is_found_though_the_run_itself_sleeps_on_that_cpu() {
-    let _turn = take_turn();
     let Some((first, second)) = two_cpus() else { return };
     for cpu in [first, second] {
         let is_found = |report: &Value| finding(report, "timer-silent").is_some();

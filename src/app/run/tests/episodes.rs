@@ -317,7 +317,7 @@ fn memory_stays_flat_with_a_fault_every_minute() {
     let blip = |minute: i64| {
         format!("{0}:offset=20us@{minute}min {0}:offset=-20us@{1}s ", minute % 2, 60 * minute + 2)
     };
-    let hours = rounds(2).end as Nanos;
+    let hours = rounds(2).end.max(2) as Nanos;
     let faults: String = (1..60 * hours).map(blip).collect();
     let mut engine = start_check(&Scenario { duration: hours * HOUR, ..independent(two(&faults)) });
     let held = |evidence: &Evidence| allocation_counter::measure(|| drop(evidence.clone())).bytes_max;

@@ -26,10 +26,10 @@ pub use super::wording::{self, headline};
 pub use crate::app::base::id::{FindingId, Severity, Verdict};
 pub use crate::counter::cpu_set::CpuSet;
 
-/// The rounds of a seeded test, times `CLOCKSCOPE_STRETCH` if that is set.
-pub(crate) fn rounds(usual: u64) -> std::ops::Range<u64> {
-    let stretch = std::env::var("CLOCKSCOPE_STRETCH").map_or(1.0, |factor| factor.parse().expect("a number"));
-    0..(usual as f64 * stretch).ceil() as u64
+/// The rounds of a seeded test: `in_full` times `CLOCKSCOPE_STRETCH`, which is 1 in CI and otherwise a tenth.
+pub(crate) fn rounds(in_full: u64) -> std::ops::Range<u64> {
+    let stretch = std::env::var("CLOCKSCOPE_STRETCH").map_or(0.1, |factor| factor.parse().expect("a number"));
+    0..(in_full as f64 * stretch).ceil() as u64
 }
 
 pub fn machine(cpus: &str, faults: &str) -> Scenario {

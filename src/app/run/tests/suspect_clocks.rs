@@ -153,7 +153,7 @@ fn a_drift_has_its_own_date_and_bounds_that_hold() {
         "{drift:?}"
     );
     assert!(!drift.evidence.contains("CPU 1 to"), "{}", drift.evidence);
-    for seed in 80..rounds(100).end {
+    for seed in rounds(20).map(|round| 80 + round) {
         for (cpu, ppm) in [(15, -5.0), (0, 2.0)] {
             let scenario =
                 Scenario { seed, ..on("tsc", "0-15", 2 * SECOND, &format!("{cpu}:drift={ppm}ppm@805ms")) };
