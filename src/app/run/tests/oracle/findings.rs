@@ -66,7 +66,7 @@ impl Case<'_> {
                 // Bounds start afresh after a suspend, and a watch takes a few cycles to join all CPUs again.
                 let has_just_resumed = |fault: &&Fault| {
                     matches!(fault.kind, FaultKind::Suspend(_))
-                        && (0..SECOND).contains(&(self.snapshot.now - fault.at))
+                        && (self.snapshot.now - SECOND + 1..=self.end()).contains(&fault.at)
                 };
                 // A sleep hardly ends by a clock that halts while its CPU is idle.
                 let has_waited_for_most_of_the_run = truth.has(|kind| matches!(kind, FaultKind::Scaling(_)))
