@@ -72,7 +72,7 @@ impl Ledger {
     pub fn add_backward_reads(&mut self, at: Nanos, cpu: CpuId, reads: &OrderStats) {
         if reads.violations > 0 {
             let counter = self.counters.get_or_default(cpu);
-            counter.backward.push((at, *reads));
+            counter.backward.push((Violation::worst_of(at, cpu, cpu, reads), reads.violations.into()));
             self.is_full |= counter.backward.len() >= LEDGER_READINGS;
         }
     }
@@ -100,14 +100,9 @@ impl Ledger {
         self.widest_violation =
             self.widest_violation.max(bound.min(proved.saturating_mul(2)).saturating_add(step.into()));
         if !is_explained {
-            let (from, to, reads) =
-                if there < back { (first, second, burst.there) } else { (second, first, burst.back) };
-            self.misreads.push(Violation {
-                at,
-                from,
-                to,
-                earlier: reads.closest.earlier,
-                later: reads.closest.later,
+            self.misreads.push(match there < back {
+                true => Violation::worst_of(at, first, second, &burst.there),
+                false => Violation::worst_of(at, second, first, &burst.back),
             });
             self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.cpus().len().max(1);
         } else if method != verdicts_method {

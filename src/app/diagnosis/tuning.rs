@@ -10,16 +10,24 @@ pub const SETTLING_TIME: Nanos = 100 * MILLISECOND;
 pub const WANDER: f64 = 5e-6;
 /// A drift whose own speed varies by this share is still one drift.
 pub const DRIFT_VARIATION: f64 = 0.01;
-/// A shift spoils most reads of a burst in one direction. Fewer than one in this many may be glitches.
-pub const ISOLATED_ONE_IN: u32 = 4;
+/// An estimate may be off by this factor.
+pub const SLACK: f64 = 2.0;
+/// A figure is negligible beside one that is this many times as large.
+pub const MARGIN: f64 = 10.0;
 
 /// The ledger holds every reading for at least this long...
 pub const LEDGER_TIME: Nanos = 2 * SECOND;
 /// ...unless a CPU has this many of one kind sooner.
 pub const LEDGER_READINGS: usize = 256;
-/// An even sample of each CPU's older meetings is kept too, which shows a slow drift.
-pub const HISTORY_SAMPLES: usize = 64;
-/// Older faults than these are only counted, apart from the largest of each id.
-pub const FAULTS_KEPT: usize = 64;
+/// Of older times it keeps this many faults, and an even sample of as many of each CPU's meetings, which shows a slow drift.
+pub const OLDER_KEPT: usize = 64;
 /// At most this many faults with one id get a finding of their own. The rest share one.
 pub const MOST_SEPARATE: usize = 8;
+
+pub fn is_roughly(a: f64, b: f64) -> bool {
+    (1.0 / SLACK..=SLACK).contains(&(a / b))
+}
+
+pub fn is_nearly(a: f64, b: f64) -> bool {
+    MARGIN * (a - b).abs() < b.abs()
+}

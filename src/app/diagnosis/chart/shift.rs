@@ -4,7 +4,7 @@ use crate::app::base::chart::axis::{Axis, span};
 use crate::app::base::chart::model::{Chart, NamedRange, Point, RangeChart, Role, Shape};
 use crate::app::base::show;
 use crate::app::base::tick_unit::TickUnit;
-use crate::app::diagnosis::findings::shifts::ShiftTrend;
+use crate::app::diagnosis::findings::cpu_shift::ShiftTrend;
 use crate::app::diagnosis::findings::shifts::Shifts;
 use crate::app::diagnosis::report::cpus::{CpuStatus, LikeCpus};
 use crate::app::estimate::report as estimate;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::window::Window;
 use crate::app::base::history::{Thinned, push_latest};
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, HISTORY_SAMPLES, ISOLATED_ONE_IN};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, OLDER_KEPT, SLACK};
 use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::{Interval, RealInterval};
@@ -12,7 +12,7 @@ use crate::counter::observation::{OrderStats, PairBurst};
 use crate::counter::pair_table::PairTable;
 use crate::counter::units::Nanos;
 
-/// In how many reads of a burst time went back.
+/// In how many reads of a burst time went back. A shift spoils most in one direction; far fewer may be glitches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Violations {
     None,
@@ -34,6 +34,11 @@ pub struct ShiftSample {
 impl ShiftSample {
     pub fn window(&self) -> Window {
         Window { after: self.at, by: self.at + self.took }
+    }
+
+    /// From the start of this meeting to the end of a later one.
+    pub fn window_to(&self, later: &Self) -> Window {
+        self.window().hull(later.window())
     }
 
     pub fn went_back(&self) -> bool {
@@ -79,7 +84,7 @@ pub struct Track {
     pub since: Nanos,
     /// The times of the latest bursts that no shift explains.
     pub left_out: VecDeque<Nanos>,
-    thinned: Thinned<ShiftSample, HISTORY_SAMPLES>,
+    thinned: Thinned<ShiftSample, OLDER_KEPT>,
     /// Those that thinning must not lose: the edges of changes, and the first violations since the last move.
     edges: VecDeque<ShiftSample>,
     first_violations: Vec<ShiftSample>,
@@ -105,7 +110,7 @@ impl Track {
     pub fn keep_edge(&mut self, at: Nanos) {
         if let Some(&edge) = self.recent.iter().find(|sample| sample.at == at && !self.edges.contains(sample))
         {
-            push_latest(&mut self.edges, HISTORY_SAMPLES / 2, edge);
+            push_latest(&mut self.edges, OLDER_KEPT / 2, edge);
         }
     }
 
@@ -156,7 +161,7 @@ impl Meetings {
         let Some(shift) = shift else { return true };
         let violations_in = |way: &OrderStats| match way.violations {
             0 => Violations::None,
-            count if count < way.reads / ISOLATED_ONE_IN => Violations::Isolated,
+            count if SLACK * f64::from(count) < f64::from(way.reads / 2) => Violations::Isolated,
             _ => Violations::Many,
         };
         let violations = violations_in(&burst.there).max(violations_in(&burst.back));

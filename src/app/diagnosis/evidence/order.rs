@@ -21,6 +21,11 @@ pub struct Violation {
 }
 
 impl Violation {
+    /// The one among some reads that went back furthest.
+    pub fn worst_of(at: Nanos, from: CpuId, to: CpuId, reads: &OrderStats) -> Self {
+        Self { at, from, to, earlier: reads.closest.earlier, later: reads.closest.later }
+    }
+
     pub fn size(&self) -> i64 {
         elapsed(self.earlier, self.later).saturating_neg()
     }
@@ -46,8 +51,7 @@ impl Order {
         self.violations += u64::from(stats.violations);
         self.over_time.add(at, Share { part: stats.violations.into(), whole: crossed });
         if stats.violations > 0 {
-            let violation =
-                Violation { at, from, to, earlier: stats.closest.earlier, later: stats.closest.later };
+            let violation = Violation::worst_of(at, from, to, stats);
             if self.worst.is_none_or(|worst| violation.size() > worst.size()) {
                 self.worst = Some(violation);
             }

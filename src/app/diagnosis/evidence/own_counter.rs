@@ -1,8 +1,9 @@
 //! What was seen of one CPU's counter by itself, and against the system clock on that CPU.
 
+use super::order::Violation;
 use super::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, SETTLING_TIME};
-use crate::counter::observation::{CrossTimestamp, LocalBurst, OrderStats};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, SETTLING_TIME, SLACK};
+use crate::counter::observation::{CrossTimestamp, LocalBurst};
 use crate::counter::rate::{ReadingError, ReferenceTolerance};
 use crate::counter::readings::Readings;
 use crate::counter::units::{Nanos, Ticks, elapsed};
@@ -42,8 +43,8 @@ pub struct OwnCounter {
     pub counter_step: Option<u32>,
     pub last_timestamp: Option<CrossTimestamp>,
     pub readings: Readings,
-    /// The recent reads that went back, each lot with the time of its probe.
-    pub backward: Vec<(Nanos, OrderStats)>,
+    /// The recent reads that went back: for each probe, the worst and their number.
+    pub backward: Vec<(Violation, u64)>,
     pub timed: Vec<TimedBurst>,
     /// When it stopped, and at which value.
     pub stuck: Option<(Window, Ticks)>,
@@ -79,21 +80,12 @@ impl OwnCounter {
             self.moved_at = at;
         }
         if start.nanos == end.nanos && elapsed(start.ticks, end.ticks) > 0 {
-            self.stopped_clock =
-                Some(match self.stopped_clock.filter(|earlier| earlier.reading == end.nanos) {
-                    Some(earlier) => {
-                        let seen = if earlier.bursts == 1 {
-                            Window::at(at)
-                        } else {
-                            Window { by: at, ..earlier.seen }
-                        };
-                        StoppedClock { seen, bursts: earlier.bursts + 1, ..earlier }
-                    }
-                    None => {
-                        let began = Window { after: self.heard_at, by: at };
-                        StoppedClock { began, seen: Window::at(at), reading: end.nanos, bursts: 1 }
-                    }
-                });
+            let earlier = self.stopped_clock.filter(|earlier| earlier.reading == end.nanos);
+            let began = earlier.map_or(Window { after: self.heard_at, by: at }, |earlier| earlier.began);
+            let bursts = earlier.map_or(1, |earlier| earlier.bursts + 1);
+            let after = earlier.filter(|_| bursts > 2).map_or(at, |earlier| earlier.seen.after);
+            let seen = Window { after, by: at };
+            self.stopped_clock = Some(StoppedClock { began, seen, reading: end.nanos, bursts });
         }
         (self.bursts, self.heard_at) = (self.bursts + 1, at);
         if let Some(reference) =
@@ -106,15 +98,15 @@ impl OwnCounter {
 
     /// If its reads go back again and again: the most ticks by which any reading of it is taken to be wrong.
     pub fn glitch_size(&self) -> i64 {
-        let count: u64 = self.backward.iter().map(|(_, reads)| u64::from(reads.violations)).sum();
-        let worst = self.backward.iter().filter_map(|(_, reads)| reads.least()).min().unwrap_or(0);
-        if count >= 2 * CONFIRMATIONS as u64 { worst.saturating_mul(-2) } else { 0 }
+        let count: u64 = self.backward.iter().map(|(_, count)| count).sum();
+        let worst = self.backward.iter().map(|(worst, _)| worst.size()).max().unwrap_or(0);
+        if count >= 2 * CONFIRMATIONS as u64 { (SLACK * worst as f64) as i64 } else { 0 }
     }
 
     /// Enough earlier bursts stay to give the rate before any later change.
     pub fn forget_before(&mut self, time: Nanos) {
         let older = self.timed.partition_point(|burst| burst.at < time);
         self.timed.drain(..older.saturating_sub(2 * CONFIRMATIONS));
-        self.backward.retain(|&(at, _)| at >= time);
+        self.backward.retain(|(worst, _)| worst.at >= time);
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::window::Window;
 use crate::app::base::time_reader::TimeReader;
 use crate::app::diagnosis::observation::ClockSample;
+use crate::app::diagnosis::tuning::SLACK;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::observation::{OrderStats, PairBurst};
 use crate::counter::units::{MICROSECOND, Nanos, SECOND};
@@ -129,10 +130,9 @@ impl SystemClocks {
     /// Wall time leaps by the time asleep, and that is no step.
     pub fn note_sleep(&mut self, slept: Nanos) {
         let before = self.last.map(|last| last.realtime.wrapping_sub(last.monotonic));
-        self.wall_offset_on_waking =
-            before.or(self.wall_offset_on_waking).map(|offset| offset.wrapping_add(slept));
-        self.judge_latest_slew(None);
-        (self.last, self.window_start, self.latest_slews) = (None, None, [None; 2]);
+        let on_waking = before.or(self.wall_offset_on_waking).map(|offset| offset.wrapping_add(slept));
+        self.forget_samples();
+        self.wall_offset_on_waking = on_waking;
     }
 
     /// Many harmless steps between two samples would look like one jump.
@@ -155,13 +155,10 @@ impl SystemClocks {
             return false;
         };
         let around = [before, next].into_iter().flatten().map(|other| other.ppm.abs()).reduce(f64::max);
-        let is_leap = around.is_some_and(|around| slew.proved_ppm() > 2.0 * around + USUAL_SLEW_PPM);
+        let is_leap = around.is_some_and(|around| slew.proved_ppm() > SLACK * around + USUAL_SLEW_PPM);
         if is_leap {
-            self.largest_leap = self
-                .largest_leap
-                .into_iter()
-                .chain([slew])
-                .max_by(|a, b| a.gain().abs().total_cmp(&b.gain().abs()));
+            let all = self.largest_leap.into_iter().chain([slew]);
+            self.largest_leap = all.max_by(|a, b| a.gain().abs().total_cmp(&b.gain().abs()));
         } else {
             // The window is the finer measure; one interval alone shows a slew that has only just begun.
             let all = self.worst_slew.into_iter().chain(window).chain([slew]);
@@ -181,40 +178,28 @@ impl SystemClocks {
         let when = Window { after: std::mem::replace(&mut self.last_at, at), by: at };
         let reading = sample.monotonic as u64;
         let order = order_of(self.last_sampled.replace(reading), reading);
-        let monotonic_back = count_backward(&mut self.backward_on_one_cpu, at, TimeReader::MONOTONIC, &order);
-        let after_exchange =
-            order_of(self.last_exchanged.take().filter(|_| monotonic_back.is_none()), reading);
-        let monotonic_back = monotonic_back.or(count_backward(
-            &mut self.backward_between_cpus,
-            at,
-            TimeReader::MONOTONIC,
-            &after_exchange,
-        ));
+        let after_exchange = order_of(self.last_exchanged.take(), reading);
+        let count = |all, order| count_backward(all, at, TimeReader::MONOTONIC, order);
+        let monotonic_back = count(&mut self.backward_on_one_cpu, &order)
+            .or_else(|| count(&mut self.backward_between_cpus, &after_exchange));
 
         let mut start = *self.window_start.get_or_insert(sample);
         let since = |earlier: Nanos, later: Nanos| later.wrapping_sub(earlier) as f64;
+        let width = |sample: &ClockSample| since(sample.raw.before, sample.raw.after).abs();
         let Some(last) = self.last.replace(sample) else {
             let offset = sample.realtime.wrapping_sub(sample.monotonic);
             let step = self.wall_offset_on_waking.take().map(|expected| since(expected, offset));
-            let least = LEAST_WALL_STEP_ACROSS_SLEEP + since(sample.raw.before, sample.raw.after).abs();
-            let wall = step.and_then(|step| self.note_wall_step(at, step, least));
+            let wall = step.and_then(|step| {
+                self.note_wall_step(at, step, LEAST_WALL_STEP_ACROSS_SLEEP + width(&sample))
+            });
             return Jumps { monotonic_back, wall };
         };
-        let doubt = |other: &ClockSample| {
-            since(other.raw.before, other.raw.after).abs()
-                + since(sample.raw.before, sample.raw.after).abs()
-                + 2.0 * resolution
-        };
-
+        let doubt = |other: &ClockSample| width(other) + width(&sample) + 2.0 * resolution;
         let slew_since = |from: ClockSample| {
             let span = since(from.raw.before, sample.raw.before);
             let gain = since(from.monotonic, sample.monotonic) - span;
-            (span > LEAST_WALL_STEP && order.violations == 0).then(|| Slew {
-                ppm: gain / span * 1e6,
-                error_ppm: doubt(&from) / span * 1e6,
-                span,
-                at,
-            })
+            let slew = Slew { ppm: gain / span * 1e6, error_ppm: doubt(&from) / span * 1e6, span, at };
+            (span > LEAST_WALL_STEP && order.violations == 0).then_some(slew)
         };
         if self.judge_latest_slew(slew_since(last)) {
             (start, self.window_start) = (last, Some(last));

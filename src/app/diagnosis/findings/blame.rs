@@ -13,34 +13,41 @@ use super::fault::{Alternative, CounterFinding, Trouble, group_alike};
 use super::shift_changes::ShiftChange;
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations};
 use crate::app::diagnosis::evidence::window::Window;
+use crate::app::diagnosis::tuning::{MOST_SEPARATE, SLACK, is_nearly};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::RealInterval;
 
 pub type Group<'a> = (CounterFinding, Vec<ShiftChange<'a>>);
 
-/// `by_itself` gives a change as a CPU's own counter shows it, if it does.
+/// `gone_back` have lately had reads of their own go back. `by_itself` gives a change as a CPU's own counter shows it, if it does.
 pub fn blame<'a>(
     changes: Vec<ShiftChange<'a>>,
     comparison: &Comparison,
+    gone_back: &CpuSet,
     by_itself: impl Fn(&CounterFinding) -> Option<(Trouble, Window)>,
 ) -> Vec<Group<'a>> {
     let mut groups = Vec::new();
     let changes = changes.into_iter().filter_map(|change| with_proved_time(change, comparison)).collect();
     let alike = group_alike(changes, |change| &change.fault);
     let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
+    // These may have moved too, unseen.
+    let unreliable = gone_back.union(&comparison.lost).intersection(&comparison.majority).len();
+    let shifts = faults.iter().filter(|fault| matches!(fault.kind, Trouble::Shift { .. })).count();
     for (all, members) in alike {
-        // If it was their partners that moved, that explains every step of about this size at this time.
-        let is_explained_too = |other: &&CounterFinding| {
-            matches!((all.kind, other.kind), (Trouble::Step { .. }, Trouble::Step { .. }))
-                && all.when.overlaps(other.when)
-                && (0.9..1.1).contains(&(other.kind.amount() / all.kind.amount()))
+        let stands_with_it = |other: &&CounterFinding| match (all.kind, other.kind) {
+            // If it was their partners that moved, that explains every step of about this size at this time.
+            (Trouble::Step { .. }, Trouble::Step { .. }) => {
+                all.when.overlaps(other.when) && is_nearly(other.kind.amount(), all.kind.amount())
+            }
+            // So many are told as one finding.
+            (Trouble::Shift { .. }, Trouble::Shift { .. }) => shifts > MOST_SEPARATE,
+            _ => false,
         };
-        let movers = faults
-            .iter()
-            .filter(is_explained_too)
-            .fold(all.movers.clone(), |so_far, other| so_far.union(&other.movers));
+        let alongside = faults.iter().filter(stands_with_it);
+        let movers = alongside.fold(all.movers.clone(), |so_far, other| so_far.union(&other.movers));
         // Between equal sides, a difference that was there from the start is simply stated of one against the other.
-        let to_beat = movers.len() - usize::from(all.is_only_between_cpus());
+        let to_beat = movers.len() - usize::from(all.is_only_between_cpus())
+            + if matches!(all.kind, Trouble::Shift { .. }) { 0 } else { unreliable };
         let (mut certain, mut doubtful): (Vec<_>, Vec<_>) = members.into_iter().partition(|change| {
             Side::both(change).into_iter().flatten().all(|side| side.outvotes(to_beat, comparison))
         });
@@ -61,7 +68,10 @@ pub fn blame<'a>(
         }
         for change in &mut doubtful {
             let apart = change.sides.into_iter().flatten().filter(|sample| sample.went_back());
-            let edges = change.edges.iter().filter(|_| matches!(all.kind, Trouble::Step { .. }));
+            let edges = change
+                .edges
+                .iter()
+                .filter(|edge| edge.went_back() || matches!(all.kind, Trouble::Step { .. }));
             let partners = apart.chain(edges).map(|sample| sample.partner);
             change.fault.alternative = Some(Alternative::Partners(partners.collect()));
         }
@@ -93,7 +103,7 @@ impl Side {
         let size = match change.fault.kind {
             Trouble::Step { size, .. } | Trouble::Shift { size } => size.typical().saturating_abs(),
             Trouble::Drift(drift) => {
-                (drift.best.largest_size() * drift.measured.length() as f64 / 2.0) as i64
+                (drift.best.largest_size() * drift.measured.length() as f64 / SLACK) as i64
             }
             _ => i64::MAX,
         };

@@ -1,13 +1,12 @@
 //! Which CPUs agree with each other, and the course of every other CPU's shift against them.
 
-use std::collections::BTreeMap;
-
-use super::fault::{CounterFinding, Trouble};
 use super::majority::majority_despite;
 use super::pieces::{Piece, pieces};
 use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violations};
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, HISTORY_SAMPLES};
+use crate::app::diagnosis::evidence::window::Window;
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, OLDER_KEPT};
 use crate::counter::bounds::{Bounds, EvidenceThreshold};
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::Interval;
 use crate::counter::units::Nanos;
@@ -41,14 +40,12 @@ impl Course {
         &self.samples[piece.samples.clone()]
     }
 
-    /// False for a step against the system clock that did not move the shift by about as much.
-    pub fn bears_out(&self, fault: &CounterFinding) -> bool {
-        let before = self.samples.iter().rfind(|sample| sample.at < fault.when.after);
-        let after = self.samples.iter().find(|sample| sample.at >= fault.when.by);
-        let [old, new] =
-            [before, after].map(|sample| sample.map_or(0.0, |sample| sample.shift.middle() as f64));
-        !matches!(fault.kind, Trouble::Step { .. })
-            || (0.5..2.0).contains(&((new - old) / fault.kind.amount()))
+    /// What the shift gained from before a time to after it. Where there was no meeting, it is taken to be none.
+    pub fn gain_across(&self, when: Window) -> Interval {
+        let before = self.samples.iter().rfind(|sample| sample.at < when.after);
+        let after = self.samples.iter().find(|sample| sample.at >= when.by);
+        let [old, new] = [before, after].map(|sample| sample.map(|sample| sample.shift).unwrap_or_default());
+        new.plus(old.reversed())
     }
 }
 
@@ -62,9 +59,11 @@ pub struct Comparison<'a> {
     /// Among the majority.
     pub bounds: Option<Bounds>,
     /// For each CPU that has met another and is neither a member nor unfit.
-    pub outsiders: BTreeMap<CpuId, Course>,
+    pub outsiders: CpuMap<Course>,
     /// Nothing shows where their counters are now.
     pub lost: CpuSet,
+    /// Their latest meetings were not with members, or were unusable.
+    pub unmeasured: CpuSet,
     /// In the order of the majority: where each member has been against the reference, and since when.
     places: Vec<Option<(Interval, Nanos)>>,
 }
@@ -76,12 +75,8 @@ impl<'a> Comparison<'a> {
         let majority =
             majority_despite(&hints.suspects, &hints.off_nominal, table, &fit, threshold.min_loops);
         let rank = |&cpu: &CpuId| (hints.silent.contains(cpu), hints.suspects.contains(cpu));
-        let reference = majority
-            .iter()
-            .min_by_key(rank)
-            .or(tested.without(&hints.unfit).first())
-            .or(tested.first())
-            .unwrap_or(0);
+        let any_other = tested.without(&hints.unfit).first().or(tested.first());
+        let reference = majority.iter().min_by_key(rank).or(any_other).unwrap_or(0);
         let bounds = (!majority.is_empty())
             .then(|| Bounds::tighten(table, &majority, reference, threshold).ok())
             .flatten();
@@ -94,11 +89,12 @@ impl<'a> Comparison<'a> {
             majority,
             reference,
             bounds,
-            outsiders: BTreeMap::new(),
+            outsiders: CpuMap::default(),
             lost: CpuSet::default(),
+            unmeasured: CpuSet::default(),
             places,
         };
-        for cpu in fit.without(&comparison.majority).iter() {
+        comparison.outsiders = CpuMap::from_fn(fit.without(&comparison.majority), |cpu| {
             let may_be_glitch = |sample: &ShiftSample| {
                 sample.violations == Violations::Isolated
                     && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu))
@@ -112,23 +108,22 @@ impl<'a> Comparison<'a> {
                     sample.violations = Violations::None;
                 }
             }
-            comparison.outsiders.insert(cpu, Course { pieces: pieces(&samples), samples });
-        }
+            Course { pieces: pieces(&samples), samples }
+        });
         // Among counters that are at fault, an old meeting may have been with a partner that was off just then.
         let is_troubled = comparison.majority.len() < measured.len() || !hints.suspects.is_empty();
         let is_unmeasured = |cpu| {
             let track = &meetings.tracks[cpu];
-            let last_used = match comparison.outsiders.get(&cpu) {
+            let last_used = match comparison.outsiders.get(cpu) {
                 Some(course) => course.samples.last(),
                 None => track.recent.iter().rfind(|met| comparison.majority.contains(met.partner)),
             };
             let times = track.recent.iter().map(|met| met.at).chain(track.left_out.iter().copied());
             last_used.is_none_or(|last| times.filter(|&at| at > last.at).count() > CONFIRMATIONS)
         };
-        comparison.lost = meetings.tracks.cpus().filter(|cpu| {
-            (is_troubled && hints.silent.contains(cpu))
-                || (hints.went_back.contains(cpu) && is_unmeasured(cpu))
-        });
+        comparison.unmeasured = meetings.tracks.cpus().filter(is_unmeasured);
+        let silent = meetings.tracks.cpus().filter(|cpu| is_troubled && hints.silent.contains(cpu));
+        comparison.lost = silent.union(&hints.went_back.intersection(&comparison.unmeasured));
         comparison
     }
 
@@ -143,12 +138,8 @@ impl<'a> Comparison<'a> {
             sample.shift = sample.shift.plus(place).plus(Interval { low: -step, high: step });
             Some(sample)
         };
-        let stride = if self.majority.contains(cpu) { track.recent.len() / HISTORY_SAMPLES + 1 } else { 1 };
-        track
-            .older()
-            .iter()
-            .chain(track.recent.iter().step_by(stride))
-            .filter_map(against_reference)
-            .collect()
+        let stride = if self.majority.contains(cpu) { track.recent.len() / OLDER_KEPT + 1 } else { 1 };
+        let older = track.older();
+        older.iter().chain(track.recent.iter().step_by(stride)).filter_map(against_reference).collect()
     }
 }

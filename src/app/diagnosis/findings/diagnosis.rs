@@ -1,20 +1,20 @@
 //! The one diagnosis: a pure function from the ledger to the faults of the counters. docs/methods.md states its model.
 
-use std::collections::BTreeMap;
-
-use super::blame::blame;
-use super::comparison::{Comparison, Hints};
+use super::blame::{Group, blame};
+use super::comparison::{Comparison, Course, Hints};
 use super::fault::{Alternative, CounterFinding, Size, StepShape, Trouble, group_alike};
 use super::fault_list::FaultList;
 use super::own_course::{OwnChange, OwnCourse};
-use super::{pauses, shift_changes};
-use crate::app::base::collect::InsertAll;
+use super::pauses;
+use super::pieces::Piece;
+use super::shift_changes::{self, ShiftChange};
 use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample};
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::diagnosis::evidence::window::Window;
 use crate::app::diagnosis::ledger::{ClockPause, Ledger};
-use crate::app::diagnosis::tuning::{LEDGER_TIME, SETTLING_TIME};
+use crate::app::diagnosis::tuning::{LEDGER_TIME, MARGIN, SETTLING_TIME, SLACK, is_roughly};
 use crate::counter::bounds::EvidenceThreshold;
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::Interval;
 use crate::counter::methods::ShiftMethod;
@@ -44,7 +44,7 @@ pub(super) struct Found {
 pub struct Diagnosis<'a> {
     pub(super) ledger: &'a Ledger,
     pub(super) run: &'a Circumstances,
-    pub own: BTreeMap<CpuId, OwnCourse>,
+    pub own: CpuMap<OwnCourse>,
     pub hints: Hints,
     pub comparison: Comparison<'a>,
     pub longest_pause: Option<ClockPause>,
@@ -52,11 +52,12 @@ pub struct Diagnosis<'a> {
 }
 
 fn went_back((worst, reads): (Violation, u64)) -> CounterFinding {
-    CounterFinding::new(
-        worst.from,
-        Trouble::WentBack { worst, reads, latest_at: worst.at },
-        Window::at(worst.at),
-    )
+    let kind = Trouble::WentBack { worst, reads, latest_at: worst.at };
+    CounterFinding::new(worst.from, kind, Window::at(worst.at))
+}
+
+fn shape_of(read: Violation) -> StepShape {
+    if read.later < read.earlier / MARGIN.powi(2) as u64 { StepShape::Restart } else { StepShape::Sudden }
 }
 
 fn cpu_of(fault: &CounterFinding) -> CpuId {
@@ -64,15 +65,12 @@ fn cpu_of(fault: &CounterFinding) -> CpuId {
 }
 
 /// Whether another CPU kept with the system clock while this change was made.
-fn is_alone_in(change: &OwnChange, own: &BTreeMap<CpuId, OwnCourse>, ledger: &Ledger) -> bool {
-    own.iter()
-        .any(|(&cpu, course)| course.was_steady_during(change, &ledger.counters[cpu].timed) == Some(true))
+fn is_alone_in(change: &OwnChange, own: &CpuMap<OwnCourse>, ledger: &Ledger) -> bool {
+    own.iter().any(|(cpu, course)| course.was_steady_during(change, &ledger.counters[cpu].timed))
 }
 
-fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>) -> Hints {
-    let cpus_where = |test: &dyn Fn(&OwnCourse) -> bool| -> CpuSet {
-        own.iter().filter(|(_, course)| test(course)).map(|(&cpu, _)| cpu).collect()
-    };
+fn hints(ledger: &Ledger, run: &Circumstances, own: &CpuMap<OwnCourse>) -> Hints {
+    let cpus_where = |test: &dyn Fn(&OwnCourse) -> bool| own.cpus().filter(|cpu| test(&own[cpu]));
     let filed = &ledger.filed.faults;
     let unfit = cpus_where(&|course| course.changes.iter().any(|change| change.fault.kind.is_unfit()));
     let size_of_glitches = |cpu| ledger.counters[cpu].glitch_size();
@@ -89,13 +87,11 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &BTreeMap<CpuId, OwnCourse>)
     let moved_alone =
         cpus_where(&|course| course.changes.iter().any(|change| is_alone_in(change, own, ledger)));
     // No time daemon corrects more than half of what a hypervisor's clock is allowed.
+    let nominal = run.nominal_hz.map(|hz| TickRate { value: hz / 1e9, error: 0.0 });
     let is_off_nominal = |course: &OwnCourse| {
-        let rates = course.rate.zip(run.nominal_hz);
-        rates.is_some_and(|((rate, _), hz)| {
-            rate.differs_from(
-                TickRate { value: hz / 1e9, error: 0.0 },
-                ReferenceTolerance::HYPERVISOR.rate / 2.0,
-            )
+        let rates = course.rate.zip(nominal);
+        rates.is_some_and(|((own, _), nominal)| {
+            own.differs_from(nominal, ReferenceTolerance::HYPERVISOR.rate / 2.0)
         })
     };
     Hints {
@@ -112,16 +108,12 @@ impl<'a> Diagnosis<'a> {
     pub fn of(ledger: &'a Ledger, run: &'a Circumstances) -> Self {
         static NO_MEETINGS: std::sync::LazyLock<Meetings> = std::sync::LazyLock::new(Meetings::default);
         let own =
-            ledger.counters.iter().map(|(cpu, counter)| (cpu, OwnCourse::of(cpu, counter))).insert_all();
+            CpuMap::from_fn(ledger.counters.cpus().clone(), |cpu| OwnCourse::of(cpu, &ledger.counters[cpu]));
         let hints = hints(ledger, run, &own);
         let threshold =
             EvidenceThreshold { step: ledger.counter_step().unwrap_or(1), min_loops: run.min_loops };
-        let comparison = Comparison::of(
-            ledger.meetings.get(&run.method).unwrap_or(&NO_MEETINGS),
-            &run.tested,
-            &hints,
-            threshold,
-        );
+        let meetings = ledger.meetings.get(&run.method).unwrap_or(&NO_MEETINGS);
+        let comparison = Comparison::of(meetings, &run.tested, &hints, threshold);
         let mut diagnosis =
             Self { ledger, run, own, hints, comparison, longest_pause: None, found: Vec::new() };
         let (by_themselves, pauses) = diagnosis.against_system_clock();
@@ -133,12 +125,8 @@ impl<'a> Diagnosis<'a> {
         tiny_sort::stable::sort_by_key(&mut diagnosis.found, |found| {
             matches!(found.fault.kind, Trouble::Shift { .. })
         });
-        let open: Vec<_> = diagnosis
-            .found
-            .iter()
-            .filter(|found| !found.fault.is_settled)
-            .map(|found| found.fault.when)
-            .collect();
+        let unsettled = diagnosis.found.iter().filter(|found| !found.fault.is_settled);
+        let open: Vec<_> = unsettled.map(|found| found.fault.when).collect();
         for Found { fault, .. } in &mut diagnosis.found {
             // What began at the same time may yet turn out to be part of it.
             fault.is_settled &= matches!(fault.kind, Trouble::Shift { .. })
@@ -154,37 +142,22 @@ impl<'a> Diagnosis<'a> {
 
     /// The read that went back on a step's CPU at its time, by most of its size.
     fn backward_read_in(&self, fault: &CounterFinding) -> Option<Violation> {
-        let (cpu, size) = (cpu_of(fault), fault.kind.amount());
-        let mut reads = self.backward_reads_of(cpu).map(|(worst, _)| worst);
-        reads.find(|read| {
+        let Trouble::Step { size, .. } = fault.kind else { return None };
+        let reads = &self.ledger.counters.get(cpu_of(fault))?.backward;
+        reads.iter().map(|&(worst, _)| worst).find(|read| {
             // It went back since the read before, which lies within the step's time only if that began earlier.
             let is_timely = (fault.when.after < read.at || fault.when.after == 0) && read.at <= fault.when.by;
-            is_timely && (0.5..1.1).contains(&(-read.size() as f64 / size))
+            let share = -read.size() as f64 / size.typical() as f64;
+            is_timely && (1.0 / SLACK..1.0 + 1.0 / MARGIN).contains(&share)
         })
     }
 
-    fn backward_reads_of(&self, cpu: CpuId) -> impl Iterator<Item = (Violation, u64)> {
-        let all = self.ledger.counters.get(cpu).into_iter().flat_map(|counter| &counter.backward);
-        all.map(move |(at, reads)| {
-            (
-                Violation {
-                    at: *at,
-                    from: cpu,
-                    to: cpu,
-                    earlier: reads.closest.earlier,
-                    later: reads.closest.later,
-                },
-                reads.violations.into(),
-            )
-        })
-    }
-
-    fn with_shape(&self, mut fault: CounterFinding) -> CounterFinding {
-        let read = self.backward_read_in(&fault);
-        if let (Trouble::Step { shape, .. }, Some(read)) = (&mut fault.kind, read) {
-            *shape = if read.later < read.earlier / 100 { StepShape::Restart } else { StepShape::Sudden };
-        }
-        fault
+    /// A read that went back falls short of its step by what the counter counted since the read before.
+    fn step_by_read(&self, fault: &CounterFinding) -> Option<(Interval, StepShape)> {
+        let read = self.backward_read_in(fault)?;
+        let fastest = self.own.values().filter_map(|own| Some(own.rate?.0.bounds().high)).reduce(f64::max)?;
+        let counted = (SLACK * fastest * fault.when.length() as f64) as i64;
+        Some((Interval { low: -read.size().saturating_add(counted), high: -read.size() }, shape_of(read)))
     }
 
     /// What comparing a CPU with others has shown, as its own counter shows it.
@@ -192,62 +165,54 @@ impl<'a> Diagnosis<'a> {
         let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
             (Trouble::Step { .. }, Trouble::Step { .. })
             | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
-                fault.when.overlaps(own.when)
-                    && (0.5..2.0).contains(&(own.kind.amount() / fault.kind.amount()))
+                fault.when.overlaps(own.when) && is_roughly(own.kind.amount(), fault.kind.amount())
             }
             // Too early in a run for the old rate to be confirmed, a new one shows as a gradual step.
             (Trouble::Drift(_), Trouble::Step { shape: StepShape::Gradual, .. }) => {
-                let at_most = -2.0 * fault.kind.amount() * own.when.by as f64;
+                let at_most = -SLACK * fault.kind.amount() * own.when.by as f64;
                 fault.when.overlaps(own.when) && (0.0..1.0).contains(&(own.kind.amount() / at_most))
             }
             _ => false,
         };
-        let mut changes = self.own.get(&cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
+        let mut changes = self.own.get(cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
         let against_clock =
             changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own, self.ledger));
-        against_clock
-            .map(|change| (change.fault.kind, change.fault.when))
-            .or_else(|| Some((self.step_behind(&self.backward_read_in(fault)?, fault)?, fault.when)))
-    }
-
-    /// A read that went back falls short of its step by what the counter counted since the read before.
-    fn step_behind(&self, read: &Violation, step: &CounterFinding) -> Option<Trouble> {
-        let Trouble::Step { shape, .. } = step.kind else { return None };
-        let fastest =
-            self.own.values().filter_map(|course| Some(course.rate?.0.bounds().high)).reduce(f64::max)?;
-        let counted = (2.0 * fastest * step.when.length() as f64) as i64;
-        Some(Trouble::Step {
-            size: Size::of(Interval { low: -read.size().saturating_add(counted), high: -read.size() }),
-            shape,
+        against_clock.map(|change| (change.fault.kind, change.fault.when)).or_else(|| {
+            let (ticks, shape) = self.step_by_read(fault)?;
+            Some((Trouble::Step { size: Size::of(ticks), shape }, fault.when))
         })
     }
 
     fn between_cpus(&self) -> Vec<Found> {
-        let mut changes =
-            shift_changes::of_all(self.comparison.outsiders.iter().map(|(&cpu, course)| (cpu, course)));
+        let mut changes = shift_changes::of_all(&self.comparison.outsiders);
         // Among readings that may all be wrong, a rate that follows the load would pass for a drift.
         changes.retain(|change| {
             !(self.comparison.has_glitches && matches!(change.fault.kind, Trouble::Drift(_)))
         });
-        changes.iter_mut().for_each(|change| change.fault = self.with_shape(change.fault.clone()));
-        let found = |(fault, members): super::blame::Group| {
-            // If it is in doubt, the partner may later be the one outside the majority.
-            let ends = |cpu, edge: &ShiftSample| [cpu, edge.partner].map(|cpu| (cpu, edge.at));
-            let edges = members
-                .iter()
-                .flat_map(|change| change.edges.iter().map(|edge| ends(cpu_of(&change.fault), edge)));
-            Found {
-                moves: members
-                    .iter()
-                    .map(|change| Some((cpu_of(&change.fault), change.goes_on_from?)))
-                    .collect(),
-                edges: edges
-                    .flat_map(|ends| ends.into_iter().take(1 + usize::from(fault.alternative.is_some())))
-                    .collect(),
-                fault,
+        for ShiftChange { fault, .. } in &mut changes {
+            if let (Some(read), Trouble::Step { shape, .. }) = (self.backward_read_in(fault), &mut fault.kind)
+            {
+                *shape = shape_of(read);
             }
+        }
+        let found = |(fault, members): Group| {
+            // If it is in doubt, the partner may later be the one outside the majority.
+            let sides = 1 + usize::from(fault.alternative.is_some());
+            let (mut moves, mut edges) = (Vec::new(), Vec::new());
+            for change in &members {
+                let cpu = cpu_of(&change.fault);
+                moves.push(change.goes_on_from.map(|at| (cpu, at)));
+                let ends =
+                    |edge: ShiftSample| [(cpu, edge.at), (edge.partner, edge.at)].into_iter().take(sides);
+                edges.extend(change.edges.into_iter().flat_map(ends));
+            }
+            Found { fault, moves: moves.into_iter().collect(), edges }
         };
-        blame(changes, &self.comparison, |fault| self.by_itself(fault)).into_iter().map(found).collect()
+        let gone_back = self.own.cpus().filter(|cpu| self.own[cpu].has_gone_back);
+        blame(changes, &self.comparison, &gone_back, |fault| self.by_itself(fault))
+            .into_iter()
+            .map(found)
+            .collect()
     }
 
     /// The changes beyond the system clock's tolerance, apart from those that were pauses of that clock.
@@ -260,27 +225,27 @@ impl<'a> Diagnosis<'a> {
         let (mut found, mut pauses) = (Vec::new(), Vec::new());
         for (mut fault, members) in group_alike(changes, |change| &change.fault) {
             // Unless its shift against the others shows the step too, it may be the system clock that moved.
-            let has_parted = |change: &&OwnChange| {
-                let course = self.comparison.outsiders.get(&cpu_of(&change.fault));
-                is_alone_in(change, &self.own, self.ledger)
-                    && course.is_some_and(|course| course.bears_out(&change.fault))
+            let by_shift = |change: &&OwnChange| {
+                let gain =
+                    self.comparison.outsiders.get(cpu_of(&change.fault))?.gain_across(change.fault.when);
+                let is_as_large = !matches!(fault.kind, Trouble::Step { .. })
+                    || is_roughly(gain.middle() as f64, change.fault.kind.amount());
+                (is_as_large && is_alone_in(change, &self.own, self.ledger)).then_some(gain)
             };
-            let by_read =
-                |change: &&OwnChange| self.step_behind(&self.backward_read_in(&change.fault)?, &fault);
-            let went_back = members.iter().map(by_read).reduce(Option::and).flatten();
-            if let (Some(Trouble::Step { size: by_read, .. }), Trouble::Step { size, shape }) =
-                (went_back, &mut fault.kind)
-            {
-                // That it went back is certain. How far is by a clock that may have paused meanwhile.
-                size.bounds = size.bounds.hull(by_read.bounds);
-                if let Trouble::Step { shape: by_read, .. } = self.with_shape(members[0].fault.clone()).kind {
-                    *shape = by_read;
+            let by_reads = members.iter().map(|change| self.step_by_read(&change.fault));
+            let went_back = by_reads.reduce(|a, b| Some((a?.0.hull(b?.0), a?.1))).flatten();
+            let parted = members.iter().map(by_shift).reduce(|a, b| Some(a?.hull(b?))).flatten();
+            // Either makes a step certain, but not its size by a clock that may have paused meanwhile.
+            match (went_back, parted, &mut fault.kind) {
+                (Some(by_read), _, Trouble::Step { size, shape }) => {
+                    (size.bounds, *shape) = (size.bounds.hull(by_read.0), by_read.1)
                 }
-            } else if !fault.kind.is_unfit() && !members.iter().all(has_parted) {
-                fault.alternative = Some(Alternative::SystemClock);
+                (_, Some(gain), Trouble::Step { size, .. }) => size.bounds = size.bounds.hull(gain),
+                (_, None, kind) if !kind.is_unfit() => fault.alternative = Some(Alternative::SystemClock),
+                _ => {}
             }
             fault.is_settled = fault.kind.is_unfit() || self.run.now - fault.when.by >= SETTLING_TIME;
-            match pauses::behind(&fault, &self.own[&cpu_of(&fault)], self.ledger) {
+            match pauses::behind(&fault, &self.own[cpu_of(&fault)], self.ledger) {
                 Some(pause) => pauses.push(pause),
                 None => found.push(Found { fault, moves: Some(Vec::new()), edges: Vec::new() }),
             }
@@ -303,11 +268,8 @@ impl<'a> Diagnosis<'a> {
                 _ => list.add(fault.clone()),
             }
         }
-        for cpu in self.ledger.counters.cpus().iter() {
-            self.backward_reads_of(cpu)
-                .filter(|(read, _)| read.at < cut)
-                .for_each(|reads| list.add(went_back(reads)));
-        }
+        let own_reads = self.ledger.counters.values().flat_map(|counter| &counter.backward);
+        own_reads.filter(|(read, _)| read.at < cut).for_each(|&reads| list.add(went_back(reads)));
         list
     }
 
@@ -329,23 +291,17 @@ impl<'a> Diagnosis<'a> {
                 list.add(with(read.to, went_back((read, 1))));
             }
         }
-        let meetings = self.comparison.meetings;
+        let unexplained_shift = |cpu| {
+            let track = self.comparison.meetings.tracks.get(cpu)?;
+            let is_unexplained =
+                |met: &ShiftSample| met.went_back() && met.at < cut && !named.contains(met.partner);
+            let met = track.older().into_iter().chain(track.recent.iter().copied()).find(is_unexplained)?;
+            let kind = Trouble::Shift { size: Size::of(met.shift) };
+            Some(with(met.partner, CounterFinding::new(cpu, kind, Window { after: 0, by: met.at })))
+        };
         let unexplained =
-            self.comparison.outsiders.keys().filter(|&&cpu| !named.contains(cpu)).filter_map(|&cpu| {
-                let (track, is_unexplained) = (meetings.tracks.get(cpu)?, |sample: &&ShiftSample| {
-                    sample.went_back() && sample.at < cut && !named.contains(sample.partner)
-                });
-                let sample = *track.older().iter().chain(&track.recent).find(is_unexplained)?;
-                Some(with(
-                    sample.partner,
-                    CounterFinding::new(
-                        cpu,
-                        Trouble::Shift { size: Size::of(sample.shift) },
-                        Window { after: 0, by: sample.at },
-                    ),
-                ))
-            });
-        group_alike(unexplained.collect(), |fault| fault).into_iter().for_each(|(fault, _)| list.add(fault));
+            self.comparison.outsiders.cpus().without(&named).iter().filter_map(unexplained_shift).collect();
+        group_alike(unexplained, |fault| fault).into_iter().for_each(|(fault, _)| list.add(fault));
         list
     }
 
@@ -356,20 +312,16 @@ impl<'a> Diagnosis<'a> {
         let moving = self.comparison.outsiders.values().filter(|course| {
             course.pieces.iter().any(|piece| course.pieces.len() > 1 || piece.level().is_none())
         });
-        let ends = |course: &super::comparison::Course| -> Vec<Interval> {
-            let of_piece = |piece: &super::pieces::Piece| {
-                piece.level().unwrap_or_else(|| {
-                    course.samples[piece.samples.start]
-                        .shift
-                        .hull(course.samples[piece.samples.end - 1].shift)
-                })
+        let extent_of = |course: &Course| {
+            let ends = |piece: &Piece| {
+                [piece.samples.start, piece.samples.end - 1].map(|end| course.samples[end].shift)
             };
-            course.pieces.iter().map(of_piece).collect()
+            let places =
+                course.pieces.iter().flat_map(|piece| piece.level().map_or(ends(piece), |level| [level; 2]));
+            places.reduce(Interval::hull)
         };
-        let extent = moving
-            .flat_map(ends)
-            .reduce(Interval::hull)
-            .map(|extent| members.fold(extent, Interval::hull).width());
+        let extent = moving.filter_map(extent_of).reduce(Interval::hull);
+        let extent = extent.map(|extent| members.fold(extent, Interval::hull).width());
         let own_steps = faults.iter().filter_map(|fault| match fault.kind {
             Trouble::Step { size, .. } if fault.movers.len() < self.run.tested.len() => {
                 Some(size.narrowest().largest_size())

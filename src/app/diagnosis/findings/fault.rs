@@ -4,7 +4,7 @@ use crate::app::FindingId;
 use crate::app::base::id::Severity;
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::DRIFT_VARIATION;
+use crate::app::diagnosis::tuning::{DRIFT_VARIATION, is_roughly};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::rate::TickRate;
@@ -140,30 +140,18 @@ impl Trouble {
 
 impl CounterFinding {
     pub fn new(cpu: CpuId, kind: Trouble, when: Window) -> Self {
-        let movers = vec![cpu].into();
-        Self {
-            movers,
-            kind,
-            when,
-            ended: None,
-            alternative: None,
-            episodes: 1,
-            is_settled: true,
-            is_accepted: false,
-        }
+        let (movers, ended, alternative) = (vec![cpu].into(), None, None);
+        Self { movers, kind, when, ended, alternative, episodes: 1, is_settled: true, is_accepted: false }
     }
 
     pub fn id(&self) -> FindingId {
+        let may_be_clock = self.alternative == Some(Alternative::SystemClock);
         match self.kind {
             Trouble::Stuck { .. } => FindingId::CounterStuck,
             Trouble::FollowsLoad { .. } | Trouble::Irregular | Trouble::RateChange { .. } => {
                 FindingId::RateUnstable
             }
-            Trouble::Step { shape: StepShape::Gradual, .. }
-                if self.alternative == Some(Alternative::SystemClock) =>
-            {
-                FindingId::RateUnstable
-            }
+            Trouble::Step { shape: StepShape::Gradual, .. } if may_be_clock => FindingId::RateUnstable,
             Trouble::Drift(_) | Trouble::Step { shape: StepShape::Gradual, .. } => FindingId::CpuDrift,
             Trouble::Step { size, .. } if size.typical() > 0 => FindingId::CounterJump,
             Trouble::Step { .. } | Trouble::WentBack { .. } => FindingId::CounterBackwards,
@@ -205,7 +193,7 @@ impl CounterFinding {
                 !busy.differs_from(theirs, DRIFT_VARIATION)
             }
             (Trouble::WentBack { .. }, Trouble::WentBack { .. }) => {
-                let is_like_size = (0.5..=2.0).contains(&(self.kind.amount() / other.kind.amount()));
+                let is_like_size = is_roughly(self.kind.amount(), other.kind.amount());
                 let is_related =
                     is_like_size || is_same_time || !self.cpus().intersection(&other.cpus()).is_empty();
                 is_related && self.alternative.is_some() == other.alternative.is_some()
@@ -254,13 +242,10 @@ impl CounterFinding {
                     .map(|(a, b)| TickRate::within(a.bounds().hull(b.bounds())));
             }
             (Trouble::Drift(drift), Trouble::Drift(theirs)) => {
-                *drift = Drift {
-                    slopes: drift.slopes.hull(theirs.slopes),
-                    best: drift.best,
-                    measured: drift.measured.hull(theirs.measured),
-                    has_onset: drift.has_onset && theirs.has_onset,
-                    may_be_step: drift.may_be_step && theirs.may_be_step,
-                };
+                (drift.slopes, drift.measured) =
+                    (drift.slopes.hull(theirs.slopes), drift.measured.narrowed_by(theirs.measured));
+                drift.has_onset &= theirs.has_onset;
+                drift.may_be_step &= theirs.may_be_step;
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use super::fault::{Alternative, CounterFinding, Trouble};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{FAULTS_KEPT, MOST_SEPARATE};
+use crate::app::diagnosis::tuning::{MOST_SEPARATE, OLDER_KEPT, SLACK};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,7 +35,7 @@ fn accounts_for(known: &CounterFinding, new: &CounterFinding) -> bool {
             new.alternative.is_none() && (is_its_start || is_its_end)
         }
         (Trouble::Drift(drift), Trouble::Step { .. }) => {
-            let most = 2.0 * drift.slopes.largest_size() * new.when.length() as f64;
+            let most = SLACK * drift.slopes.largest_size() * new.when.length() as f64;
             known.extent().overlaps(new.when) && new.kind.amount().abs() <= most
         }
         (Trouble::Drift(_), Trouble::Drift(_)) => {
@@ -162,7 +162,7 @@ impl FaultList {
     }
 
     pub fn make_room(&mut self) {
-        while self.latest.len() > FAULTS_KEPT
+        while self.latest.len() > OLDER_KEPT
             && let Some(oldest) = self.latest.iter().position(|fault| !fault.kind.is_unfit())
         {
             let oldest = self.latest.remove(oldest);

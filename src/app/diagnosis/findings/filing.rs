@@ -4,21 +4,18 @@ use std::collections::BTreeMap;
 
 use super::diagnosis::{Diagnosis, Found};
 use super::fault::Trouble;
-use super::fault_list::FaultList;
-use crate::app::diagnosis::ledger::{ClockPause, Ledger};
+use crate::app::diagnosis::ledger::{Filed, Ledger};
 use crate::app::diagnosis::tuning::LEDGER_TIME;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::units::Nanos;
 
 /// What filing changes in a ledger.
 pub struct Filing {
-    faults: FaultList,
+    filed: Filed,
+    /// Meetings before this time are thinned out.
     cut: Nanos,
-    own_cut: Nanos,
     moves: BTreeMap<CpuId, Nanos>,
     edges: Vec<(CpuId, Nanos)>,
-    widest_shift: i64,
-    longest_pause: Option<ClockPause>,
 }
 
 impl Filing {
@@ -28,13 +25,8 @@ impl Filing {
             let is_old = found.fault.when.by < cut && found.fault.ended.is_none_or(|ended| ended.by < cut);
             cut == Nanos::MAX || (found.moves.is_some() && found.fault.is_settled && is_old)
         };
-        let mut moves = BTreeMap::new();
-        for &(cpu, at) in diagnosis
-            .found
-            .iter()
-            .filter(|found| is_ripe(found))
-            .flat_map(|found| found.moves.iter().flatten())
-        {
+        let (mut moves, ripe) = (BTreeMap::new(), diagnosis.found.iter().filter(|found| is_ripe(found)));
+        for &(cpu, at) in ripe.flat_map(|found| found.moves.iter().flatten()) {
             moves.insert(cpu, at.max(moves.get(&cpu).copied().unwrap_or(0)));
         }
         // A CPU's course will start afresh, so whatever came before on it is filed too.
@@ -58,27 +50,22 @@ impl Filing {
         faults.latest.iter_mut().for_each(|fault| fault.is_settled = true);
         faults.make_room();
         let edges = diagnosis.found.iter().flat_map(|found| found.edges.iter().copied()).collect();
-        Self {
-            faults,
-            cut: if is_held_back { cut - LEDGER_TIME } else { cut },
-            own_cut,
-            moves,
-            edges,
-            widest_shift: diagnosis.widest_shift(&all),
-            longest_pause: diagnosis.longest_pause.filter(|pause| pause.ended_by.is_some()),
-        }
+        let ended_pause = diagnosis.longest_pause.filter(|pause| pause.ended_by.is_some());
+        let longest_pause = ended_pause.or(diagnosis.ledger.filed.longest_pause);
+        let filed =
+            Filed { faults, until: own_cut, widest_shift: diagnosis.widest_shift(&all), longest_pause };
+        Self { filed, cut: if is_held_back { cut - LEDGER_TIME } else { cut }, moves, edges }
     }
 
     pub fn apply_to(self, ledger: &mut Ledger) {
-        let filed = &mut ledger.filed;
-        (filed.faults, filed.until, filed.widest_shift) = (self.faults, self.own_cut, self.widest_shift);
-        filed.longest_pause = self.longest_pause.or(filed.longest_pause);
-        ledger.counters.values_mut().for_each(|counter| counter.forget_before(self.own_cut));
-        ledger.misreads.retain(|read| read.at >= self.own_cut);
+        let own_cut = self.filed.until;
+        ledger.filed = self.filed;
+        ledger.counters.values_mut().for_each(|counter| counter.forget_before(own_cut));
+        ledger.misreads.retain(|read| read.at >= own_cut);
         // A pause of the system clock may have begun long before the counters can be held against it again.
         let latest_timed =
             ledger.counters.values().filter_map(|counter| counter.timed.last()).map(|burst| burst.at).max();
-        let wall_cut = latest_timed.map_or(self.own_cut, |at| at.min(self.own_cut)) - LEDGER_TIME;
+        let wall_cut = latest_timed.map_or(own_cut, |at| at.min(own_cut)) - LEDGER_TIME;
         ledger.wall_steps.retain(|(when, _)| when.by >= wall_cut);
         for meetings in ledger.meetings.values_mut() {
             for (cpu, at) in &self.edges {

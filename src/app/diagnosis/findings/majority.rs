@@ -20,11 +20,8 @@ fn majority(disfavoured: &CpuSet, table: &PairTable, cpus: &CpuSet, min_loops: u
     let named =
         |positions: Vec<usize>| positions.into_iter().map(|position| cpus.as_slice()[position]).collect();
     let rank = |group: &CpuSet| {
-        (
-            most_joined(table, group, min_loops),
-            group.len(),
-            Reverse((group.intersection(disfavoured).len(), group.clone())),
-        )
+        let tie_breaker = Reverse((group.intersection(disfavoured).len(), group.clone()));
+        (most_joined(table, group, min_loops), group.len(), tie_breaker)
     };
     rivalries.candidates().into_iter().map(named).max_by_key(rank).unwrap_or_default()
 }
@@ -42,13 +39,8 @@ pub fn majority_despite(
         return majority(disfavoured, table, cpus, min_loops);
     }
     let core = majority(disfavoured, table, &voters, min_loops);
-    let rival_of_core =
-        |(from, to)| [(from, to), (to, from)].into_iter().find(|&(member, _)| core.contains(member));
-    let rivals: CpuSet = table
-        .violations()
-        .filter_map(|(from, edge)| rival_of_core((from, edge.to)))
-        .map(|(_, rival)| rival)
-        .collect();
+    let pairs = table.violations().flat_map(|(from, edge)| [(from, edge.to), (edge.to, from)]);
+    let rivals = pairs.filter_map(|(member, rival)| core.contains(member).then_some(rival)).collect();
     majority(disfavoured, table, &core.union(&cpus.without(&voters).without(&rivals)), min_loops)
 }
 

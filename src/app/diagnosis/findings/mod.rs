@@ -2,6 +2,7 @@
 
 pub mod blame;
 pub mod comparison;
+pub mod cpu_shift;
 pub mod diagnosis;
 pub mod fault;
 pub mod fault_list;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::fault::{CounterFinding, Size, StepShape, Trouble};
 use crate::app::diagnosis::evidence::own_counter::{OwnCounter, TimedBurst};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, SETTLING_TIME, WANDER};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, MARGIN, SETTLING_TIME, SLACK, WANDER};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::observation::CrossTimestamp;
@@ -56,13 +56,10 @@ impl Span {
         RealInterval { low: ticks - rates.high * nanos, high: ticks - rates.low * nanos }.widened(noise)
     }
 
-    /// 1 or -1 if it holds a step, and otherwise 0.
-    fn step_direction(&self) -> i8 {
-        let gain = self
-            .expected
-            .filter(|&expected| !expected.overlaps(self.rates))
-            .map(|expected| self.gain_until(self, expected));
-        gain.map_or(0, |gain| i8::from(gain.low > 0.0) - i8::from(gain.high < 0.0))
+    /// The ticks that it gained, if it holds a step.
+    fn step(&self) -> Option<RealInterval> {
+        let missed = self.expected.filter(|&expected| !expected.overlaps(self.rates))?;
+        Some(self.gain_until(self, missed)).filter(|gain| !gain.contains(0.0))
     }
 }
 
@@ -128,7 +125,7 @@ impl OwnCourse {
     pub fn of(cpu: CpuId, counter: &OwnCounter) -> Self {
         let mut course = Self { has_gone_back: !counter.backward.is_empty(), ..Self::default() };
         if let Some((when, value)) = counter.stuck {
-            course.note(CounterFinding::new(cpu, Trouble::Stuck { value }, when), true, (when, 0.0));
+            course.note_unfit(CounterFinding::new(cpu, Trouble::Stuck { value }, when));
             return course;
         }
         let glitch = counter.glitch_size() as f64;
@@ -151,8 +148,8 @@ impl OwnCourse {
         course
     }
 
-    fn note(&mut self, fault: CounterFinding, is_significant: bool, effect: (Window, f64)) {
-        self.changes.push(OwnChange { fault, is_significant, effect });
+    fn note_unfit(&mut self, fault: CounterFinding) {
+        self.changes.push(OwnChange { effect: (fault.when, 0.0), fault, is_significant: true });
     }
 
     /// A step spoils one comparison of idle and busy. A counter that follows the load spoils most, all in one way.
@@ -169,7 +166,7 @@ impl OwnCourse {
                 before.overlaps(after)
                     && is_beyond(before)
                     && is_beyond(after)
-                    && (0.0..2.0 * after.low).contains(&idle.high)
+                    && (0.0..SLACK * after.low).contains(&idle.high)
             };
             let since_first = comparisons.clone().skip_while(|three| !differs(three));
             let count = since_first.clone().filter(differs).count();
@@ -178,15 +175,9 @@ impl OwnCourse {
                 && let Some(three) = since_first.clone().filter(differs).nth(CONFIRMATIONS - 1)
             {
                 let [idle, busy] = [1, 2].map(|index| TickRate::within(three[index].rates));
-                let when = Window {
-                    after: since_first.map(|three| three[1].probes.after).min().unwrap_or(0),
-                    ..three[2].window()
-                };
-                self.note(
-                    CounterFinding::new(cpu, Trouble::FollowsLoad { idle, busy }, when),
-                    true,
-                    (when, 0.0),
-                );
+                let after = since_first.map(|three| three[1].probes.after).min().unwrap_or(0);
+                let when = Window { after, ..three[2].window() };
+                self.note_unfit(CounterFinding::new(cpu, Trouble::FollowsLoad { idle, busy }, when));
                 self.rate = Some((busy, three[2].ends));
                 return true;
             }
@@ -213,23 +204,20 @@ impl OwnCourse {
             spans[first_new..].iter_mut().for_each(|span| span.expected = Some(new.rates));
             let ([from, to], first, last) =
                 ([old.rates, new.rates].map(TickRate::within), &spans[last_old], &spans[new.spans.end - 1]);
-            let fault = CounterFinding::new(
-                cpu,
-                Trouble::RateChange { from, to },
-                first.window().hull(spans[first_new].window()),
-            );
+            let when = first.window().hull(spans[first_new].window());
+            let fault = CounterFinding::new(cpu, Trouble::RateChange { from, to }, when);
             let least_gain =
                 from.proved_difference(to) * from.value * last.ends[1].nanos_since(&spans[first_new].ends[0]);
             let is_significant = old.rates.low > 0.0 && from.differs_from(to, first.error.reference.rate);
-            self.note(fault, is_significant, (first.probes.hull(last.probes), least_gain));
+            let effect = (first.probes.hull(last.probes), least_gain);
+            self.changes.push(OwnChange { fault, is_significant, effect });
         }
         let Some(last) = eras.last() else { return };
         self.rates = Some(last.rates);
         // Where the system clock went back, a span is missing.
         let unbroken = spans[last.spans.clone()].chunk_by(|a, b| a.ends[1] == b.ends[0]);
-        let stretches = unbroken.flat_map(|part| {
-            part.split(|span| span.step_direction() != 0 || span.expected != Some(last.rates))
-        });
+        let stretches = unbroken
+            .flat_map(|part| part.split(|span| span.step().is_some() || span.expected != Some(last.rates)));
         let ends = stretches.filter_map(|stretch| Some([stretch.first()?.ends[0], stretch.last()?.ends[1]]));
         let longest = ends.max_by(|a, b| a[1].nanos_since(&a[0]).total_cmp(&b[1].nanos_since(&b[0])));
         self.rate =
@@ -240,22 +228,21 @@ impl OwnCourse {
         let step = |[likely, bounds]: [RealInterval; 2], shape, when| {
             let [likely, bounds] = [likely, bounds]
                 .map(|ticks| Interval { low: ticks.low.floor() as i64, high: ticks.high.ceil() as i64 });
-            CounterFinding::new(
-                cpu,
-                Trouble::Step { size: Size { bounds, common: Some(likely) }, shape },
-                when,
-            )
+            let size = Size { bounds, common: Some(likely) };
+            CounterFinding::new(cpu, Trouble::Step { size, shape }, when)
         };
         // One timestamp that is out of line with both its neighbours was misread.
-        let direction = |index: usize| spans.get(index).map_or(0, Span::step_direction);
+        let gain = |index: usize| spans.get(index).and_then(Span::step).map_or(0.0, RealInterval::middle);
         let is_odd = |&index: &usize| {
-            direction(index) != 0
-                && [index.wrapping_sub(1), index + 1].iter().all(|&next| direction(next) != -direction(index))
+            gain(index) != 0.0
+                && [index.wrapping_sub(1), index + 1].iter().all(|&next| gain(next) * gain(index) >= 0.0)
         };
         let odd: Vec<_> = (0..spans.len()).filter(is_odd).collect();
         // A burst between two idle spans may be too short to show that the move went on in it.
-        let is_one_move =
-            |&a: &usize, &b: &usize| b - a <= 2 && spans[a].step_direction() == spans[b].step_direction();
+        let is_one_move = |&a: &usize, &b: &usize| {
+            let [first, second] = [a, b].map(|index| gain(index) / spans[index].nanos());
+            b - a <= 2 && (MARGIN.powi(-2)..MARGIN.powi(2)).contains(&(first / second))
+        };
         for indices in odd.chunk_by(is_one_move) {
             let (first, last) = (&spans[indices[0]], &spans[indices[indices.len() - 1]]);
             let Some(expected) = first.expected.zip(last.expected).map(|(a, b)| a.hull(b)) else { continue };
@@ -265,7 +252,7 @@ impl OwnCourse {
             let shape = if indices.len() > 1 { StepShape::Gradual } else { StepShape::Sudden };
             if gain.least_size() > 0.0 {
                 // With no span before it to say otherwise, the counter may have begun at another rate, and left it later.
-                let differs = |span: &&Span| span.step_direction() == 0 && !span.rates.overlaps(first.rates);
+                let differs = |span: &&Span| span.step().is_none() && !span.rates.overlaps(first.rates);
                 let until = match spans[..indices[0]].iter().find(differs) {
                     Some(_) => last,
                     None => spans[indices[indices.len() - 1]..].iter().find(differs).unwrap_or(last),
@@ -278,17 +265,16 @@ impl OwnCourse {
                 let bounds =
                     first.gain_until(last, beside.fold(expected, RealInterval::hull)).widened(by_rate);
                 let fault = step([gain, bounds], shape, first.window().hull(until.window()));
-                self.note(
-                    fault,
-                    gain.least_size() > tolerance,
-                    (first.probes.hull(last.probes), gain.least_size()),
-                );
+                let effect = (first.probes.hull(last.probes), gain.least_size());
+                self.changes.push(OwnChange { fault, is_significant: gain.least_size() > tolerance, effect });
             }
         }
         // A system clock that is made from the counter leaps with it. The run's own time does not.
-        for (index, span) in spans.iter().enumerate().filter(|(_, span)| span.step_direction() == 0) {
-            let leap =
-                RealInterval::around(span.nanos() - span.probes.length() as f64, 2.0 * SETTLING_TIME as f64);
+        for (index, span) in spans.iter().enumerate().filter(|(_, span)| span.step().is_none()) {
+            let leap = RealInterval::around(
+                span.nanos() - span.probes.length() as f64,
+                SLACK * SETTLING_TIME as f64,
+            );
             if leap.low > 0.0 {
                 let ticks =
                     RealInterval { low: leap.low * span.rates.low, high: leap.high * span.rates.high };
@@ -299,32 +285,35 @@ impl OwnCourse {
                     // The system clock may run at another pace than the run's time, as it does after the leap.
                     let pace =
                         later.ends[1].nanos_since(&span.ends[1]) / (later.probes.by - span.probes.by) as f64;
-                    span.nanos()
-                        > 1.25 * pace.max(1.0) * (later.probes.by - span.probes.after) as f64
-                            + SETTLING_TIME as f64
+                    let by_run = pace.max(1.0) * (later.probes.by - span.probes.after) as f64;
+                    span.nanos() > (1.0 + SLACK / MARGIN) * by_run + SETTLING_TIME as f64
                 });
-                self.note(
-                    step([ticks; 2], StepShape::Sudden, span.window()),
-                    is_lasting,
-                    (span.probes, ticks.low),
-                );
+                let fault = step([ticks; 2], StepShape::Sudden, span.window());
+                self.changes.push(OwnChange {
+                    fault,
+                    is_significant: is_lasting,
+                    effect: (span.probes, ticks.low),
+                });
             }
         }
     }
 
     /// Whether this counter kept with the system clock while another made a change. That clears the clock.
-    pub fn was_steady_during(&self, change: &OwnChange, bursts: &[TimedBurst]) -> Option<bool> {
+    pub fn was_steady_during(&self, change: &OwnChange, bursts: &[TimedBurst]) -> bool {
         let (probes, least_gain) = change.effect;
-        // The bursts of one probe are not quite simultaneous, so one more on each side is taken where there is one.
-        let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
-        let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;
-        let covers = first.line == last.line && first.at <= probes.after && last.at >= probes.by;
-        let span = Span::new(first, last, true, 0.0)?;
         let is_quiet = !self.changes.iter().any(|own| own.fault.when.overlaps(change.fault.when));
-        let gain = span.gain_until(&span, self.rates?).largest_size();
+        let gain = self.rates.filter(|_| is_quiet && !self.has_gone_back).and_then(|rates| {
+            // The bursts of one probe are not quite simultaneous, so one more on each side is taken where there is one.
+            let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
+            let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;
+            let covers = first.line == last.line && first.at <= probes.after && last.at >= probes.by;
+            Span::new(first, last, true, 0.0)
+                .filter(|_| covers)
+                .map(|span| span.gain_until(&span, rates).largest_size())
+        });
         // A significant step is reported on this evidence alone, and a step of this counter may have cancelled most of it.
         let is_step = matches!(change.fault.kind, Trouble::Step { .. });
-        let margin = if change.is_significant && is_step { 10.0 } else { 3.0 };
-        Some(covers && is_quiet && !self.has_gone_back && margin * gain < least_gain)
+        let margin = if change.is_significant && is_step { MARGIN } else { SLACK };
+        gain.is_some_and(|gain| margin * gain < least_gain - gain)
     }
 }

@@ -1,8 +1,8 @@
 //! The bound and the latency of every ordered pair of CPUs.
 
+use super::cpu_shift::CpuShift;
 use crate::counter::bounds::{Bounds, UNBOUNDED};
-use crate::counter::cpu_set::{CpuId, CpuSet};
-use crate::counter::interval::Interval;
+use crate::counter::cpu_set::CpuSet;
 use crate::counter::pair_table::PairTable;
 use crate::counter::tournament::ALL_PAIRS_LIMIT;
 
@@ -47,15 +47,6 @@ impl PairMap {
     }
 }
 
-/// What is known of one CPU, for its pairs.
-pub struct PairEnd {
-    pub cpu: CpuId,
-    /// Against the reference.
-    pub interval: Option<Interval>,
-    pub moves: bool,
-    pub is_outsider: bool,
-}
-
 pub struct AllPairs {
     pub map: PairMap,
     /// The widest bound, if every pair has one.
@@ -66,15 +57,11 @@ pub struct AllPairs {
 
 impl AllPairs {
     /// `bounds` covers the CPUs that keep their shifts.
-    pub fn of(table: &PairTable, cpus: &[PairEnd], bounds: Option<&Bounds>) -> Self {
+    pub fn of(table: &PairTable, cpus: &[CpuShift], bounds: Option<&Bounds>) -> Self {
         let cpus_per_cell = cpus.len().div_ceil(ALL_PAIRS_LIMIT).max(1);
         let side = cpus.len().div_ceil(cpus_per_cell);
-        let mut map = PairMap {
-            cpus_per_cell,
-            side,
-            bounds: vec![PairMap::NO_PAIR; side * side],
-            round_trips: vec![None; side * side],
-        };
+        let (bounds_by_cell, round_trips) = (vec![PairMap::NO_PAIR; side * side], vec![None; side * side]);
+        let mut map = PairMap { cpus_per_cell, side, bounds: bounds_by_cell, round_trips };
         let columns: Vec<_> = (0..cpus.len()).map(|index| index / cpus_per_cell).collect();
         let cell_of = |a: usize, b: usize| columns[a] * side + columns[b];
         let numbers: CpuSet = cpus.iter().map(|end| end.cpu).collect();
@@ -90,10 +77,8 @@ impl AllPairs {
             }
             let row = bounds.zip(positions[a]).map(|(bounds, position)| bounds.row(position));
             for (b, to) in cpus.iter().enumerate().filter(|&(b, _)| a != b) {
-                let bound = row
-                    .as_ref()
-                    .zip(positions[b])
-                    .map_or_else(|| through_reference(table, from, to), |(row, position)| row[position]);
+                let measured = row.as_ref().zip(positions[b]).map(|(row, position)| row[position]);
+                let bound = measured.unwrap_or_else(|| through_reference(table, from, to));
                 worst = worst.max(Some(bound));
                 if bound != UNBOUNDED && is_member(a) && is_member(b) {
                     worst_in_majority = worst_in_majority.max(Some(bound));
@@ -113,13 +98,13 @@ impl AllPairs {
 }
 
 /// The most that `to` can be ahead of `from`, by their shifts against the reference.
-fn through_reference(table: &PairTable, from: &PairEnd, to: &PairEnd) -> i64 {
+fn through_reference(table: &PairTable, from: &CpuShift, to: &CpuShift) -> i64 {
     let Some((behind, ahead)) = from.interval.zip(to.interval) else { return UNBOUNDED };
     let bound = ahead.high.saturating_sub(behind.low);
     // Two that move were last seen at different times, so only their own meeting proves a step back.
     let is_unproved = bound < 0
-        && from.moves
-        && to.moves
+        && from.moves()
+        && to.moves()
         && table.edge(from.cpu, to.cpu).is_none_or(|edge| edge.least >= 0);
     if is_unproved { bound.saturating_neg() } else { bound }
 }

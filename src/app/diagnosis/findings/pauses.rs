@@ -5,7 +5,7 @@ use super::own_course::OwnCourse;
 use crate::app::diagnosis::evidence::own_counter::OwnCounter;
 use crate::app::diagnosis::evidence::window::Window;
 use crate::app::diagnosis::ledger::{ClockPause, Ledger};
-use crate::app::diagnosis::tuning::SETTLING_TIME;
+use crate::app::diagnosis::tuning::{SETTLING_TIME, SLACK, is_nearly};
 
 pub fn seen_by_bursts(ledger: &Ledger) -> Option<ClockPause> {
     let stopped = ledger.stopped_clock?;
@@ -21,7 +21,7 @@ pub fn behind(jump: &CounterFinding, course: &OwnCourse, ledger: &Ledger) -> Opt
     let by_wall: f64 =
         ledger.wall_steps.iter().filter(|(when, _)| when.overlaps(jump.when)).map(|(_, nanos)| nanos).sum();
     let seen = seen_by_bursts(ledger).filter(|pause| pause.began.overlaps(jump.when));
-    if !(0.9..1.1).contains(&(by_wall * rate.value / size.typical() as f64)) {
+    if !is_nearly(by_wall * rate.value, size.typical() as f64) {
         return seen;
     }
     Some(ClockPause {
@@ -37,20 +37,15 @@ pub fn may_explain_wall_step(ledger: &Ledger, when: Window, nanos: f64) -> bool 
     let shows_pause = |(cpu, counter): (_, &OwnCounter)| {
         let has_jumped = || {
             let course = OwnCourse::of(cpu, counter);
-            let least = course.rate.map_or(f64::INFINITY, |(rate, _)| rate.value * nanos / 2.0);
-            course.changes.iter().any(|change| {
-                change.is_significant
-                    && change.fault.when.overlaps(when)
-                    && change.fault.kind.amount() > least
-            })
+            let least = course.rate.map_or(f64::INFINITY, |(rate, _)| rate.value * nanos / SLACK);
+            let mut jumps = course.changes.iter().filter(|own| own.is_significant).map(|own| &own.fault);
+            jumps.any(|jump| jump.when.overlaps(when) && jump.kind.amount() > least)
         };
         counter.stopped_clock.is_some_and(|stopped| stopped.seen.by >= when.after - SETTLING_TIME)
             || has_jumped()
     };
-    let mut heard = ledger
-        .counters
-        .iter()
-        .filter(|(_, counter)| counter.heard_at >= when.after && counter.stuck.is_none())
-        .peekable();
+    let is_heard =
+        |(_, counter): &(_, &OwnCounter)| counter.heard_at >= when.after && counter.stuck.is_none();
+    let mut heard = ledger.counters.iter().filter(is_heard).peekable();
     nanos > 0.0 && heard.peek().is_some() && heard.all(shows_pause)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::app::diagnosis::evidence::meetings::ShiftSample;
+use crate::app::diagnosis::evidence::meetings::{ShiftSample, tightest};
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION};
 use crate::counter::interval::{Interval, RealInterval};
 
@@ -59,10 +59,12 @@ fn start_of_line_at_end(samples: &[ShiftSample]) -> usize {
 
 /// The two samples near the ends that bound the mean slope best, if they prove that there is one.
 pub fn mean_slope(samples: &[ShiftSample]) -> Option<(RealInterval, [&ShiftSample; 2])> {
-    let few = samples.len().div_ceil(CONFIRMATIONS).min(CONFIRMATIONS * CONFIRMATIONS);
-    let pairs = samples[..few].iter().flat_map(|early| {
-        samples[samples.len() - few..].iter().map(move |late| (early.slopes_to(late), [early, late]))
-    });
+    let third = samples.len().div_ceil(CONFIRMATIONS);
+    let few = third.min(CONFIRMATIONS * CONFIRMATIONS);
+    // Those at the very ends may all be wide.
+    let early = samples[..few].iter().chain(tightest(&samples[..third]));
+    let late = samples[samples.len() - few..].iter().chain(tightest(&samples[samples.len() - third..]));
+    let pairs = early.flat_map(|early| late.clone().map(move |late| (early.slopes_to(late), [early, late])));
     pairs
         .filter(|(slopes, _)| slopes.is_finite() && !slopes.contains(0.0))
         .min_by(|a, b| a.0.width().total_cmp(&b.0.width()))

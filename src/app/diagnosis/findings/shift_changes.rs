@@ -1,15 +1,17 @@
 //! Reads the pieces of one CPU's course as a shift, steps and drifts. Who made them is still open.
 
+use std::ops::Range;
+
 use super::comparison::Course;
 use super::fault::{CounterFinding, Drift, Size, StepShape, Trouble};
 use super::pieces::{Piece, Shape, mean_slope};
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, confirmed_shift, tightest};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, SETTLING_TIME};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, SETTLING_TIME, SLACK};
+use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::units::Nanos;
-use std::ops::Range;
 
 #[derive(Clone, Debug)]
 pub struct ShiftChange<'a> {
@@ -33,16 +35,16 @@ fn is_confirmed(samples: &[ShiftSample]) -> bool {
 
 /// The changes of every course. One cause can bend the course of one CPU and happen to leave another's straight, so a
 /// CPU that moves as fast as an irregular one counts as irregular too.
-pub fn of_all<'a>(courses: impl Iterator<Item = (CpuId, &'a Course)> + Clone) -> Vec<ShiftChange<'a>> {
+pub fn of_all<'a>(courses: &'a CpuMap<Course>) -> Vec<ShiftChange<'a>> {
     let moving = |course: &Course| {
         course.samples.iter().position(ShiftSample::went_back).unwrap_or(0)..course.samples.len()
     };
     let pace = |course: &Course| Some(mean_slope(&course.samples[moving(course)])?.0);
-    let paces = courses
-        .clone()
-        .filter(|(_, course)| restless_part(course).is_some())
-        .filter_map(|(_, course)| pace(course));
-    let paces: Vec<_> = paces.map(|pace| pace.widened(pace.least_size() / CONFIRMATIONS as f64)).collect();
+    let restless = courses.values().filter(|course| restless_part(course).is_some());
+    let paces: Vec<_> = restless
+        .filter_map(pace)
+        .map(|pace| pace.widened(pace.least_size() / CONFIRMATIONS as f64))
+        .collect();
     let of_one = |(cpu, course): (CpuId, &'a Course)| {
         let has_line = course.pieces.iter().any(|piece| piece.level().is_none());
         let is_as_fast =
@@ -52,7 +54,7 @@ pub fn of_all<'a>(courses: impl Iterator<Item = (CpuId, &'a Course)> + Clone) ->
             None => changes(cpu, course),
         }
     };
-    courses.flat_map(of_one).collect()
+    courses.iter().flat_map(of_one).collect()
 }
 
 fn changes(cpu: CpuId, course: &Course) -> Vec<ShiftChange<'_>> {
@@ -88,7 +90,7 @@ fn restless_part(course: &Course) -> Option<Range<usize>> {
 fn irregularity(cpu: CpuId, course: &Course, part: Range<usize>) -> ShiftChange<'_> {
     let edges = [part.start.saturating_sub(1), part.end.min(part.start + 2 * CONFIRMATIONS) - 1]
         .map(|index| course.samples[index]);
-    let fault = CounterFinding::new(cpu, Trouble::Irregular, edges[0].window().hull(edges[1].window()));
+    let fault = CounterFinding::new(cpu, Trouble::Irregular, edges[0].window_to(&edges[1]));
     ShiftChange { fault, sides: [&[], &course.samples[part]], edges, goes_on_from: Some(edges[1].at) }
 }
 
@@ -121,8 +123,7 @@ fn first_shift<'a>(cpu: CpuId, course: &'a Course, pieces: &[&Piece]) -> Option<
     let mut fault = CounterFinding::new(cpu, Trouble::Shift { size }, Window { after: 0, by: first.at });
     let next = pieces.get(1).map(|next| course.samples[next.samples.start]);
     let is_back = pieces.last()?.level().is_some_and(|last| last.distance(level) == 0);
-    fault.ended =
-        next.filter(|_| !is_back).map(|next| samples[samples.len() - 1].window().hull(next.window()));
+    fault.ended = next.filter(|_| !is_back).map(|next| samples[samples.len() - 1].window_to(&next));
     fault.is_settled = next.is_some() || is_confirmed(samples);
     Some(ShiftChange { fault, sides: [&[], samples], edges: [first, best], goes_on_from: None })
 }
@@ -135,7 +136,7 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
         .filter_map(Piece::slopes)
         .fold(RealInterval::around(0.0, 0.0), RealInterval::hull);
     let is_step = |old: &ShiftSample, new: &ShiftSample| {
-        let time = 2.0 * old.window().hull(new.window()).length() as f64;
+        let time = SLACK * old.window_to(new).length() as f64;
         let by_drift = Interval { low: (slopes.low * time) as i64, high: (slopes.high * time) as i64 };
         old.gain_to(new).distance(by_drift) > 0
     };
@@ -174,9 +175,11 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
     let kind = Trouble::Step { size: Size { bounds, common: by_levels.or(Some(gain)) }, shape };
     let fault = CounterFinding {
         is_settled: is_confirmed(sides[1]),
-        ..CounterFinding::new(cpu, kind, edges[0].window().hull(edges[1].window()))
+        ..CounterFinding::new(cpu, kind, edges[0].window_to(&edges[1]))
     };
-    Some(ShiftChange { fault, sides, edges, goes_on_from: Some(sides[1][first_new].at) })
+    // The samples before these suit the old level too, so their partners saw no step.
+    let sides = [sides[0], &sides[1][first_new..]];
+    Some(ShiftChange { fault, sides, edges, goes_on_from: Some(sides[1][0].at) })
 }
 
 fn drift<'a>(
@@ -215,33 +218,29 @@ fn drift<'a>(
     // A drift may begin gently, and goes unseen until it has outgrown the bounds of the level.
     let earliest_onset = |level: &[ShiftSample]| {
         let end = level[level.len() - 1].at;
-        let unseen_for = (2.0 * samples[first].shift.width() as f64 / slopes.least_size()) as Nanos;
+        let unseen_for = (SLACK * samples[first].shift.width() as f64 / slopes.least_size()) as Nanos;
         let gentle_from = level[level.len().saturating_sub(2 * CONFIRMATIONS)].at.max(end - LEDGER_TIME / 4);
         Some(gentle_from.min(end - unseen_for)).filter(|&time| time >= level[0].at)
     };
+    // An earlier and slower drift may have brought it to the first point of this line, but not away from there.
+    let has_left =
+        |&index: &usize| before.is_none() || samples[index].shift.distance(samples[first].shift) > 0;
     let when = Window {
         after: level_before.filter(|level| is_confirmed(level)).and_then(earliest_onset).unwrap_or(0),
-        // An earlier and slower drift may have brought it to the first point of this line.
-        by: samples[last.min(first + usize::from(before.is_some()))].window().by,
+        by: samples[(first..last).find(has_left).unwrap_or(last)].window().by,
     };
     let mut fault = CounterFinding::new(cpu, Trouble::Drift(drift), when);
     let rest = after.filter(|after| after.level().is_some()).map(|after| course.samples_of(after));
-    fault.ended =
-        rest.filter(|rest| is_confirmed(rest)).map(|rest| samples[last].window().hull(rest[0].window()));
+    fault.ended = rest.filter(|rest| is_confirmed(rest)).map(|rest| samples[last].window_to(&rest[0]));
     fault.is_settled = is_confirmed(&samples[first..]);
     // A drift wanders in the long run, so its course starts afresh now and then, from the later half.
     let goes_on_from = match (after, fault.ended) {
         (Some(after), Some(_)) => Some(course.samples[after.samples.start].at),
         _ => (levels > 2 * CONFIRMATIONS).then(|| samples[samples.len() / 2].at),
     };
-    Some(ShiftChange {
-        fault,
-        // A partner that was seen only at first says nothing of a slope.
-        sides: [
-            &[],
-            &samples[first.max(last.saturating_sub((2 * CONFIRMATIONS).max((last - first) / 2)))..=last],
-        ],
-        edges: [onset.unwrap_or(samples[0]), samples[first]],
-        goes_on_from,
-    })
+    // A partner that was seen only at first says nothing of a slope.
+    let later_half =
+        &samples[first.max(last.saturating_sub((2 * CONFIRMATIONS).max((last - first) / 2)))..=last];
+    let edges = [onset.unwrap_or(samples[0]), samples[first]];
+    Some(ShiftChange { fault, sides: [&[], later_half], edges, goes_on_from })
 }

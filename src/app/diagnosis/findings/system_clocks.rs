@@ -3,9 +3,9 @@
 use crate::app::base::id::{FindingId, Severity};
 use crate::app::base::time_reader::TimeReader;
 use crate::app::cost::evidence::Path;
-use crate::app::diagnosis::evidence::system_clocks::USUAL_SLEW_PPM;
-use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, WallSteps};
+use crate::app::diagnosis::evidence::system_clocks::{BackwardClock, Slew, USUAL_SLEW_PPM, WallSteps};
 use crate::app::diagnosis::ledger::ClockPause;
+use crate::app::diagnosis::tuning::SLACK;
 use crate::app::run::measured::Measured;
 use crate::app::run::measurements::{ClocksourceChange, Measurements};
 use crate::app::true_time::evidence::steering::Steering;
@@ -56,11 +56,9 @@ impl SystemClockFinding {
     }
 
     pub fn severity(&self) -> Severity {
-        if let Self::FollowsCounters { is_accepted: true, .. } | Self::DaemonSlews(_) = self {
-            Severity::Info
-        } else {
-            self.id().severity()
-        }
+        let is_harmless =
+            matches!(self, Self::FollowsCounters { is_accepted: true, .. } | Self::DaemonSlews(_));
+        if is_harmless { Severity::Info } else { self.id().severity() }
     }
 }
 
@@ -89,10 +87,9 @@ pub fn find(
         change.map(|(change, now)| SystemClockFinding::ClocksourceChanged { change, now }),
         leap.map(SystemClockFinding::MonotonicLeapt),
         slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM).map(|slew| {
-            if steering.is_daemons_slew(slew.ppm) {
-                SystemClockFinding::DaemonSlews(slew)
-            } else {
-                SystemClockFinding::RatesDiffer(slew)
+            match steering.is_daemons_slew(slew.ppm) {
+                true => SystemClockFinding::DaemonSlews(slew),
+                false => SystemClockFinding::RatesDiffer(slew),
             }
         }),
     ];
@@ -111,24 +108,19 @@ fn went_back(
     let is_within_limit =
         measured.settings.limits.accept_shift.is_some_and(|limit| backward.worst <= limit.unsigned_abs());
     // The clock cannot have gone back with the counters by more than they did.
-    let is_of_their_size = |ticks: u64| {
-        measured
-            .nanos_at_most(ticks.try_into().unwrap_or(i64::MAX))
-            .is_none_or(|nanos| backward.worst as f64 <= 2.0 * nanos)
-    };
-    let furthest = measurements.order.worst.map_or(0, |worst| worst.size().unsigned_abs());
-    Some(
-        match counters.filter(|_| {
-            on_one_cpu.is_none()
-                || is_of_their_size(furthest.max(measured.worst_pair_ever.unwrap_or(0).unsigned_abs()))
-        }) {
-            Some(severity) => SystemClockFinding::FollowsCounters {
-                backward,
-                is_accepted: severity == Severity::Info && is_within_limit,
-            },
-            None => SystemClockFinding::WentBack(backward),
-        },
-    )
+    let furthest = measurements
+        .order
+        .worst
+        .map(|worst| worst.size())
+        .max(measured.worst_pair_ever.map(i64::saturating_abs));
+    let is_of_their_size = measured
+        .nanos_at_most(furthest.unwrap_or(0))
+        .is_none_or(|nanos| backward.worst as f64 <= SLACK * nanos);
+    let is_accepted = counters == Some(Severity::Info) && is_within_limit;
+    Some(match counters.is_some() && (on_one_cpu.is_none() || is_of_their_size) {
+        true => SystemClockFinding::FollowsCounters { backward, is_accepted },
+        false => SystemClockFinding::WentBack(backward),
+    })
 }
 
 fn slow_clock(measured: &Measured) -> Option<SystemClockFinding> {

@@ -6,6 +6,7 @@ use super::diagnosis::Diagnosis;
 use super::fault::{CounterFinding, Trouble};
 use super::fault_list::FaultList;
 use crate::app::calibration::evidence::{CalibrationKey, CalibrationResult, Calibrator};
+use crate::app::diagnosis::tuning::SLACK;
 use crate::counter::rate::TickRate;
 use crate::counter::system_clock::SystemClock;
 
@@ -23,7 +24,7 @@ pub fn calibrations(
     let from_line = |key: CalibrationKey| {
         let mut calibrator =
             Calibrator::new(CalibrationKey { reference: SystemClock::MonotonicRaw, ..key }, reference);
-        calibrator.add(&diagnosis.own.get(&reference)?.rate?.1);
+        calibrator.add(&diagnosis.own.get(reference)?.rate?.1);
         calibrator.result()
     };
     let result = |(&key, calibrator): (&CalibrationKey, &Calibrator)| {
@@ -39,9 +40,8 @@ pub fn rate(
     faults: &FaultList,
     calibration: Option<&CalibrationResult>,
 ) -> Option<TickRate> {
-    let courses =
-        diagnosis.own.get_key_value(&diagnosis.comparison.reference).into_iter().chain(&diagnosis.own);
-    let mut lines = courses.filter_map(|(&cpu, course)| Some((cpu, course.rate?.0)));
+    let cpus = [diagnosis.comparison.reference].into_iter().chain(diagnosis.own.cpus().iter());
+    let mut lines = cpus.filter_map(|cpu| Some((cpu, diagnosis.own.get(cpu)?.rate?.0)));
     let (cpu, by_line) = lines.find(|(_, rate)| rate.value > 0.0).unzip();
     // A calibration's error bar holds in 95% of runs. Bounds that rest on it allow three times as much.
     let calibrated = calibration.map(|found| {
@@ -54,17 +54,15 @@ pub fn rate(
     // No line confirms a rate where the system clock is unfit to give one. Then the nominal rate may be the right one.
     let nominal =
         diagnosis.run.nominal_hz.filter(|_| by_line.is_none()).map(|hz| (hz / 1e9 - rate.value).abs());
-    let hidden = cpu.map_or(nominal.unwrap_or(0.0), |cpu| {
-        diagnosis.own[&cpu].rates.map_or(0.0, |rates| rates.width() / 2.0)
-    });
+    let firm =
+        cpu.and_then(|cpu| diagnosis.own[cpu].rates).map(|rates| rates.shifted(-rate.value).largest_size());
     // Ticks may have been counted at the rate before a change, or after it.
-    let spread =
-        faults.iter().filter(|fault| cpu.is_some_and(|cpu| fault.movers.contains(cpu))).map(|fault| {
-            match fault.kind {
-                Trouble::RateChange { from, to } => (to.value - from.value).abs() + from.error + to.error,
-                _ => 0.0,
-            }
-        });
-    Some(TickRate { error: rate.error + hidden + spread.fold(0.0, f64::max), ..rate })
-        .filter(|rate| 2.0 * rate.error < rate.value)
+    let spread = faults.iter().map(|fault| match (fault.kind, cpu) {
+        (Trouble::RateChange { from, to }, Some(cpu)) if fault.movers.contains(cpu) => {
+            from.bounds().hull(to.bounds()).width()
+        }
+        _ => 0.0,
+    });
+    let error = rate.error + firm.or(nominal).unwrap_or(0.0) + spread.fold(0.0, f64::max);
+    (SLACK * error < rate.value).then_some(TickRate { error, ..rate })
 }

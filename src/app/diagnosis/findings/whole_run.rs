@@ -48,9 +48,7 @@ impl<'a> WholeRun<'a> {
         let is_every_pair_within = self.worst_pair_ever.is_some_and(&is_within_limit);
         let mut constant: Vec<_> =
             self.faults.latest.iter_mut().filter(|fault| fault.is_settled && fault.ended.is_none()).collect();
-        tiny_sort::stable::sort_by(&mut constant, |a, b| {
-            a.kind.amount().abs().total_cmp(&b.kind.amount().abs())
-        });
+        tiny_sort::stable::sort_by_key(&mut constant, |fault| fault.kind.amount().abs() as u64);
         for fault in constant {
             let Trouble::Shift { size } = fault.kind else { continue };
             let with_it = accepted.hull(size.bounds);

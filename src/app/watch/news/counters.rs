@@ -3,7 +3,7 @@
 use super::item::NewsItem;
 use crate::app::base::id::Severity;
 use crate::app::diagnosis::findings::fault::{CounterFinding, Trouble};
-use crate::app::diagnosis::tuning::FAULTS_KEPT;
+use crate::app::diagnosis::tuning::OLDER_KEPT;
 use crate::app::run::events::{self, Event, Happening};
 use crate::app::run::snapshot::Snapshot;
 
@@ -84,7 +84,7 @@ impl CounterFaults {
             self.told.push(fault.clone());
         }
         // Once the list is full, old faults leave it without being wrong.
-        for earlier in earlier.into_iter().filter(|_| snapshot.counter_faults.len() < FAULTS_KEPT) {
+        for earlier in earlier.into_iter().filter(|_| snapshot.counter_faults.len() < OLDER_KEPT) {
             if earlier.when.by >= snapshot.since {
                 let (id, cpus, kind) =
                     (Some(earlier.id()), earlier.cpus(), Happening::Corrected { earlier, now: None });
