@@ -78,6 +78,6 @@ pub fn closest_gaps(snapshot: &Snapshot, TimeScale { window, unit, .. }: TimeSca
         chart.line(Role::Data, line.iter().copied());
         line.windows(2).filter(goes_back).for_each(|pair| chart.line(Role::Bad, pair.iter().copied()));
     }
-    chart.label(Role::Reference, Point { x: window.from as f64, y: 0.0 }, "below 0, time goes back");
+    chart.label(Role::Reference, Point { x: window.from as f64, y: 0.0 }, "below 0: a fault");
     Some(chart)
 }

@@ -142,7 +142,7 @@ fn question_width(answers: &[AnswerText]) -> u16 {
 pub fn findings(surface: &mut Surface, area: Rect, state: &State) {
     let (snapshot, inner) = (&state.snapshot, panel(surface, area, "Findings"));
     let answers = wording::answers(snapshot);
-    let indent = question_width(&answers).min(inner.width / 2);
+    let indent = question_width(&answers).min(inner.width / 3 * 2);
     let answer = |answer: &AnswerText| {
         hanging(
             Span::styled(answer.question.clone(), theme::STRONG),
