@@ -69,7 +69,8 @@ impl Case<'_> {
                         && (self.snapshot.now - SECOND + 1..=self.end()).contains(&fault.at)
                 };
                 // A sleep hardly ends by a clock that halts while its CPU is idle.
-                let has_waited_for_most_of_the_run = truth.has(|kind| matches!(kind, FaultKind::Scaling(_)))
+                let has_waited_for_most_of_the_run = self
+                    .may_clock_follow(|kind| matches!(kind, FaultKind::Scaling(_)))
                     && self
                         .observations
                         .windows(2)
@@ -306,6 +307,13 @@ impl Case<'_> {
         is_irregular && self.holds_for_named(found, false, moves)
     }
 
+    /// Whether the system clock may be made from the counter of a timekeeping CPU that has such a fault.
+    fn may_clock_follow(&self, test: impl Fn(&FaultKind) -> bool) -> bool {
+        let (truth, scenario) = (self.truth, self.truth.scenario);
+        (scenario.clocksource.is_counter() || truth.has(|kind| matches!(kind, FaultKind::Clocksource(_))))
+            && truth.faults_of(scenario.cpus.first().unwrap()).any(|fault| test(&fault.kind))
+    }
+
     fn stuck_clock_holds(&self, found: &FindingText) -> bool {
         let truth = self.truth;
         let lengths: Vec<_> = truth
@@ -316,12 +324,8 @@ impl Case<'_> {
                 _ => None,
             })
             .collect();
-        let may_follow = truth.scenario.clocksource.is_counter()
-            || truth.has(|kind| matches!(kind, FaultKind::Clocksource(_)));
-        let is_timekeeper_at_fault =
-            truth.faults_of(truth.scenario.cpus.first().unwrap()).any(|fault| acts_on_counter(&fault.kind));
         let least = found.figures.get("low_ns").copied().unwrap_or(0.0);
-        (may_follow && is_timekeeper_at_fault)
+        self.may_clock_follow(acts_on_counter)
             || (!lengths.is_empty()
                 && least <= lengths.iter().sum::<f64>() * truth.clock_rate(self.end()).max(1.0) * 1.06)
     }
