@@ -18,6 +18,8 @@ pub enum Violations {
     None,
     Isolated,
     Many,
+    /// All in one direction, and the shift moved meanwhile.
+    Moving,
 }
 
 /// One meeting of a CPU with a partner. At some moment from `at` to `at + took`, its shift lay in `shift`.
@@ -133,18 +135,18 @@ pub struct Meetings {
     pub tracks: CpuMap<Track>,
 }
 
-/// The second CPU minus the first. `None` if reads went only one way, or if some of them contradict the rest.
-fn shift_in(burst: &PairBurst, counter_step: u32) -> Option<Interval> {
+/// The second CPU minus the first, and whether that moved. `None` if reads went only one way, or some contradict the rest.
+fn shift_in(burst: &PairBurst, counter_step: u32) -> Option<(Interval, bool)> {
     let (low, high) = (burst.back.least()?.saturating_neg(), burst.there.least()?);
     let ordered = Interval { low: low.min(high), high: low.max(high) };
     if low.saturating_sub(high) <= 2 * i64::from(counter_step) {
-        return Some(ordered);
+        return Some((ordered, false));
     }
     // The shift moved during the burst, or a read was wrong. Only if every read one way went back is it sure that
     // there was a shift. Each end is then short of it by a latency, which in ticks is below the nanoseconds of a read.
     let margin = burst.took / i64::from(burst.there.reads.max(burst.back.reads));
     let is_sure = [burst.there, burst.back].iter().any(|way| way.violations == way.reads);
-    is_sure.then(|| ordered.plus(Interval { low: -margin, high: margin }))
+    is_sure.then(|| (ordered.plus(Interval { low: -margin, high: margin }), true))
 }
 
 impl Meetings {
@@ -158,8 +160,9 @@ impl Meetings {
             return false;
         }
         self.table.add(burst);
-        let Some(shift) = shift else { return true };
+        let Some((shift, has_moved)) = shift else { return true };
         let violations_in = |way: &OrderStats| match way.violations {
+            _ if has_moved => Violations::Moving,
             0 => Violations::None,
             count if SLACK * f64::from(count) < f64::from(way.reads / 2) => Violations::Isolated,
             _ => Violations::Many,

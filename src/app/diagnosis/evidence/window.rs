@@ -22,12 +22,6 @@ impl Window {
         Self { after: self.after.min(other.after), by: self.by.max(other.by) }
     }
 
-    /// The time that both hold, or else all that either does.
-    pub fn narrowed_by(self, other: Self) -> Self {
-        let common = Self { after: self.after.max(other.after), by: self.by.min(other.by) };
-        if common.length() > 0 { common } else { self.hull(other) }
-    }
-
     pub fn length(self) -> Nanos {
         self.by - self.after
     }

@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 
 use super::comparison::Comparison;
-use super::fault::{Alternative, CounterFinding, Trouble, group_alike};
+use super::fault::{Alternative, CounterFinding, Drift, Trouble, group_alike};
 use super::shift_changes::ShiftChange;
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations};
 use crate::app::diagnosis::evidence::window::Window;
@@ -75,7 +75,7 @@ pub fn blame<'a>(
             let partners = apart.chain(edges).map(|sample| sample.partner);
             change.fault.alternative = Some(Alternative::Partners(partners.collect()));
         }
-        groups.extend([certain, doubtful].into_iter().filter_map(joined));
+        groups.extend([certain, doubtful].into_iter().filter_map(|members| joined(members, comparison)));
     }
     tiny_sort::stable::sort_by_key(&mut groups, |(all, members)| {
         (members.iter().map(|change| change.edges[1].at).min(), all.when.by)
@@ -83,9 +83,14 @@ pub fn blame<'a>(
     groups
 }
 
-fn joined(members: Vec<ShiftChange>) -> Option<Group> {
+fn joined<'a>(members: Vec<ShiftChange<'a>>, comparison: &Comparison) -> Option<Group<'a>> {
     let mut all = members.first()?.fault.clone();
     members[1..].iter().for_each(|change| all.join(&change.fault));
+    if let Trouble::Drift(Drift { measured, .. }) = &mut all.kind {
+        // Its time must not reach back over an earlier move of any of them.
+        let moves = all.movers.iter().map(|cpu| comparison.meetings.since(cpu));
+        measured.after = moves.filter(|&at| at < measured.by).fold(measured.after, i64::max);
+    }
     Some((all, members))
 }
 

@@ -2,7 +2,7 @@
 
 use super::comparison::{Comparison, Course};
 use super::pieces::Shape;
-use crate::app::diagnosis::evidence::meetings::{ShiftSample, confirmed_shift, tightest};
+use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations, confirmed_shift, tightest};
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::Interval;
@@ -76,7 +76,8 @@ fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(Shif
         Shape::Level(_) if may_have_moved && since().count() > CONFIRMATIONS => None,
         Shape::Level(_) => {
             // Another partner than the reference may have moved a little unnoticed.
-            let direct = samples.iter().rev().filter(|sample| sample.partner == comparison.reference);
+            let at_rest = samples.iter().rev().take_while(|sample| sample.violations != Violations::Moving);
+            let direct = at_rest.filter(|sample| sample.partner == comparison.reference);
             let by_reference = confirmed_shift(&direct.take(CONFIRMATIONS).copied().collect::<Vec<_>>());
             let by_others = confirmed_shift(&samples[samples.len().saturating_sub(CONFIRMATIONS)..])?;
             // A move that only one of them has seen may be its own.

@@ -243,7 +243,7 @@ impl CounterFinding {
             }
             (Trouble::Drift(drift), Trouble::Drift(theirs)) => {
                 (drift.slopes, drift.measured) =
-                    (drift.slopes.hull(theirs.slopes), drift.measured.narrowed_by(theirs.measured));
+                    (drift.slopes.hull(theirs.slopes), drift.measured.hull(theirs.measured));
                 drift.has_onset &= theirs.has_onset;
                 drift.may_be_step &= theirs.may_be_step;
             }

@@ -2,7 +2,7 @@
 
 use super::fault::{Alternative, CounterFinding, Trouble};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{MOST_SEPARATE, OLDER_KEPT, SLACK};
+use crate::app::diagnosis::tuning::{MARGIN, MOST_SEPARATE, OLDER_KEPT, SLACK};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -25,6 +25,9 @@ fn accounts_for(known: &CounterFinding, new: &CounterFinding) -> bool {
         (Trouble::Stuck { .. }, _) => new.when.by >= known.when.after,
         (Trouble::FollowsLoad { .. } | Trouble::Irregular, kind) => {
             !matches!(kind, Trouble::Stuck { .. } | Trouble::WentBack { .. })
+        }
+        (Trouble::Step { .. }, Trouble::Step { .. }) if new.kind.amount() / known.kind.amount() > MARGIN => {
+            false
         }
         (
             Trouble::Step { .. },

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::fault::{CounterFinding, Size, StepShape, Trouble};
 use crate::app::diagnosis::evidence::own_counter::{OwnCounter, TimedBurst};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, MARGIN, SETTLING_TIME, SLACK, WANDER};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, MARGIN, SETTLING_TIME, SLACK, WANDER, is_roughly};
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
 use crate::counter::observation::CrossTimestamp;
@@ -260,8 +260,9 @@ impl OwnCourse {
                 // A change of rate may have gone unconfirmed, so the size must suit the rates on both sides.
                 let before = agreement(spans[..indices[0]].iter().rev().take(CONFIRMATIONS));
                 let after = agreement(spans[indices[indices.len() - 1] + 1..].iter().take(CONFIRMATIONS));
-                let beside =
-                    [before, after].into_iter().filter(|&(count, _)| count > 0).map(|(_, rates)| rates);
+                let beside = [before.1, after.1]
+                    .into_iter()
+                    .filter(|rates| is_roughly(rates.middle(), expected.middle()));
                 let bounds =
                     first.gain_until(last, beside.fold(expected, RealInterval::hull)).widened(by_rate);
                 let fault = step([gain, bounds], shape, first.window().hull(until.window()));
