@@ -315,7 +315,8 @@ impl Shared {
         }
     }
 
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
     fn wall_nanos_slowly(&self) -> i64 {
         match self.system_unix_time(RealHardware) {
             Some(time) => time.as_nanos() as i64,
