@@ -49,7 +49,11 @@ pub fn by_statistic(
     let end_to_end = ticks / nanos;
     let statistical = if timestamps.len() < FEWEST_FOR_STATISTICS { None } else { statistic(end_to_end) };
     // Each end is known to within its bracket, a tick and a nanosecond, whatever the noise.
-    let certain = (f64::from(first.width + last.width) + 2.0 + 2.0 * end_to_end) / nanos;
+    let by_brackets = f64::from(first.width + last.width) + 2.0 + 2.0 * end_to_end;
+    // A reference that moves in larger steps, as on a CPU whose counter is behind, leaves the others off the line.
+    let residuals =
+        timestamps.iter().map(|other| other.ticks_since(first) - end_to_end * other.nanos_since(first));
+    let certain = residuals.map(f64::abs).fold(by_brackets, f64::max) / nanos;
     let RateWithError { rate, error } =
         statistical.unwrap_or(RateWithError { rate: end_to_end, error: certain });
     let estimate = Estimate { hz: rate * 1e9, error_ppb: error / rate * 1e9 };
@@ -152,4 +156,20 @@ pub fn window_rates(timestamps: &[CrossTimestamp]) -> Vec<f64> {
     let rates =
         timestamps.windows(2).map(|ends| ends[1].ticks_since(&ends[0]) / ends[1].nanos_since(&ends[0]));
     rates.filter(|rate| rate.is_finite()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_timestamps_from_a_clock_that_moves_in_steps_give_no_narrow_error_bar() {
+        let timestamp =
+            |(ticks, nanos)| CrossTimestamp { ticks, nanos, width: 130.0, fractions: (0.0, 0.0).into() };
+        // The counter runs at 3 GHz, and the clock moves every 4 ms.
+        let estimate =
+            by_fit(&[(9_000_000, 0), (13_000_000, 4_000_000), (17_000_000, 4_000_000)].map(timestamp))
+                .unwrap();
+        assert!((estimate.hz - 3e9).abs() <= estimate.hz * estimate.error_ppb / 1e9, "{estimate:?}");
+    }
 }
