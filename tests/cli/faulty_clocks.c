@@ -79,8 +79,13 @@ static int (*true_clock)(clockid_t, struct timespec *);
 
 __attribute__((constructor)) static void schedule_pause(void) {
     true_clock = dlsym(RTLD_NEXT, "clock_gettime");
-    for (clockid_t clock = 0; clock <= CLOCK_BOOTTIME; clock++)
-        pause_begins[clock] = by_system_call(clock) + PAUSE_AT_MS * 1000000LL;
+    /* Preempted meanwhile, it would pause the clocks at different moments, and they would part as in a suspend. */
+    int64_t began;
+    do {
+        began = by_system_call(CLOCK_MONOTONIC);
+        for (clockid_t clock = 0; clock <= CLOCK_BOOTTIME; clock++)
+            pause_begins[clock] = by_system_call(clock) + PAUSE_AT_MS * 1000000LL;
+    } while (by_system_call(CLOCK_MONOTONIC) - began > 50000);
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {
