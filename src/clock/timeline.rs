@@ -23,7 +23,7 @@ use crate::counter::units::{MILLISECOND, Nanos, Ticks, elapsed};
 pub const WINDOW: Nanos = MILLISECOND;
 /// The fraction bits of a projection's rate: as many as leave a whole window's product within 64 bits.
 const SHIFT: u32 = 43;
-/// More than any product can add to a projection's start. Where the compiler sees that, it leaves out later checks.
+/// No reading is this far past its projection's start. Where the compiler sees that, it leaves out later checks.
 pub const BEYOND_ANY_READING: Nanos = 1 << (u64::BITS - SHIFT);
 /// Other CPUs' readings may have been this far ahead of what the CPU that closes the timeline measures.
 const FLOOR_MARGIN: Nanos = 200;

@@ -19,15 +19,17 @@ pub const MARGIN: f64 = 10.0;
 pub const LEDGER_TIME: Nanos = 2 * SECOND;
 /// ...unless a CPU has this many of one kind sooner.
 pub const LEDGER_READINGS: usize = 256;
-/// Of older times it keeps this many faults, and an even sample of as many of each CPU's meetings, which shows a slow drift.
+/// From before that, it keeps this many faults, and this many of each CPU's meetings, evenly spaced to show a slow drift.
 pub const OLDER_KEPT: usize = 64;
 /// At most this many faults with one id get a finding of their own. The rest share one.
 pub const MOST_SEPARATE: usize = 8;
 
+/// Whether the two have one sign, and differ by a factor of [`SLACK`] at most.
 pub fn is_roughly(a: f64, b: f64) -> bool {
     (1.0 / SLACK..=SLACK).contains(&(a / b))
 }
 
+/// Whether their difference is negligible beside `b`, by [`MARGIN`].
 pub fn is_nearly(a: f64, b: f64) -> bool {
     MARGIN * (a - b).abs() < b.abs()
 }

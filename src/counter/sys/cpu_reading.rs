@@ -18,7 +18,8 @@ pub enum Order {
     Relaxed,
 }
 
-/// Has the compiler work out `value` here and as written. Unlike `black_box`, it costs no instruction.
+/// Keeps the compiler from putting off the computation of `value`, or merging it with another. Unlike `black_box`, it
+/// stores nothing.
 #[inline(always)]
 #[allow(unsafe_code, unused_mut)]
 pub fn as_written(mut value: u64) -> u64 {

@@ -19,7 +19,8 @@ use crate::counter::interval::RealInterval;
 
 pub type Group<'a> = (CounterFinding, Vec<ShiftChange<'a>>);
 
-/// `gone_back` have lately had reads of their own go back. `by_itself` gives a change as a CPU's own counter shows it, if it does.
+/// `gone_back` holds the CPUs whose own reads have lately gone back.
+/// `by_itself` gives a change as a CPU's own counter shows it, if it does.
 pub fn blame<'a>(
     changes: Vec<ShiftChange<'a>>,
     comparison: &Comparison,
@@ -30,7 +31,7 @@ pub fn blame<'a>(
     let changes = changes.into_iter().filter_map(|change| with_proved_time(change, comparison)).collect();
     let alike = group_alike(changes, |change| &change.fault);
     let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
-    // These may have moved too, unseen.
+    // Members that went back or fell silent may have moved unseen, so each must be outvoted too.
     let unreliable = gone_back.union(&comparison.lost).intersection(&comparison.majority).len();
     let shifts = faults.iter().filter(|fault| matches!(fault.kind, Trouble::Shift { .. })).count();
     for (all, members) in alike {
@@ -39,7 +40,7 @@ pub fn blame<'a>(
             (Trouble::Step { .. }, Trouble::Step { .. }) => {
                 all.when.overlaps(other.when) && is_nearly(other.kind.amount(), all.kind.amount())
             }
-            // So many are told as one finding.
+            // Shifts that are too many to list share one finding, so they are outvoted together.
             (Trouble::Shift { .. }, Trouble::Shift { .. }) => shifts > MOST_SEPARATE,
             _ => false,
         };

@@ -235,7 +235,7 @@ impl<'a> Diagnosis<'a> {
             let by_reads = members.iter().map(|change| self.step_by_read(&change.fault));
             let went_back = by_reads.reduce(|a, b| Some((a?.0.hull(b?.0), a?.1))).flatten();
             let parted = members.iter().map(by_shift).reduce(|a, b| Some(a?.hull(b?))).flatten();
-            // Either makes a step certain, but not its size by a clock that may have paused meanwhile.
+            // A backward read or a moved shift proves the step. The clock may have paused, so the size must suit both.
             match (went_back, parted, &mut fault.kind) {
                 (Some(by_read), _, Trouble::Step { size, shape }) => {
                     (size.bounds, *shape) = (size.bounds.hull(by_read.0), by_read.1)
