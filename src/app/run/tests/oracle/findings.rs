@@ -247,8 +247,12 @@ impl Case<'_> {
             moment(found, "to_s").unwrap_or(self.snapshot.now),
         );
         let is_onset = |fault: &&Fault| {
-            acts_on_counter(&fault.kind)
-                && (moment(found, "after_s").unwrap_or(0)..=self.by(found)).contains(&fault.at)
+            // Two counters that both follow the load part only when their loads differ, which may be at any later time.
+            let is_shared_scaling = matches!(fault.kind, FaultKind::Scaling(_))
+                && !found.certain
+                && found.cpus.iter().all(|cpu| fault.affects(cpu));
+            let earliest = moment(found, "after_s").filter(|_| !is_shared_scaling).unwrap_or(0);
+            acts_on_counter(&fault.kind) && (earliest..=self.by(found)).contains(&fault.at)
         };
         let holds = |cpu, frame, sign: f64| {
             let to = self.end_of_meetings_at(to);
