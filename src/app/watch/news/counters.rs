@@ -5,12 +5,16 @@ use crate::app::base::id::Severity;
 use crate::app::diagnosis::findings::fault::{CounterFinding, Trouble};
 use crate::app::diagnosis::tuning::OLDER_KEPT;
 use crate::app::run::events::{self, Event, Happening};
+use crate::app::run::finding::Finding;
 use crate::app::run::snapshot::Snapshot;
+use crate::counter::cpu_set::CpuSet;
 
 #[derive(Debug, Default)]
 pub struct CounterFaults {
     /// As they were when last told of.
     told: Vec<CounterFinding>,
+    /// Every CPU that a line has named.
+    named: CpuSet,
 }
 
 fn shares_cpus(a: &CounterFinding, b: &CounterFinding) -> bool {
@@ -101,7 +105,27 @@ impl CounterFaults {
                 });
             }
         }
+        self.add_unlisted(&mut items, snapshot);
         items
+    }
+
+    /// Among very many faults, some leave the list before they are told. The finding that sums them up names their CPUs.
+    fn add_unlisted(&mut self, items: &mut Vec<NewsItem>, snapshot: &Snapshot) {
+        self.named = items.iter().fold(self.named.clone(), |all, item| all.union(&item.event.cpus));
+        let listed =
+            snapshot.counter_faults.iter().fold(CpuSet::default(), |all, fault| all.union(&fault.cpus()));
+        for finding in &snapshot.findings {
+            if let Finding::Counter(fault) = finding
+                && fault.severity() > Severity::Info
+                && !fault.cpus().without(&self.named).without(&listed).is_empty()
+            {
+                self.named = self.named.union(&fault.cpus());
+                let start = events::of_fault(fault, snapshot).next();
+                items.extend(
+                    start.map(|start| NewsItem { event: Event { at: snapshot.now, ..start }, count: 1 }),
+                );
+            }
+        }
     }
 }
 
