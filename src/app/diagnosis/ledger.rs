@@ -9,7 +9,7 @@ use super::evidence::window::Window;
 use super::findings::fault_list::FaultList;
 use super::tuning::{LEDGER_READINGS, LEDGER_TIME};
 use crate::counter::cpu_map::CpuMap;
-use crate::counter::cpu_set::CpuId;
+use crate::counter::cpu_set::{CpuId, CpuSet};
 use crate::counter::methods::ShiftMethod;
 use crate::counter::observation::{LocalBurst, OrderStats, PairBurst};
 use crate::counter::rate::ReferenceTolerance;
@@ -32,6 +32,8 @@ pub struct Ledger {
     pub meetings: BTreeMap<ShiftMethod, Meetings>,
     /// Recent violations between two CPUs that no shift explains.
     pub misreads: Vec<Violation>,
+    /// Each CPU's latest violation with another.
+    pub latest_violations: BTreeMap<CpuId, Violation>,
     /// The recent gains of wall time on MONOTONIC, in nanoseconds.
     pub wall_steps: Vec<(Window, f64)>,
     /// The longest that bursts have proved by themselves.
@@ -58,6 +60,10 @@ impl Ledger {
     /// The largest step in which any counter advances.
     pub fn counter_step(&self) -> Option<u32> {
         self.counters.values().filter_map(|counter| counter.counter_step).max()
+    }
+
+    pub fn lately_gone_back(&self) -> CpuSet {
+        self.counters.cpus().filter(|cpu| !self.counters[cpu].backward.is_empty())
     }
 
     pub fn add_local(&mut self, at: Nanos, burst: &LocalBurst, reference: Option<ReferenceTolerance>) {
@@ -99,11 +105,13 @@ impl Ledger {
             (there.min(back).saturating_neg(), there.saturating_abs().max(back.saturating_abs()));
         self.widest_violation =
             self.widest_violation.max(bound.min(proved.saturating_mul(2)).saturating_add(step.into()));
+        let worst = match there < back {
+            true => Violation::worst_of(at, first, second, &burst.there),
+            false => Violation::worst_of(at, second, first, &burst.back),
+        };
+        self.latest_violations.extend([(first, worst), (second, worst)]);
         if !is_explained {
-            self.misreads.push(match there < back {
-                true => Violation::worst_of(at, first, second, &burst.there),
-                false => Violation::worst_of(at, second, first, &burst.back),
-            });
+            self.misreads.push(worst);
             self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.cpus().len().max(1);
         } else if method != verdicts_method {
             self.meetings.entry(verdicts_method).or_default().add(at, burst, step);

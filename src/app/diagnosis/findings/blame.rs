@@ -36,7 +36,10 @@ pub fn blame<'a>(
     let shifts = faults.iter().filter(|fault| matches!(fault.kind, Trouble::Shift { .. })).count();
     for (all, members) in alike {
         let stands_with_it = |other: &&CounterFinding| match (all.kind, other.kind) {
-            // If it was their partners that moved, that explains every step of about this size at this time.
+            // If it was their partners that moved, that explains every move of about this size at this time.
+            (Trouble::Drift(drift), Trouble::Drift(theirs)) => {
+                all.extent().overlaps(other.extent()) && drift.slopes.overlaps(theirs.slopes)
+            }
             (Trouble::Step { .. }, Trouble::Step { .. }) => {
                 all.when.overlaps(other.when) && is_nearly(other.kind.amount(), all.kind.amount())
             }

@@ -95,16 +95,15 @@ impl<'a> Comparison<'a> {
             places,
         };
         comparison.outsiders = CpuMap::from_fn(fit.without(&comparison.majority), |cpu| {
-            let may_be_glitch = |sample: &ShiftSample| {
-                sample.violations == Violations::Isolated
-                    && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu))
-            };
             let (mut samples, since) = (comparison.history(cpu), meetings.since(cpu));
-            samples.retain(|sample| sample.at >= since && !may_be_glitch(sample));
-            for sample in samples.iter_mut().filter(|_| comparison.has_glitches) {
-                let doubt = hints.glitch_size.saturating_mul(2);
+            samples.retain(|sample| sample.at >= since);
+            for sample in &mut samples {
+                let may_be_glitch = sample.violations == Violations::Isolated
+                    && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu));
+                let doubt = if may_be_glitch { sample.shift.largest_size() } else { 0 };
+                let doubt = doubt.max(hints.glitch_size.saturating_mul(2));
                 sample.shift = sample.shift.plus(Interval { low: -doubt, high: doubt });
-                if sample.shift.contains(0) {
+                if doubt > 0 && sample.shift.contains(0) {
                     sample.violations = Violations::None;
                 }
             }

@@ -1,7 +1,7 @@
 //! Where one CPU is now against the reference.
 
 use super::comparison::{Comparison, Course};
-use super::pieces::Shape;
+use super::pieces::{Piece, Shape};
 use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations, confirmed_shift, tightest};
 use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION};
 use crate::counter::cpu_set::CpuId;
@@ -39,8 +39,16 @@ impl CpuShift {
             None => (None, comparison.bounds.as_ref().and_then(|bounds| bounds.interval(cpu))),
         };
         let is_lost = [cpu, comparison.reference].iter().any(|&end| comparison.lost.contains(end));
-        // A member that is named may have moved since it last met another.
-        let is_in_doubt = is_named && course.is_none() && comparison.unmeasured.contains(cpu);
+        // A member may have moved since it last met another, if it is named or an outsider has seen it elsewhere.
+        let is_elsewhere = |met: &ShiftSample| {
+            let pieces = comparison.outsiders.get(met.partner).map_or(&[][..], |course| &course.pieces);
+            let level = pieces.iter().rfind(|piece| piece.samples.len() > 1).and_then(Piece::level);
+            level.zip(interval).is_some_and(|(level, own)| level.plus(met.shift).distance(own) > 0)
+        };
+        let latest = || comparison.meetings.tracks[cpu].recent.iter().rev().take(CONFIRMATIONS);
+        let is_in_doubt = course.is_none()
+            && comparison.unmeasured.contains(cpu)
+            && (is_named || latest().any(is_elsewhere));
         let interval = interval.filter(|_| cpu == comparison.reference || !(is_lost || is_in_doubt));
         let unmoved =
             &history[history.partition_point(|sample| sample.at < comparison.meetings.since(cpu))..];

@@ -8,7 +8,7 @@ use super::own_course::{OwnChange, OwnCourse};
 use super::pauses;
 use super::pieces::Piece;
 use super::shift_changes::{self, ShiftChange};
-use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample};
+use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violations};
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::diagnosis::evidence::window::Window;
 use crate::app::diagnosis::ledger::{ClockPause, Ledger};
@@ -66,7 +66,7 @@ fn cpu_of(fault: &CounterFinding) -> CpuId {
 
 /// Whether another CPU kept with the system clock while this change was made.
 fn is_alone_in(change: &OwnChange, own: &CpuMap<OwnCourse>, ledger: &Ledger) -> bool {
-    own.iter().any(|(cpu, course)| course.was_steady_during(change, &ledger.counters[cpu].timed))
+    own.iter().any(|(cpu, course)| course.was_steady_during(change, &ledger.counters[cpu]))
 }
 
 fn hints(ledger: &Ledger, run: &Circumstances, own: &CpuMap<OwnCourse>) -> Hints {
@@ -79,7 +79,8 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &CpuMap<OwnCourse>) -> Hints
         true => (unfit, glitching.iter().map(size_of_glitches).max().unwrap_or(0)),
         false => (unfit.union(&glitching), 0),
     };
-    let went_back = cpus_where(&|course| course.has_gone_back)
+    let went_back = ledger
+        .lately_gone_back()
         .union(&filed.cpus_where(|fault| matches!(fault.kind, Trouble::WentBack { .. })));
     let displaced = filed.cpus_where(|fault| {
         fault.ended.is_none() && fault.alternative.is_none() && fault.movers.len() < run.tested.len()
@@ -163,14 +164,14 @@ impl<'a> Diagnosis<'a> {
     /// What comparing a CPU with others has shown, as its own counter shows it.
     fn by_itself(&self, fault: &CounterFinding) -> Option<(Trouble, Window)> {
         let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
+            _ if !fault.when.overlaps(own.when) => false,
             (Trouble::Step { .. }, Trouble::Step { .. })
             | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
-                fault.when.overlaps(own.when) && is_roughly(own.kind.amount(), fault.kind.amount())
+                is_roughly(own.kind.amount(), fault.kind.amount())
             }
             // Too early in a run for the old rate to be confirmed, a new one shows as a gradual step.
             (Trouble::Drift(_), Trouble::Step { shape: StepShape::Gradual, .. }) => {
-                let at_most = -SLACK * fault.kind.amount() * own.when.by as f64;
-                fault.when.overlaps(own.when) && (0.0..1.0).contains(&(own.kind.amount() / at_most))
+                (-SLACK..0.0).contains(&(own.kind.amount() / fault.kind.amount() / own.when.by as f64))
             }
             _ => false,
         };
@@ -208,7 +209,7 @@ impl<'a> Diagnosis<'a> {
             }
             Found { fault, moves: moves.into_iter().collect(), edges }
         };
-        let gone_back = self.own.cpus().filter(|cpu| self.own[cpu].has_gone_back);
+        let gone_back = self.ledger.lately_gone_back();
         blame(changes, &self.comparison, &gone_back, |fault| self.by_itself(fault))
             .into_iter()
             .map(found)
@@ -296,6 +297,11 @@ impl<'a> Diagnosis<'a> {
             let is_unexplained =
                 |met: &ShiftSample| met.went_back() && met.at < cut && !named.contains(met.partner);
             let met = track.older().into_iter().chain(track.recent.iter().copied()).find(is_unexplained)?;
+            if let (Violations::Isolated, Some(&read)) =
+                (met.violations, self.ledger.latest_violations.get(&cpu))
+            {
+                return Some(with(read.to, went_back((read, 1))));
+            }
             let kind = Trouble::Shift { size: Size::of(met.shift) };
             Some(with(met.partner, CounterFinding::new(cpu, kind, Window { after: 0, by: met.at })))
         };

@@ -38,32 +38,21 @@ pub enum Alternative {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
-    Stuck {
-        value: Ticks,
-    },
-    FollowsLoad {
-        idle: TickRate,
-        busy: TickRate,
-    },
+    /// It shows this value in read after read.
+    Stuck { value: Ticks },
+    /// It is slower while its CPU is idle.
+    FollowsLoad { idle: TickRate, busy: TickRate },
     /// It keeps to no level and to no rate.
     Irregular,
     /// Reads that went back, where no step is known to explain them.
-    WentBack {
-        worst: Violation,
-        reads: u64,
-        latest_at: Nanos,
-    },
-    Step {
-        size: Size,
-        shape: StepShape,
-    },
-    RateChange {
-        from: TickRate,
-        to: TickRate,
-    },
-    Shift {
-        size: Size,
-    },
+    WentBack { worst: Violation, reads: u64, latest_at: Nanos },
+    /// It moved, and then went on at its old rate.
+    Step { size: Size, shape: StepShape },
+    /// Its rate changed against the system clock.
+    RateChange { from: TickRate, to: TickRate },
+    /// It was apart from other CPUs when they first met.
+    Shift { size: Size },
+    /// Its rate differs from that of other CPUs.
     Drift(Drift),
 }
 

@@ -2,7 +2,7 @@
 
 use super::fault::{Alternative, CounterFinding, Trouble};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{MARGIN, MOST_SEPARATE, OLDER_KEPT, SLACK};
+use crate::app::diagnosis::tuning::{MARGIN, MOST_SEPARATE, OLDER_KEPT, SLACK, is_nearly};
 use crate::counter::cpu_set::{CpuId, CpuSet};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -47,6 +47,16 @@ fn accounts_for(known: &CounterFinding, new: &CounterFinding) -> bool {
         (Trouble::Shift { .. }, Trouble::Shift { .. }) => known.is_alike(new),
         _ => false,
     }
+}
+
+/// Whether a known fault was made of the first traces of a new one, and gives way to it.
+fn is_trace_of(known: &CounterFinding, new: &CounterFinding) -> bool {
+    if let (Trouble::Shift { .. }, Trouble::WentBack { reads: 2.., worst, .. }) = (known.kind, new.kind) {
+        return is_nearly(known.kind.amount().abs(), worst.size() as f64);
+    }
+    let is_ongoing_drift = matches!(known.kind, Trouble::Drift(_)) && known.ended.is_none();
+    let is_timely = is_ongoing_drift || known.when.by >= new.when.after;
+    new.kind.is_unfit() && !known.kind.is_unfit() && accounts_for(new, known) && is_timely
 }
 
 /// Whether a new fault puts back what a known one changed.
@@ -97,18 +107,9 @@ impl FaultList {
     }
 
     pub fn add(&mut self, mut new: CounterFinding) {
-        if new.kind.is_unfit() {
-            // What was made of its first traces gives way.
-            let is_trace = |known: &CounterFinding| {
-                let is_ongoing_drift = matches!(known.kind, Trouble::Drift(_)) && known.ended.is_none();
-                !known.kind.is_unfit()
-                    && accounts_for(&new, known)
-                    && (is_ongoing_drift || known.when.by >= new.when.after)
-            };
-            let traces = self.latest.iter_mut().filter(|known| is_trace(known));
-            traces.for_each(|known| known.movers = known.movers.without(&new.movers));
-            self.latest.retain(|known| !known.movers.is_empty());
-        }
+        let traces = self.latest.iter_mut().filter(|known| is_trace_of(known, &new));
+        traces.for_each(|known| known.movers = known.movers.without(&new.movers));
+        self.latest.retain(|known| !known.movers.is_empty());
         for index in (0..self.latest.len()).rev() {
             let known = &self.latest[index];
             let shared = known.movers.intersection(&new.movers);

@@ -76,7 +76,6 @@ pub struct OwnChange {
 #[derive(Clone, Debug, Default)]
 pub struct OwnCourse {
     pub changes: Vec<OwnChange>,
-    pub has_gone_back: bool,
     /// The latest rate, and the ends of the longest stretch at it that has no step.
     pub rate: Option<(TickRate, [CrossTimestamp; 2])>,
     /// Firm bounds on that rate. They are wider than its error, since a step can hide in that stretch.
@@ -123,7 +122,7 @@ fn eras(spans: &[Span]) -> Vec<Era> {
 
 impl OwnCourse {
     pub fn of(cpu: CpuId, counter: &OwnCounter) -> Self {
-        let mut course = Self { has_gone_back: !counter.backward.is_empty(), ..Self::default() };
+        let mut course = Self::default();
         if let Some((when, value)) = counter.stuck {
             course.note_unfit(CounterFinding::new(cpu, Trouble::Stuck { value }, when));
             return course;
@@ -152,37 +151,27 @@ impl OwnCourse {
         self.changes.push(OwnChange { effect: (fault.when, 0.0), fault, is_significant: true });
     }
 
-    /// A step spoils one comparison of idle and busy. A counter that follows the load spoils most, all in one way.
+    /// A step spoils one comparison of idle and busy. A counter that follows the load is slower when idle in most.
+    /// One that seems faster has had steps, or its system clock has paused.
     fn find_load_dependence(&mut self, cpu: CpuId, spans: &[Span]) -> bool {
+        let is_slower = |three: &&[Span]| {
+            let [before, idle, after] = [0, 1, 2].map(|index| three[index].rates);
+            let least_busy = before.low.min(after.low) * (1.0 - three[1].error.reference.rate);
+            before.overlaps(after) && (0.0..least_busy).contains(&idle.high)
+        };
         let comparisons =
             spans.windows(3).filter(|three| three[0].is_busy && !three[1].is_busy && three[2].is_busy);
-        for sign in [-1.0, 1.0] {
-            let differs = |three: &&[Span]| {
-                let [before, idle, after] = [0, 1, 2].map(|index| three[index].rates);
-                let is_beyond = |busy: RealInterval| {
-                    let tolerance = three[1].error.reference.rate * busy.largest_size();
-                    !idle.overlaps(busy.widened(tolerance)) && (idle.middle() - busy.middle()) * sign > 0.0
-                };
-                before.overlaps(after)
-                    && is_beyond(before)
-                    && is_beyond(after)
-                    && (0.0..SLACK * after.low).contains(&idle.high)
-            };
-            let since_first = comparisons.clone().skip_while(|three| !differs(three));
-            let count = since_first.clone().filter(differs).count();
-            if count >= CONFIRMATIONS
-                && 2 * count > since_first.clone().count()
-                && let Some(three) = since_first.clone().filter(differs).nth(CONFIRMATIONS - 1)
-            {
-                let [idle, busy] = [1, 2].map(|index| TickRate::within(three[index].rates));
-                let after = since_first.map(|three| three[1].probes.after).min().unwrap_or(0);
-                let when = Window { after, ..three[2].window() };
-                self.note_unfit(CounterFinding::new(cpu, Trouble::FollowsLoad { idle, busy }, when));
-                self.rate = Some((busy, three[2].ends));
-                return true;
-            }
-        }
-        false
+        let since_first = comparisons.skip_while(|three| !is_slower(three));
+        let slower: Vec<_> = since_first.clone().filter(is_slower).collect();
+        let Some(three) = slower.get(CONFIRMATIONS - 1).filter(|_| 2 * slower.len() > since_first.count())
+        else {
+            return false;
+        };
+        let [idle, busy] = [1, 2].map(|index| TickRate::within(three[index].rates));
+        let when = Window { after: slower[0][1].probes.after, ..three[2].window() };
+        self.note_unfit(CounterFinding::new(cpu, Trouble::FollowsLoad { idle, busy }, when));
+        self.rate = Some((busy, three[2].ends));
+        true
     }
 
     /// Notes each change of rate, and the rate that is expected of each span.
@@ -300,10 +289,10 @@ impl OwnCourse {
     }
 
     /// Whether this counter kept with the system clock while another made a change. That clears the clock.
-    pub fn was_steady_during(&self, change: &OwnChange, bursts: &[TimedBurst]) -> bool {
-        let (probes, least_gain) = change.effect;
+    pub fn was_steady_during(&self, change: &OwnChange, counter: &OwnCounter) -> bool {
+        let ((probes, least_gain), bursts) = (change.effect, &counter.timed);
         let is_quiet = !self.changes.iter().any(|own| own.fault.when.overlaps(change.fault.when));
-        let gain = self.rates.filter(|_| is_quiet && !self.has_gone_back).and_then(|rates| {
+        let gain = self.rates.filter(|_| is_quiet && counter.backward.is_empty()).and_then(|rates| {
             // The bursts of one probe are not quite simultaneous, so one more on each side is taken where there is one.
             let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
             let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;

@@ -21,7 +21,9 @@ pub fn behind(jump: &CounterFinding, course: &OwnCourse, ledger: &Ledger) -> Opt
     let by_wall: f64 =
         ledger.wall_steps.iter().filter(|(when, _)| when.overlaps(jump.when)).map(|(_, nanos)| nanos).sum();
     let seen = seen_by_bursts(ledger).filter(|pause| pause.began.overlaps(jump.when));
-    if !is_nearly(by_wall * rate.value, size.typical() as f64) {
+    // The run's own time goes on during a pause, so one that is far longer than the jump's time did not happen.
+    let longest = SLACK * (jump.when.length() + SETTLING_TIME) as f64;
+    if by_wall > longest || !is_nearly(by_wall * rate.value, size.typical() as f64) {
         return seen;
     }
     Some(ClockPause {

@@ -59,11 +59,11 @@ fn start_of_line_at_end(samples: &[ShiftSample]) -> usize {
 
 /// The two samples near the ends that bound the mean slope best, if they prove that there is one.
 pub fn mean_slope(samples: &[ShiftSample]) -> Option<(RealInterval, [&ShiftSample; 2])> {
-    let third = samples.len().div_ceil(CONFIRMATIONS);
-    let few = third.min(CONFIRMATIONS * CONFIRMATIONS);
+    let few = samples.len().div_ceil(CONFIRMATIONS).min(CONFIRMATIONS * CONFIRMATIONS);
     // Those at the very ends may all be wide.
-    let early = samples[..few].iter().chain(tightest(&samples[..third]));
-    let late = samples[samples.len() - few..].iter().chain(tightest(&samples[samples.len() - third..]));
+    let (first_half, second_half) = samples.split_at(samples.len() / 2);
+    let early = samples[..few].iter().chain(tightest(first_half));
+    let late = samples[samples.len() - few..].iter().chain(tightest(second_half));
     let pairs = early.flat_map(|early| late.clone().map(move |late| (early.slopes_to(late), [early, late])));
     pairs
         .filter(|(slopes, _)| slopes.is_finite() && !slopes.contains(0.0))

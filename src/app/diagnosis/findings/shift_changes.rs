@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::comparison::Course;
 use super::fault::{CounterFinding, Drift, Size, StepShape, Trouble};
 use super::pieces::{Piece, Shape, mean_slope};
-use crate::app::diagnosis::evidence::meetings::{ShiftSample, confirmed_shift, tightest};
+use crate::app::diagnosis::evidence::meetings::{ShiftSample, Violations, confirmed_shift, tightest};
 use crate::app::diagnosis::evidence::window::Window;
-use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, SETTLING_TIME, SLACK};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, DRIFT_VARIATION, LEDGER_TIME, SETTLING_TIME, SLACK};
 use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::CpuId;
 use crate::counter::interval::{Interval, RealInterval};
@@ -119,6 +119,10 @@ fn first_shift<'a>(cpu: CpuId, course: &'a Course, pieces: &[&Piece]) -> Option<
     }
     let violating = || samples.iter().filter(|sample| sample.went_back());
     let (first, best) = (*violating().next()?, *tightest(violating())?);
+    if violating().count() == 1 && first.violations == Violations::Isolated {
+        // Both counters may have stepped back together during that meeting.
+        return None;
+    }
     let size = Size { bounds: best.shift.hull(confirmed_shift(samples)?), common: Some(level) };
     let mut fault = CounterFinding::new(cpu, Trouble::Shift { size }, Window { after: 0, by: first.at });
     let next = pieces.get(1).map(|next| course.samples[next.samples.start]);
@@ -204,14 +208,22 @@ fn drift<'a>(
     // One of those two partners may have been a little off, so the bounds suit two others as well.
     let mut others = samples[first..=last].to_vec();
     others.retain(|sample| ends.iter().all(|end| end.partner != sample.partner));
-    let (other_slopes, other_ends) = mean_slope(&others).unwrap_or((slopes, ends));
+    let (other_slopes, other_time) = match mean_slope(&others) {
+        Some((slopes, ends)) => (slopes, Window { after: ends[0].at, by: ends[1].at }),
+        // A short line may be no more than the differences between its partners, which they came by earlier.
+        None if levels <= CONFIRMATIONS && ends[0].partner != ends[1].partner => {
+            (RealInterval::around(0.0, 0.0), Window::at(course.samples[0].at))
+        }
+        None => (slopes, Window::at(ends[0].at)),
+    };
     let onset = before.map(|before| course.samples[before.samples.end - 1]);
     let level_before =
         before.filter(|before| before.level().is_some()).map(|before| course.samples_of(before));
     let drift = Drift {
-        slopes: slopes.hull(other_slopes),
+        // The run's own time can be a little off as well.
+        slopes: slopes.widened(DRIFT_VARIATION * slopes.least_size()).hull(other_slopes),
         best: slopes,
-        measured: Window { after: ends[0].at.min(other_ends[0].at), by: ends[1].at.max(other_ends[1].at) },
+        measured: Window { after: ends[0].at, by: ends[1].at }.hull(other_time),
         has_onset: level_before.is_some_and(|level| is_confirmed(level) || !went_back(level)),
         may_be_step: levels < CONFIRMATIONS,
     };

@@ -14,26 +14,19 @@ use crate::counter::system_clock::SystemClock;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SystemClockFinding {
+    /// A clock that promises order broke it.
     WentBack(BackwardClock),
     /// It went back because it is made from their counters, whose faults have findings of their own.
-    FollowsCounters {
-        backward: BackwardClock,
-        is_accepted: bool,
-    },
-    StoodStill {
-        pause: ClockPause,
-        follows_counters: bool,
-    },
+    FollowsCounters { backward: BackwardClock, is_accepted: bool },
+    /// The monotonic clocks paused.
+    StoodStill { pause: ClockPause, follows_counters: bool },
+    /// Wall time was set back, or far ahead.
     WallJumped(WallSteps),
     /// The medians of `clock_gettime` as programs call it, and by a forced system call.
-    Slow {
-        usual_nanos: f64,
-        forced_nanos: f64,
-    },
-    ClocksourceChanged {
-        change: ClocksourceChange,
-        now: Clocksource,
-    },
+    Slow { usual_nanos: f64, forced_nanos: f64 },
+    /// The kernel switched during the run.
+    ClocksourceChanged { change: ClocksourceChange, now: Clocksource },
+    /// MONOTONIC is slewed by more than a frequency correction can be.
     RatesDiffer(Slew),
     /// The same, as the kernel foretold for an offset that a time daemon is slewing out.
     DaemonSlews(Slew),
