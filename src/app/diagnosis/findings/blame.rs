@@ -33,6 +33,8 @@ pub fn blame<'a>(
     let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
     // Members that went back or fell silent may have moved unseen, so each must be outvoted too.
     let unreliable = gone_back.union(&comparison.lost).intersection(&comparison.majority).len();
+    // Fewer than half of all CPUs may well be those at fault, even if no larger group agrees.
+    let under_half = (comparison.majority.len() + comparison.outsiders.cpus().len()).saturating_sub(1) / 2;
     let shifts = faults.iter().filter(|fault| matches!(fault.kind, Trouble::Shift { .. })).count();
     for (all, members) in alike {
         let stands_with_it = |other: &&CounterFinding| match (all.kind, other.kind) {
@@ -50,10 +52,12 @@ pub fn blame<'a>(
         let alongside = faults.iter().filter(stands_with_it);
         let movers = alongside.fold(all.movers.clone(), |so_far, other| so_far.union(&other.movers));
         // Between equal sides, a difference that was there from the start is simply stated of one against the other.
-        let to_beat = movers.len() - usize::from(all.is_only_between_cpus())
-            + if matches!(all.kind, Trouble::Shift { .. }) { 0 } else { unreliable };
+        let to_beat = movers.len() - usize::from(all.is_only_between_cpus());
+        let is_shift = matches!(all.kind, Trouble::Shift { .. });
+        let to_beat = if is_shift { to_beat } else { (to_beat + unreliable).max(under_half) };
         let (mut certain, mut doubtful): (Vec<_>, Vec<_>) = members.into_iter().partition(|change| {
-            Side::both(change).into_iter().flatten().all(|side| side.outvotes(to_beat, comparison))
+            let sides = Side::both(change.fault.kind, change.sides);
+            sides.into_iter().flatten().all(|side| side.outvotes(to_beat, comparison))
         });
         // Its own counter shows that it moved. Its partners may have moved too, so it must suit both accounts.
         for mut change in doubtful.extract_if(.., |change| by_itself(&change.fault).is_some()) {
@@ -108,8 +112,8 @@ struct Side {
 
 impl Side {
     /// There is none before the change if the CPU was in its place then, as most are.
-    fn both(change: &ShiftChange) -> [Option<Self>; 2] {
-        let size = match change.fault.kind {
+    fn both(kind: Trouble, sides: [&[ShiftSample]; 2]) -> [Option<Self>; 2] {
+        let size = match kind {
             Trouble::Step { size, .. } | Trouble::Shift { size } => size.typical().saturating_abs(),
             Trouble::Drift(drift) => {
                 (drift.best.largest_size() * drift.measured.length() as f64 / SLACK) as i64
@@ -118,7 +122,7 @@ impl Side {
         };
         [0, 1].map(|side| {
             let (apart, together): (Vec<&ShiftSample>, Vec<_>) =
-                change.sides[side].iter().partition(|sample| sample.went_back());
+                sides[side].iter().partition(|sample| sample.went_back());
             let seen = if apart.is_empty() && side == 1 { &together } else { &apart };
             let shows_it = |sample: &&&ShiftSample| {
                 sample.violations != Violations::Isolated && sample.shift.width() / 2 < size
@@ -166,7 +170,10 @@ impl Side {
 /// A meeting next to a step may have been with a partner that had moved too. So the step's time reaches out to meetings
 /// whose partners support those on the other side. `None` if there are none: the CPU may just have met two groups.
 fn with_proved_time<'a>(mut change: ShiftChange<'a>, comparison: &Comparison) -> Option<ShiftChange<'a>> {
-    let ([before, after], [old, new]) = (change.sides, Side::both(&change));
+    // If it was apart before as well, something else is amiss. Then no partner speaks for those next to the step.
+    let is_always_apart = change.edges.iter().all(ShiftSample::went_back);
+    let sides = if is_always_apart { [&change.edges[..1], &change.edges[1..]] } else { change.sides };
+    let ([before, after], [old, new]) = (change.sides, Side::both(change.fault.kind, sides));
     let outwards: [(_, &mut dyn Iterator<Item = &ShiftSample>); 2] = [
         (new, &mut before.iter().rev()),
         (old, &mut after.iter().skip_while(|sample| sample.at < change.edges[1].at)),

@@ -164,7 +164,6 @@ impl<'a> Diagnosis<'a> {
     /// What comparing a CPU with others has shown, as its own counter shows it.
     fn by_itself(&self, fault: &CounterFinding) -> Option<(Trouble, Window)> {
         let is_the_same = |own: &CounterFinding| match (fault.kind, own.kind) {
-            _ if !fault.when.overlaps(own.when) => false,
             (Trouble::Step { .. }, Trouble::Step { .. })
             | (Trouble::Drift(_), Trouble::RateChange { .. }) => {
                 is_roughly(own.kind.amount(), fault.kind.amount())
@@ -175,7 +174,10 @@ impl<'a> Diagnosis<'a> {
             }
             _ => false,
         };
-        let mut changes = self.own.get(cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
+        let changes = self.own.get(cpu_of(fault)).into_iter().flat_map(|course| &course.changes);
+        // A second change of rate may only have undone the first.
+        let most = if matches!(fault.kind, Trouble::Drift(_)) { 1 } else { usize::MAX };
+        let mut changes = changes.filter(|change| fault.when.overlaps(change.fault.when)).take(most);
         let against_clock =
             changes.find(|change| is_the_same(&change.fault) && is_alone_in(change, &self.own, self.ledger));
         against_clock.map(|change| (change.fault.kind, change.fault.when)).or_else(|| {
