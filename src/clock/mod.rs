@@ -196,10 +196,7 @@ impl Clock {
     /// [`wall_time`](Self::wall_time) in nanoseconds since the Unix epoch.
     #[inline(always)]
     pub fn wall_nanos(&self) -> i64 {
-        let shared = self.shared();
-        let to_unix_time = |start: Nanos| Some(start.wrapping_add(shared.counter.wall.latest()));
-        let now = shared.counter.try_counter_on_scale(to_unix_time, Order::AfterLoads, RealHardware);
-        now.unwrap_or_else(|| shared.wall_nanos_slowly())
+        self.shared().wall_nanos()
     }
 
     /// What turns this boot's instants into wall time, as the wall clock stands now.
@@ -298,30 +295,25 @@ impl Shared {
             // Decided before the counter is read, so that the next ordered read does not wait for it.
             (0..SECOND - BEYOND_ANY_READING).contains(&nanos).then_some(nanos)
         };
-        let nanos = self.counter.try_counter_on_scale(into_second, Order::AfterLoads, hardware);
-        match nanos.and_then(|nanos| second.unix_time_after(nanos)) {
-            Some(time) => SystemTime::UNIX_EPOCH + time,
-            None => self.wall_time_slowly(hardware),
-        }
+        // A seldom reader finds the timeline closed and the caches cold, so that path must not lie on another page.
+        let time = if self.counter.timeline.is_open() {
+            let nanos = self.counter.try_counter_on_scale(into_second, Order::AfterLoads, hardware);
+            nanos.and_then(|nanos| second.unix_time_after(nanos)).map(|time| SystemTime::UNIX_EPOCH + time)
+        } else {
+            self.system_unix_time(hardware).map(|time| SystemTime::UNIX_EPOCH + time)
+        };
+        time.unwrap_or_else(|| self.by_anchor(Anchor::system_time, hardware))
     }
 
-    /// Inlined, it would share its call into std with the quick path, which would have to jump there.
-    #[cold]
-    #[inline(never)]
-    fn wall_time_slowly(&self, hardware: impl Hardware) -> SystemTime {
-        match self.system_unix_time(hardware) {
-            Some(time) => SystemTime::UNIX_EPOCH + time,
-            None => self.by_anchor(Anchor::system_time, hardware),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn wall_nanos_slowly(&self) -> i64 {
-        match self.system_unix_time(RealHardware) {
-            Some(time) => time.as_nanos() as i64,
-            None => self.by_anchor(Anchor::unix_nanos, RealHardware),
-        }
+    #[inline(always)]
+    fn wall_nanos(&self) -> i64 {
+        let to_unix_time = |start: Nanos| Some(start.wrapping_add(self.counter.wall.latest()));
+        let nanos = if self.counter.timeline.is_open() {
+            self.counter.try_counter_on_scale(to_unix_time, Order::AfterLoads, RealHardware)
+        } else {
+            self.system_unix_time(RealHardware).map(|time| time.as_nanos() as i64)
+        };
+        nanos.unwrap_or_else(|| self.by_anchor(Anchor::unix_nanos, RealHardware))
     }
 
     #[inline(always)]

@@ -176,6 +176,12 @@ pub struct Timeline<const CPUS: usize> {
 }
 
 impl<const CPUS: usize> Timeline<CPUS> {
+    /// A hint for choosing a path. Each path looks again.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.state.load(Relaxed) > 0
+    }
+
     /// The time, if the counter is within its CPU's window. A timeline that is not open reads no counter.
     ///
     /// `read` is given the projection's start. It calls [`window_in`](Self::window_in), and then converts the counter.
