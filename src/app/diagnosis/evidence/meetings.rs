@@ -117,12 +117,12 @@ impl Track {
     }
 
     fn thin_out_before(&mut self, time: Nanos) {
-        while let Some(sample) = self.recent.pop_front_if(|sample| sample.at < time) {
+        // The latest stay, however old: they tell where the CPU is now.
+        let older = self.recent.partition_point(|sample| sample.at < time);
+        for sample in self.recent.drain(..older.min(self.recent.len().saturating_sub(CONFIRMATIONS + 1))) {
             self.thinned.push(sample);
-            if sample.went_back()
-                && sample.at >= self.since
-                && self.first_violations.len() < 2 * CONFIRMATIONS
-            {
+            let has_room = self.first_violations.len() < 2 * CONFIRMATIONS;
+            if has_room && sample.went_back() && sample.at >= self.since {
                 self.first_violations.push(sample);
             }
         }

@@ -76,10 +76,8 @@ pub fn blame<'a>(
         }
         for change in &mut doubtful {
             let apart = change.sides.into_iter().flatten().filter(|sample| sample.went_back());
-            let edges = change
-                .edges
-                .iter()
-                .filter(|edge| edge.went_back() || matches!(all.kind, Trouble::Step { .. }));
+            let is_step = matches!(all.kind, Trouble::Step { .. });
+            let edges = change.edges.iter().filter(|edge| is_step || edge.went_back());
             let partners = apart.chain(edges).map(|sample| sample.partner);
             change.fault.alternative = Some(Alternative::Partners(partners.collect()));
         }
@@ -146,14 +144,9 @@ impl Side {
         supporters.extend(self.partners.iter());
         while !is_enough(&supporters) {
             let Some(cpu) = waiting.pop() else { return false };
-            let agreeing = comparison.meetings.tracks[cpu]
-                .during(during)
-                .filter(|sample| !sample.went_back() && sample.shift.largest_size() < self.size);
-            waiting.extend(
-                agreeing
-                    .map(|sample| sample.partner)
-                    .filter(|&other| comparison.majority.contains(other) && supporters.insert(other)),
-            );
+            let agrees = |met: &&ShiftSample| !met.went_back() && met.shift.largest_size() < self.size;
+            let met = comparison.meetings.tracks[cpu].during(during).filter(agrees).map(|met| met.partner);
+            waiting.extend(met.filter(|&met| comparison.majority.contains(met) && supporters.insert(met)));
         }
         true
     }

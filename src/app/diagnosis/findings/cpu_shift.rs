@@ -107,10 +107,8 @@ fn present(cpu: CpuId, course: &Course, comparison: &Comparison) -> Option<(Shif
             let [low, high] =
                 [slopes.low, slopes.high].map(|slope| (slope * (heard_at - last.at) as f64) as i64);
             let may_be_partners = if levels > 2 * CONFIRMATIONS { &[] } else { samples };
-            let now = may_be_partners
-                .iter()
-                .fold(last.shift, |all, sample| all.hull(sample.shift))
-                .hull(last.shift.plus(Interval { low, high }));
+            let now = last.shift.hull(last.shift.plus(Interval { low, high }));
+            let now = may_be_partners.iter().fold(now, |all, sample| all.hull(sample.shift));
             Some((ShiftTrend::Drift { slowest: slopes.low, fastest: slopes.high }, now))
         }
     }

@@ -212,10 +212,8 @@ impl<'a> Diagnosis<'a> {
             Found { fault, moves: moves.into_iter().collect(), edges }
         };
         let gone_back = self.ledger.lately_gone_back();
-        blame(changes, &self.comparison, &gone_back, |fault| self.by_itself(fault))
-            .into_iter()
-            .map(found)
-            .collect()
+        let groups = blame(changes, &self.comparison, &gone_back, |fault| self.by_itself(fault));
+        groups.into_iter().map(found).collect()
     }
 
     /// The changes beyond the system clock's tolerance, apart from those that were pauses of that clock.

@@ -261,10 +261,8 @@ impl OwnCourse {
         }
         // A system clock that is made from the counter leaps with it. The run's own time does not.
         for (index, span) in spans.iter().enumerate().filter(|(_, span)| span.step().is_none()) {
-            let leap = RealInterval::around(
-                span.nanos() - span.probes.length() as f64,
-                SLACK * SETTLING_TIME as f64,
-            );
+            let lead = span.nanos() - span.probes.length() as f64;
+            let leap = RealInterval::around(lead, SLACK * SETTLING_TIME as f64);
             if leap.low > 0.0 {
                 let ticks =
                     RealInterval { low: leap.low * span.rates.low, high: leap.high * span.rates.high };
@@ -279,11 +277,8 @@ impl OwnCourse {
                     span.nanos() > (1.0 + SLACK / MARGIN) * by_run + SETTLING_TIME as f64
                 });
                 let fault = step([ticks; 2], StepShape::Sudden, span.window());
-                self.changes.push(OwnChange {
-                    fault,
-                    is_significant: is_lasting,
-                    effect: (span.probes, ticks.low),
-                });
+                let effect = (span.probes, ticks.low);
+                self.changes.push(OwnChange { fault, is_significant: is_lasting, effect });
             }
         }
     }

@@ -41,10 +41,8 @@ pub fn of_all<'a>(courses: &'a CpuMap<Course>) -> Vec<ShiftChange<'a>> {
     };
     let pace = |course: &Course| Some(mean_slope(&course.samples[moving(course)])?.0);
     let restless = courses.values().filter(|course| restless_part(course).is_some());
-    let paces: Vec<_> = restless
-        .filter_map(pace)
-        .map(|pace| pace.widened(pace.least_size() / CONFIRMATIONS as f64))
-        .collect();
+    let loosely = |pace: RealInterval| pace.widened(pace.least_size() / CONFIRMATIONS as f64);
+    let paces: Vec<_> = restless.filter_map(pace).map(loosely).collect();
     let of_one = |(cpu, course): (CpuId, &'a Course)| {
         let has_line = course.pieces.iter().any(|piece| piece.level().is_none());
         let is_as_fast =
@@ -135,10 +133,8 @@ fn first_shift<'a>(cpu: CpuId, course: &'a Course, pieces: &[&Piece]) -> Option<
 fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Option<ShiftChange<'a>> {
     let sides = [before, after].map(|piece| course.samples_of(piece));
     // What a drift on either side can have added, if it went on a little faster or paused, is no step.
-    let slopes = [before, after]
-        .into_iter()
-        .filter_map(Piece::slopes)
-        .fold(RealInterval::around(0.0, 0.0), RealInterval::hull);
+    let slopes = [before, after].into_iter().filter_map(Piece::slopes);
+    let slopes = slopes.fold(RealInterval::around(0.0, 0.0), RealInterval::hull);
     let is_step = |old: &ShiftSample, new: &ShiftSample| {
         let time = SLACK * old.window_to(new).length() as f64;
         let by_drift = Interval { low: (slopes.low * time) as i64, high: (slopes.high * time) as i64 };
@@ -199,10 +195,8 @@ fn drift<'a>(
     let is_off = |sample: &ShiftSample, beside: Option<&Piece>| {
         beside.and_then(Piece::level).is_none_or(|level| level.distance(sample.shift) > 0)
     };
-    let first = samples
-        .iter()
-        .position(|sample| sample.went_back() && is_off(sample, before))
-        .or(samples.iter().position(ShiftSample::went_back))?;
+    let first = samples.iter().position(|sample| sample.went_back() && is_off(sample, before));
+    let first = first.or(samples.iter().position(ShiftSample::went_back))?;
     let last = samples.iter().rposition(|sample| is_off(sample, after)).unwrap_or(first).max(first);
     let (slopes, ends) = mean_slope(&samples[first..=last]).or_else(|| mean_slope(samples))?;
     // One of those two partners may have been a little off, so the bounds suit two others as well.

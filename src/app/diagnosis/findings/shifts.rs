@@ -94,14 +94,14 @@ pub struct PairViolations {
 impl PairViolations {
     /// The pairs in which time ever went backwards, by the furthest first.
     pub fn worst_in(table: &PairTable) -> Vec<Self> {
-        let pair = |(from, edge): (CpuId, &Edge)| Self {
+        let pair = |(from, &Edge { to, least_ever, violations, reads, .. })| Self {
             from,
-            to: edge.to,
-            worst: edge.least_ever,
-            violations: edge.violations,
-            reads: edge.reads,
+            to,
+            worst: least_ever,
+            violations,
+            reads,
         };
-        let mut pairs: Vec<_> = table.edges().filter(|(_, edge)| edge.violations > 0).map(pair).collect();
+        let mut pairs: Vec<_> = table.edges().map(pair).filter(|pair| pair.violations > 0).collect();
         tiny_sort::stable::sort_by_key(&mut pairs, |pair| (pair.worst, pair.from, pair.to));
         pairs.truncate(WORST_PAIRS);
         pairs

@@ -68,6 +68,7 @@ pub fn find(
         first_clocksource.into_iter().chain(&measured.host.facts.clocksource).any(Clocksource::is_counter);
     let counters = if was_on_counter { counters } else { None };
     let (slew, leap) = measurements.clocks.slew_and_leap();
+    let slew = slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM);
     let change = measurements.clocksource_change.clone().zip(measured.host.facts.clocksource.clone());
     let findings = [
         went_back(measurements, measured, counters),
@@ -79,11 +80,9 @@ pub fn find(
         slow_clock(measured),
         change.map(|(change, now)| SystemClockFinding::ClocksourceChanged { change, now }),
         leap.map(SystemClockFinding::MonotonicLeapt),
-        slew.filter(|slew| slew.proved_ppm() > USUAL_SLEW_PPM).map(|slew| {
-            match steering.is_daemons_slew(slew.ppm) {
-                true => SystemClockFinding::DaemonSlews(slew),
-                false => SystemClockFinding::RatesDiffer(slew),
-            }
+        slew.map(|slew| match steering.is_daemons_slew(slew.ppm) {
+            true => SystemClockFinding::DaemonSlews(slew),
+            false => SystemClockFinding::RatesDiffer(slew),
         }),
     ];
     findings.into_iter().flatten().collect()
@@ -101,14 +100,10 @@ fn went_back(
     let is_within_limit =
         measured.settings.limits.accept_shift.is_some_and(|limit| backward.worst <= limit.unsigned_abs());
     // The clock cannot have gone back with the counters by more than they did.
-    let furthest = measurements
-        .order
-        .worst
-        .map(|worst| worst.size())
-        .max(measured.worst_pair_ever.map(i64::saturating_abs));
-    let is_of_their_size = measured
-        .nanos_at_most(furthest.unwrap_or(0))
-        .is_none_or(|nanos| backward.worst as f64 <= SLACK * nanos);
+    let worst_read = measurements.order.worst.map_or(0, |worst| worst.size());
+    let furthest =
+        measured.nanos_at_most(worst_read.max(measured.worst_pair_ever.map_or(0, i64::saturating_abs)));
+    let is_of_their_size = furthest.is_none_or(|nanos| backward.worst as f64 <= SLACK * nanos);
     let is_accepted = counters == Some(Severity::Info) && is_within_limit;
     Some(match counters.is_some() && (on_one_cpu.is_none() || is_of_their_size) {
         true => SystemClockFinding::FollowsCounters { backward, is_accepted },
