@@ -52,7 +52,8 @@ impl Course {
 pub struct Comparison<'a> {
     pub meetings: &'a Meetings,
     pub threshold: EvidenceThreshold,
-    pub has_glitches: bool,
+    /// As in the hints.
+    pub glitch_size: i64,
     /// The largest group within which time never went back. All others are measured against its members.
     pub majority: CpuSet,
     pub reference: CpuId,
@@ -85,7 +86,7 @@ impl<'a> Comparison<'a> {
         let mut comparison = Self {
             meetings,
             threshold,
-            has_glitches: hints.glitch_size > 0,
+            glitch_size: hints.glitch_size,
             majority,
             reference,
             bounds,

@@ -12,7 +12,7 @@ use crate::app::diagnosis::evidence::meetings::{Meetings, ShiftSample, Violation
 use crate::app::diagnosis::evidence::order::Violation;
 use crate::app::diagnosis::evidence::window::Window;
 use crate::app::diagnosis::ledger::{ClockPause, Ledger};
-use crate::app::diagnosis::tuning::{LEDGER_TIME, MARGIN, SETTLING_TIME, SLACK, is_roughly};
+use crate::app::diagnosis::tuning::{CONFIRMATIONS, LEDGER_TIME, MARGIN, SETTLING_TIME, SLACK, is_roughly};
 use crate::counter::bounds::EvidenceThreshold;
 use crate::counter::cpu_map::CpuMap;
 use crate::counter::cpu_set::{CpuId, CpuSet};
@@ -155,7 +155,10 @@ impl<'a> Diagnosis<'a> {
 
     /// A read that went back falls short of its step by what the counter counted since the read before.
     fn step_by_read(&self, fault: &CounterFinding) -> Option<(Interval, StepShape)> {
-        let read = self.backward_read_in(fault)?;
+        // A glitch happens again and again, and may be of a step's size by chance.
+        let read = self
+            .backward_read_in(fault)
+            .filter(|read| self.ledger.counters[read.from].backward.len() < CONFIRMATIONS)?;
         let fastest = self.own.values().filter_map(|own| Some(own.rate?.0.bounds().high)).reduce(f64::max)?;
         let counted = (SLACK * fastest * fault.when.length() as f64) as i64;
         Some((Interval { low: -read.size().saturating_add(counted), high: -read.size() }, shape_of(read)))
@@ -189,9 +192,8 @@ impl<'a> Diagnosis<'a> {
     fn between_cpus(&self) -> Vec<Found> {
         let mut changes = shift_changes::of_all(&self.comparison.outsiders);
         // Among readings that may all be wrong, a rate that follows the load would pass for a drift.
-        changes.retain(|change| {
-            !(self.comparison.has_glitches && matches!(change.fault.kind, Trouble::Drift(_)))
-        });
+        changes
+            .retain(|change| self.hints.glitch_size == 0 || !matches!(change.fault.kind, Trouble::Drift(_)));
         for ShiftChange { fault, .. } in &mut changes {
             if let (Some(read), Trouble::Step { shape, .. }) = (self.backward_read_in(fault), &mut fault.kind)
             {

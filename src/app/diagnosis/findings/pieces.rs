@@ -82,9 +82,10 @@ pub fn pieces(samples: &[ShiftSample]) -> Vec<Piece> {
         let (level_start, level) = level_at_end(rest);
         let line = (level_start > 0).then(|| start_of_line_at_end(rest)).and_then(|start| {
             let levels = count_levels(&rest[start..]);
-            // Two levels far apart are a step. Two that nearly touch, and lead away from zero, may be a slow drift.
-            let first = rest[start].shift;
-            let is_near = level.distance(first) <= CONFIRMATIONS as i64 * first.width() && !level.contains(0);
+            // Two levels far apart are a step. Two that nearly touch may be a slow drift, if time goes back at its end.
+            let is_near = level.distance(rest[start].shift)
+                <= CONFIRMATIONS as i64 * rest[start].shift.width()
+                && rest.iter().rev().take(CONFIRMATIONS).any(ShiftSample::went_back);
             let is_telling = levels >= CONFIRMATIONS || (start == 0 && pieces.is_empty() && is_near);
             let (slopes, _) = mean_slope(&rest[start..]).filter(|_| is_telling)?;
             Some(Piece { samples: start..rest.len(), shape: Shape::Line { slopes, levels } })

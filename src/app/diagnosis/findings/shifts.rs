@@ -55,7 +55,7 @@ impl Shifts {
         let has_nothing_moved = outsiders.values().all(is_steady)
             && comparison.meetings.tracks.values().all(|track| track.since == 0);
         let all = outsiders.cpus().union(&comparison.majority);
-        let joint = (!outsiders.cpus().is_empty() && has_nothing_moved && !comparison.has_glitches)
+        let joint = (!outsiders.cpus().is_empty() && has_nothing_moved && comparison.glitch_size == 0)
             .then(|| Bounds::tighten(table, &all, comparison.reference, comparison.threshold).ok())
             .flatten();
         let of_cpu = |cpu| {

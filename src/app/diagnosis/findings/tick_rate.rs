@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use super::diagnosis::Diagnosis;
 use super::fault::{CounterFinding, Trouble};
 use super::fault_list::FaultList;
+use crate::app::FindingId;
 use crate::app::calibration::evidence::{CalibrationKey, CalibrationResult, Calibrator};
-use crate::app::diagnosis::tuning::SLACK;
+use crate::app::diagnosis::tuning::{DRIFT_VARIATION, SLACK};
 use crate::counter::rate::TickRate;
 use crate::counter::system_clock::SystemClock;
 
@@ -60,6 +61,9 @@ pub fn rate(
     let spread = faults.iter().map(|fault| match (fault.kind, cpu) {
         (Trouble::RateChange { from, to }, Some(cpu)) if fault.movers.contains(cpu) => {
             from.bounds().hull(to.bounds()).width()
+        }
+        (_, Some(cpu)) if fault.id() == FindingId::RateUnstable && fault.cpus().contains(cpu) => {
+            DRIFT_VARIATION * rate.value
         }
         _ => 0.0,
     });
