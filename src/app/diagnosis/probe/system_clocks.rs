@@ -14,17 +14,19 @@ const TRIES: usize = 5;
 
 pub fn measure(workers: &WorkerPool, cpus: &CpuSet, patience: Nanos) -> Vec<ObservationKind> {
     let quickest = |_, injector: &mut FaultInjector| {
-        (0..TRIES).map(|_| read(injector)).min_by_key(|sample| sample.raw.after.abs_diff(sample.raw.before))
+        (0..TRIES).map(|_| read(injector)).min_by_key(|&(_, took)| took).map(|(sample, _)| sample)
     };
     workers.run_on_each(cpus, patience, quickest).flatten().map(ObservationKind::Clocks).collect()
 }
 
-fn read(injector: &FaultInjector) -> ClockSample {
+/// A sample, and how long it took by either monotonic clock. A step of MONOTONIC within it would pass for one of wall time.
+fn read(injector: &FaultInjector) -> (ClockSample, u64) {
     let before = clocks::now(SystemClock::MonotonicRaw);
     let (monotonic, realtime) = (clocks::now(SystemClock::Monotonic), clocks::now(SystemClock::Realtime));
     let after = clocks::now(SystemClock::MonotonicRaw);
+    let took = after.abs_diff(before).max(clocks::now(SystemClock::Monotonic).abs_diff(monotonic));
     let error = injector.apply_to_clock(SystemClock::MonotonicRaw, before) - before;
     let [before, after, monotonic, realtime] =
         [before, after, monotonic, realtime].map(|reading| reading.saturating_add(error));
-    ClockSample { raw: Enclosing { before, after }, monotonic, realtime }
+    (ClockSample { raw: Enclosing { before, after }, monotonic, realtime }, took)
 }
