@@ -44,6 +44,10 @@ impl Interval {
         Self { low: self.low.saturating_add(other.low), high: self.high.saturating_add(other.high) }
     }
 
+    pub fn widened(self, by: i64) -> Self {
+        self.plus(Self { low: -by, high: by })
+    }
+
     /// The same shift seen from the other CPU.
     pub fn reversed(self) -> Self {
         Self { low: self.high.saturating_neg(), high: self.low.saturating_neg() }

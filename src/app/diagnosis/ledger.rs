@@ -32,8 +32,8 @@ pub struct Ledger {
     pub meetings: BTreeMap<ShiftMethod, Meetings>,
     /// Recent violations between two CPUs that no shift explains.
     pub misreads: Vec<Violation>,
-    /// Each CPU's latest violation with another.
-    pub latest_violations: BTreeMap<CpuId, Violation>,
+    /// The latest from each CPU to each other. They are never dropped, so none can go untold.
+    pub violations: BTreeMap<(CpuId, CpuId), Violation>,
     /// The recent gains of wall time on MONOTONIC, in nanoseconds.
     pub wall_steps: Vec<(Window, f64)>,
     /// The longest that bursts have proved by themselves.
@@ -100,16 +100,16 @@ impl Ledger {
             return;
         }
         let [there, back] = [burst.there, burst.back].map(|way| way.least().unwrap_or(0));
-        // A disturbed burst has a wide bound. But a shift that shows at all is at most twice what time went back by.
-        let (proved, bound) =
-            (there.min(back).saturating_neg(), there.saturating_abs().max(back.saturating_abs()));
-        self.widest_violation =
-            self.widest_violation.max(bound.min(proved.saturating_mul(2)).saturating_add(step.into()));
         let worst = match there < back {
             true => Violation::worst_of(at, first, second, &burst.there),
             false => Violation::worst_of(at, second, first, &burst.back),
         };
-        self.latest_violations.extend([(first, worst), (second, worst)]);
+        self.violations.insert((worst.from, worst.to), worst);
+        // A disturbed burst has a wide bound. But a shift exceeds what time went back by only by a latency.
+        let round_trip = meetings.table.row(first).filter_map(|edge| edge.round_trip).min().unwrap_or(0);
+        let most = worst.size().saturating_add(worst.size().max(round_trip.into()));
+        let bound = most.min(there.saturating_abs().max(back.saturating_abs()));
+        self.widest_violation = self.widest_violation.max(bound.saturating_add(step.into()));
         if !is_explained {
             self.misreads.push(worst);
             self.is_full |= self.misreads.len() >= LEDGER_READINGS * self.counters.cpus().len().max(1);

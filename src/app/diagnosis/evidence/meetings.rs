@@ -146,7 +146,7 @@ fn shift_in(burst: &PairBurst, counter_step: u32) -> Option<(Interval, bool)> {
     // there was a shift. Each end is then short of it by a latency, which in ticks is below the nanoseconds of a read.
     let margin = burst.took / i64::from(burst.there.reads.max(burst.back.reads));
     let is_sure = [burst.there, burst.back].iter().any(|way| way.violations == way.reads);
-    is_sure.then(|| (ordered.plus(Interval { low: -margin, high: margin }), true))
+    is_sure.then(|| (ordered.widened(margin), true))
 }
 
 impl Meetings {

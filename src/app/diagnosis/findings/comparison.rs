@@ -103,7 +103,7 @@ impl<'a> Comparison<'a> {
                     && [cpu, sample.partner].iter().any(|&cpu| hints.went_back.contains(cpu));
                 let doubt = if may_be_glitch { sample.shift.largest_size() } else { 0 };
                 let doubt = doubt.max(hints.glitch_size.saturating_mul(2));
-                sample.shift = sample.shift.plus(Interval { low: -doubt, high: doubt });
+                sample.shift = sample.shift.widened(doubt);
                 if doubt > 0 && sample.shift.contains(0) {
                     sample.violations = Violations::None;
                 }
@@ -135,7 +135,7 @@ impl<'a> Comparison<'a> {
             let (place, _) = self.places[self.majority.position(sample.partner)?]
                 .filter(|&(_, since)| sample.at >= since)?;
             let mut sample = *sample;
-            sample.shift = sample.shift.plus(place).plus(Interval { low: -step, high: step });
+            sample.shift = sample.shift.plus(place).widened(step);
             Some(sample)
         };
         let stride = if self.majority.contains(cpu) { track.recent.len() / OLDER_KEPT + 1 } else { 1 };

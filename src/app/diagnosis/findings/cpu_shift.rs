@@ -34,13 +34,11 @@ pub struct CpuShift {
 impl CpuShift {
     pub fn of(cpu: CpuId, comparison: &Comparison, history: &[ShiftSample], is_named: bool) -> Self {
         let course = comparison.outsiders.get(cpu);
-        let place = comparison.bounds.as_ref().and_then(|bounds| bounds.interval(cpu));
-        let doubt = Interval { low: -comparison.glitch_size, high: comparison.glitch_size };
+        let glitch = if cpu == comparison.reference { 0 } else { comparison.glitch_size };
+        let place = || Some(comparison.bounds.as_ref()?.interval(cpu)?.widened(glitch));
         let (trend, interval) = match course {
             Some(course) => present(cpu, course, comparison).unzip(),
-            None => {
-                (None, place.map(|place| if cpu == comparison.reference { place } else { place.plus(doubt) }))
-            }
+            None => (None, place()),
         };
         let is_lost = [cpu, comparison.reference].iter().any(|&end| comparison.lost.contains(end));
         // A member may have moved since it last met another, if it is named or an outsider has seen it elsewhere.

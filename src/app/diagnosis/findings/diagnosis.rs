@@ -53,7 +53,7 @@ pub struct Diagnosis<'a> {
 
 fn went_back((worst, reads): (Violation, u64)) -> CounterFinding {
     let kind = Trouble::WentBack { worst, reads, latest_at: worst.at };
-    CounterFinding::new(worst.from, kind, Window::at(worst.at))
+    CounterFinding::new(worst.from, kind, Window::at(worst.at)).or_partner(worst.to)
 }
 
 fn shape_of(read: Violation) -> StepShape {
@@ -89,18 +89,14 @@ fn hints(ledger: &Ledger, run: &Circumstances, own: &CpuMap<OwnCourse>) -> Hints
         cpus_where(&|course| course.changes.iter().any(|change| is_alone_in(change, own, ledger)));
     // No time daemon corrects more than half of what a hypervisor's clock is allowed.
     let nominal = run.nominal_hz.map(|hz| TickRate { value: hz / 1e9, error: 0.0 });
-    let is_off_nominal = |course: &OwnCourse| {
-        let rates = course.rate.zip(nominal);
-        rates.is_some_and(|((own, _), nominal)| {
-            own.differs_from(nominal, ReferenceTolerance::HYPERVISOR.rate / 2.0)
-        })
-    };
+    let tolerance = ReferenceTolerance::HYPERVISOR.rate / 2.0;
+    let is_off = |((own, _), nominal): ((TickRate, _), _)| own.differs_from(nominal, tolerance);
     Hints {
         unfit: unfit.union(&filed.cpus_where(|fault| fault.kind.is_unfit() && fault.alternative.is_none())),
         suspects: went_back.union(&displaced).union(&moved_alone),
         went_back,
         glitch_size,
-        off_nominal: cpus_where(&is_off_nominal),
+        off_nominal: cpus_where(&|course| course.rate.zip(nominal).is_some_and(is_off)),
         silent: run.silent.clone(),
     }
 }
@@ -156,9 +152,8 @@ impl<'a> Diagnosis<'a> {
     /// A read that went back falls short of its step by what the counter counted since the read before.
     fn step_by_read(&self, fault: &CounterFinding) -> Option<(Interval, StepShape)> {
         // A glitch happens again and again, and may be of a step's size by chance.
-        let read = self
-            .backward_read_in(fault)
-            .filter(|read| self.ledger.counters[read.from].backward.len() < CONFIRMATIONS)?;
+        let is_rare = |read: &Violation| self.ledger.counters[read.from].backward.len() < CONFIRMATIONS;
+        let read = self.backward_read_in(fault).filter(is_rare)?;
         let fastest = self.own.values().filter_map(|own| Some(own.rate?.0.bounds().high)).reduce(f64::max)?;
         let counted = (SLACK * fastest * fault.when.length() as f64) as i64;
         Some((Interval { low: -read.size().saturating_add(counted), high: -read.size() }, shape_of(read)))
@@ -192,8 +187,8 @@ impl<'a> Diagnosis<'a> {
     fn between_cpus(&self) -> Vec<Found> {
         let mut changes = shift_changes::of_all(&self.comparison.outsiders);
         // Among readings that may all be wrong, a rate that follows the load would pass for a drift.
-        changes
-            .retain(|change| self.hints.glitch_size == 0 || !matches!(change.fault.kind, Trouble::Drift(_)));
+        let is_drift = |change: &ShiftChange| matches!(change.fault.kind, Trouble::Drift(_));
+        changes.retain(|change| self.hints.glitch_size == 0 || !is_drift(change));
         for ShiftChange { fault, .. } in &mut changes {
             if let (Some(read), Trouble::Step { shape, .. }) = (self.backward_read_in(fault), &mut fault.kind)
             {
@@ -259,7 +254,15 @@ impl<'a> Diagnosis<'a> {
     /// All the faults of the run.
     pub fn faults(&self) -> FaultList {
         let explained = self.explained(self.found.iter(), Nanos::MAX);
-        self.with_unexplained(explained.clone(), &explained, Nanos::MAX)
+        let mut list = self.with_unexplained(explained.clone(), &explained, Nanos::MAX);
+        let mut named = list.cpus_where(|_| true);
+        for &read in self.ledger.violations.values() {
+            if !named.contains(read.from) && !named.contains(read.to) {
+                named = named.union(&vec![read.from, read.to].into());
+                list.add(went_back((read, 1)));
+            }
+        }
+        list
     }
 
     /// The filed faults with `found`, and with each CPU's own reads before `cut` that went back.
@@ -280,10 +283,6 @@ impl<'a> Diagnosis<'a> {
     /// read before `cut` that `known` does not.
     pub(super) fn with_unexplained(&self, mut list: FaultList, known: &FaultList, cut: Nanos) -> FaultList {
         let named = known.cpus_where(|_| true);
-        let with = |partner: CpuId, fault| CounterFinding {
-            alternative: Some(Alternative::Partners(vec![partner].into())),
-            ..fault
-        };
         for &read in self.ledger.misreads.iter().filter(|read| read.at < cut) {
             let explains = |fault: &CounterFinding| {
                 let is_timely = matches!(fault.kind, Trouble::WentBack { .. })
@@ -291,21 +290,17 @@ impl<'a> Diagnosis<'a> {
                 is_timely && [read.from, read.to].iter().any(|&cpu| fault.movers.contains(cpu))
             };
             if !known.iter().any(explains) {
-                list.add(with(read.to, went_back((read, 1))));
+                list.add(went_back((read, 1)));
             }
         }
         let unexplained_shift = |cpu| {
             let track = self.comparison.meetings.tracks.get(cpu)?;
-            let is_unexplained =
-                |met: &ShiftSample| met.went_back() && met.at < cut && !named.contains(met.partner);
+            let is_unexplained = |met: &ShiftSample| {
+                met.violations > Violations::Isolated && met.at < cut && !named.contains(met.partner)
+            };
             let met = track.older().into_iter().chain(track.recent.iter().copied()).find(is_unexplained)?;
-            if let (Violations::Isolated, Some(&read)) =
-                (met.violations, self.ledger.latest_violations.get(&cpu))
-            {
-                return Some(with(read.to, went_back((read, 1))));
-            }
             let kind = Trouble::Shift { size: Size::of(met.shift) };
-            Some(with(met.partner, CounterFinding::new(cpu, kind, Window { after: 0, by: met.at })))
+            Some(CounterFinding::new(cpu, kind, Window { after: 0, by: met.at }).or_partner(met.partner))
         };
         let unexplained =
             self.comparison.outsiders.cpus().without(&named).iter().filter_map(unexplained_shift).collect();

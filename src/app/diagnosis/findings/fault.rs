@@ -133,6 +133,12 @@ impl CounterFinding {
         Self { movers, kind, when, ended, alternative, episodes: 1, is_settled: true, is_accepted: false }
     }
 
+    /// In doubt between its CPU and `partner`, unless they are the same.
+    pub fn or_partner(self, partner: CpuId) -> Self {
+        let alternative = Some(Alternative::Partners(vec![partner].into()));
+        if self.movers.contains(partner) { self } else { Self { alternative, ..self } }
+    }
+
     pub fn id(&self) -> FindingId {
         let may_be_clock = self.alternative == Some(Alternative::SystemClock);
         match self.kind {

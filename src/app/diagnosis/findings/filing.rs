@@ -35,9 +35,8 @@ impl Filing {
         };
         let (filed, open): (Vec<_>, Vec<_>) =
             diagnosis.found.iter().partition(|found| is_ripe(found) || is_passed(found));
-        let open_steps = open
-            .iter()
-            .filter(|found| matches!(found.fault.kind, Trouble::Step { .. } | Trouble::RateChange { .. }));
+        let is_step = |kind| matches!(kind, Trouble::Step { .. } | Trouble::RateChange { .. });
+        let open_steps = open.iter().filter(|found| is_step(found.fault.kind));
         // Who made a step is judged by the meetings before it too. They stay for longer, unless the ledger is full.
         let is_held_back = open_steps.clone().next().is_some() && cut <= diagnosis.run.now - LEDGER_TIME;
         let own_cut = open_steps

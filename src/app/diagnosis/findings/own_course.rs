@@ -187,9 +187,8 @@ impl OwnCourse {
                 old.spans.clone().rfind(|&index| fits_only(old, new, index)).unwrap_or(old.spans.start);
             let first_new =
                 new.spans.clone().find(|&index| fits_only(new, old, index)).unwrap_or(new.spans.end - 1);
-            spans[last_old + 1..first_new]
-                .iter_mut()
-                .for_each(|span| span.expected = Some(old.rates.hull(new.rates)));
+            let either = old.rates.hull(new.rates);
+            spans[last_old + 1..first_new].iter_mut().for_each(|span| span.expected = Some(either));
             spans[first_new..].iter_mut().for_each(|span| span.expected = Some(new.rates));
             let ([from, to], first, last) =
                 ([old.rates, new.rates].map(TickRate::within), &spans[last_old], &spans[new.spans.end - 1]);
@@ -292,9 +291,8 @@ impl OwnCourse {
             let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
             let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;
             let covers = first.line == last.line && first.at <= probes.after && last.at >= probes.by;
-            Span::new(first, last, true, 0.0)
-                .filter(|_| covers)
-                .map(|span| span.gain_until(&span, rates).largest_size())
+            let span = Span::new(first, last, true, 0.0).filter(|_| covers)?;
+            Some(span.gain_until(&span, rates).largest_size())
         });
         // A significant step is reported on this evidence alone, and a step of this counter may have cancelled most of it.
         let is_step = matches!(change.fault.kind, Trouble::Step { .. });

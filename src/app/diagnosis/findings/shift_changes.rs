@@ -173,10 +173,8 @@ fn step<'a>(cpu: CpuId, course: &'a Course, before: &Piece, after: &Piece) -> Op
     let passages = after.samples.start - before.samples.end;
     let shape = if passages > 1 { StepShape::Gradual } else { StepShape::Sudden };
     let kind = Trouble::Step { size: Size { bounds, common: by_levels.or(Some(gain)) }, shape };
-    let fault = CounterFinding {
-        is_settled: is_confirmed(sides[1]),
-        ..CounterFinding::new(cpu, kind, edges[0].window_to(&edges[1]))
-    };
+    let mut fault = CounterFinding::new(cpu, kind, edges[0].window_to(&edges[1]));
+    fault.is_settled = is_confirmed(sides[1]);
     // The samples before these suit the old level too, so their partners saw no step.
     let sides = [sides[0], &sides[1][first_new..]];
     Some(ShiftChange { fault, sides, edges, goes_on_from: Some(sides[1][0].at) })

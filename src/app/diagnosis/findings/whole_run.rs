@@ -34,9 +34,8 @@ impl<'a> WholeRun<'a> {
                 Shifts::of(&comparison, method, &run.tested, &named)
             })
             .collect();
-        let worst_pair_ever = shifts
-            .worst_pair
-            .map(|present| present.max(diagnosis.widest_shift(&faults)).max(ledger.widest_violation));
+        let earlier = || diagnosis.widest_shift(&faults).max(ledger.widest_violation);
+        let worst_pair_ever = shifts.worst_pair.map(|present| present.max(earlier()));
         Self { diagnosis, faults, shifts, other_shifts, worst_pair_ever }
     }
 
