@@ -86,7 +86,7 @@ pub fn find(evidence: &Evidence, measured: &Measured, has_failed: bool) -> Optio
     }
     let compares_cpus = measured.settings.scope.covers(Scope::Shift);
     let unseen_cpus = || {
-        silent(evidence, measured)
+        silent(evidence, measured, has_failed)
             .or_else(|| unjoined(measured).filter(|_| !has_failed))
             .or_else(|| single_cpu(measured))
     };
@@ -103,10 +103,12 @@ pub fn find(evidence: &Evidence, measured: &Measured, has_failed: bool) -> Optio
         .or_else(|| missing_figure().filter(|_| !has_failed))
 }
 
-fn silent(evidence: &Evidence, measured: &Measured) -> Option<Gap> {
+fn silent(evidence: &Evidence, measured: &Measured, has_failed: bool) -> Option<Gap> {
     let tested = &evidence.coverage.tested;
     let absent: CpuSet =
         measured.observed.per_cpu.iter().filter(|seen| seen.is_silent).map(|seen| seen.cpu).collect();
+    // If all were absent, the run itself was held up, as by a counter that halts. After a fail, that sets no CPU apart.
+    let absent = if has_failed && tested.without(&absent).is_empty() { CpuSet::default() } else { absent };
     let silent = tested.filter(|cpu| {
         let counter = evidence.measurements.ledger.counters.get(cpu);
         absent.contains(cpu)

@@ -291,8 +291,11 @@ impl OwnCourse {
             let first = bursts.iter().rfind(|burst| burst.at < probes.after).or(bursts.first())?;
             let last = bursts.iter().find(|burst| burst.at > probes.by).or(bursts.last())?;
             let covers = first.line == last.line && first.at <= probes.after && last.at >= probes.by;
-            let span = Span::new(first, last, true, 0.0).filter(|_| covers)?;
-            Some(span.gain_until(&span, rates).largest_size())
+            let gain_to = |to| Span::new(first, to, true, 0.0).map(|span| span.gain_until(&span, rates));
+            // It must not have left its rate on the way, and come back by a step of its own.
+            let on_the_way = bursts.iter().filter(|burst| (first.at..last.at).contains(&burst.at));
+            let furthest = on_the_way.filter_map(gain_to).map(RealInterval::least_size).fold(0.0, f64::max);
+            Some(gain_to(last).filter(|_| covers)?.largest_size().max(furthest))
         });
         // A significant step is reported on this evidence alone, and a step of this counter may have cancelled most of it.
         let is_step = matches!(change.fault.kind, Trouble::Step { .. });
