@@ -295,7 +295,7 @@ impl Shared {
             // Decided before the counter is read, so that the next ordered read does not wait for it.
             (0..SECOND - BEYOND_ANY_READING).contains(&nanos).then_some(nanos)
         };
-        // A seldom reader finds the timeline closed and the caches cold, so that path must not lie on another page.
+        // A rare read finds the timeline closed and the caches cold. That path is inline, to touch no further page of code.
         let time = if self.counter.timeline.is_open() {
             let nanos = self.counter.try_counter_on_scale(into_second, Order::AfterLoads, hardware);
             nanos.and_then(|nanos| second.unix_time_after(nanos)).map(|time| SystemTime::UNIX_EPOCH + time)

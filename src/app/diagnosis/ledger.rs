@@ -32,7 +32,7 @@ pub struct Ledger {
     pub meetings: BTreeMap<ShiftMethod, Meetings>,
     /// Recent violations between two CPUs that no shift explains.
     pub misreads: Vec<Violation>,
-    /// The latest from each CPU to each other. They are never dropped, so none can go untold.
+    /// The latest violation of each ordered pair of CPUs. Filing keeps them, so that some finding names one of the two.
     pub violations: BTreeMap<(CpuId, CpuId), Violation>,
     /// The recent gains of wall time on MONOTONIC, in nanoseconds.
     pub wall_steps: Vec<(Window, f64)>,
@@ -105,7 +105,7 @@ impl Ledger {
             false => Violation::worst_of(at, second, first, &burst.back),
         };
         self.violations.insert((worst.from, worst.to), worst);
-        // A disturbed burst has a wide bound. But a shift exceeds what time went back by only by a latency.
+        // A disturbed burst has a wide bound. But a shift is at most the violation plus one latency.
         let round_trip = meetings.table.row(first).filter_map(|edge| edge.round_trip).min().unwrap_or(0);
         let most = worst.size().saturating_add(worst.size().max(round_trip.into()));
         let bound = most.min(there.saturating_abs().max(back.saturating_abs()));

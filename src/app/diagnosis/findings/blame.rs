@@ -33,7 +33,7 @@ pub fn blame<'a>(
     let faults: Vec<_> = alike.iter().map(|(all, _)| all.clone()).collect();
     // Members that went back or fell silent may have moved unseen, so each must be outvoted too.
     let unreliable = gone_back.union(&comparison.lost).intersection(&comparison.majority).len();
-    // Fewer than half of all CPUs may well be those at fault, even if no larger group agrees.
+    // Supporters that are fewer than half of all CPUs may be the ones at fault, so they prove no move.
     let under_half = (comparison.majority.len() + comparison.outsiders.cpus().len()).saturating_sub(1) / 2;
     let shifts = faults.iter().filter(|fault| matches!(fault.kind, Trouble::Shift { .. })).count();
     for (all, members) in alike {
@@ -163,7 +163,7 @@ impl Side {
 /// A meeting next to a step may have been with a partner that had moved too. So the step's time reaches out to meetings
 /// whose partners support those on the other side. `None` if there are none: the CPU may just have met two groups.
 fn with_proved_time<'a>(mut change: ShiftChange<'a>, comparison: &Comparison) -> Option<ShiftChange<'a>> {
-    // If it was apart before as well, something else is amiss. Then no partner speaks for those next to the step.
+    // A CPU that is apart on both sides has a second fault near it. Then only the two partners at the edges count.
     let is_always_apart = change.edges.iter().all(ShiftSample::went_back);
     let sides = if is_always_apart { [&change.edges[..1], &change.edges[1..]] } else { change.sides };
     let ([before, after], [old, new]) = (change.sides, Side::both(change.fault.kind, sides));

@@ -52,7 +52,7 @@ impl Course {
 pub struct Comparison<'a> {
     pub meetings: &'a Meetings,
     pub threshold: EvidenceThreshold,
-    /// As in the hints.
+    /// See [`Hints::glitch_size`].
     pub glitch_size: i64,
     /// The largest group within which time never went back. All others are measured against its members.
     pub majority: CpuSet,

@@ -151,7 +151,7 @@ impl OwnCourse {
         self.changes.push(OwnChange { effect: (fault.when, 0.0), fault, is_significant: true });
     }
 
-    /// A step spoils one comparison of idle and busy. A counter that follows the load is slower when idle in most.
+    /// A step spoils one comparison of idle and busy. In most of them, a counter that follows the load is slower when idle.
     /// One that seems faster has had steps, or its system clock has paused.
     fn find_load_dependence(&mut self, cpu: CpuId, spans: &[Span]) -> bool {
         let is_slower = |three: &&[Span]| {
